@@ -26,7 +26,10 @@ libdir_from_bindir = run_command(relative_path, bindir, libdir, check: true).std
 man_pages = []
 man_pages_with_tables = []
 
+subdir('lib/base')
 subdir('lib/text')
+subdir('lib/host')
+subdir('lib/findings')
 subdir('lib/names')
 subdir('lib/ibvtrace')
 subdir('lib/rdmares')

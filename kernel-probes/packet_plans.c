@@ -1,6 +1,6 @@
 #include "plans.h"
 
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#include "base/count.h"
 
 static struct probes *start(const struct probe_plan *plan, struct buf *messages)
 {

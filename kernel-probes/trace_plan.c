@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/count.h"
 #include "host.h"
 #include "plans.h"
 
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define FIRST_PID_NAMESPACE 0xeffffffcU
 #define MAX_FEATURES 48
 

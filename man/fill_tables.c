@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define COUNT(array) (sizeof(array) / sizeof(*(array)))
+#include "../lib/base/count.h"
 
 static const struct rule {
 	const char *id;
@@ -18,7 +18,7 @@ static const struct rule {
 #define WARNING "warning"
 #define NOTE "note"
 #define RULE(name, ...) { __VA_ARGS__ },
-#include "../tracer/rules/rules.def"
+#include "../lib/findings/rules.def"
 #undef NOTE
 };
 

@@ -5,8 +5,8 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "capfile/writer.h"
-#include "clock.h"
 #include "message.h"
 #include "pipeline.h"
 #include "privileges.h"
@@ -15,7 +15,7 @@
 #include "sources/choose.h"
 
 /* How long a stopped source that still expects frames may stay silent. */
-#define DRAIN_SILENCE_NS (300 * NS_PER_MS)
+#define DRAIN_SILENCE_NS (300 * MILLISECOND)
 #define DRAIN_POLL_MS 10
 /* Writing a few frames at a time would cost more than capturing them. */
 #define FLUSH_INTERVAL_MS 50
@@ -90,7 +90,7 @@ static void take_frames(struct capture *capture)
 		bool busy = read_sources(capture);
 		uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
-		if (now - flushed >= FLUSH_INTERVAL_MS * NS_PER_MS) {
+		if (now - flushed >= FLUSH_INTERVAL_MS * MILLISECOND) {
 			pipeline_flush(pipeline);
 			flushed = now;
 		}

@@ -4,15 +4,15 @@
 #include <stdlib.h>
 
 #include "addresses.h"
-#include "clock.h"
+#include "base/clock.h"
 #include "message.h"
 #include "rdmares/constants.h"
 
 #define CACHE_BITS 14
-#define ADDRESS_INTERVAL_NS (5 * NS_PER_SECOND)
+#define ADDRESS_INTERVAL_NS (5 * SECOND)
 #define COST_SHARE 10
 /* Time that may be spent at once on a burst of new connections. */
-#define MOST_CREDIT_NS (200 * NS_PER_MS)
+#define MOST_CREDIT_NS (200 * MILLISECOND)
 
 /* One end of a packet, by whichever of its QP and its rdma_cm port is known. */
 struct end {
@@ -74,7 +74,7 @@ static int refresh(struct owners *owners)
 
 void owners_tick(struct owners *owners)
 {
-	uint64_t interval = owners->effort == OWNERS_AT_ANY_COST ? 40 * NS_PER_MS : NS_PER_SECOND;
+	uint64_t interval = owners->effort == OWNERS_AT_ANY_COST ? 40 * MILLISECOND : SECOND;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
 	if (now - owners->ticked_at >= interval && now >= owners->affordable_at)

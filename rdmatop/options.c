@@ -68,7 +68,7 @@ static uint64_t parse_delay(const char *text)
 	if (*end || !(seconds >= SHORTEST_DELAY && seconds <= LONGEST_DELAY))
 		errx(EXIT_USAGE, "-d needs a number of seconds from %g to %d, not '%s'",
 		     SHORTEST_DELAY, LONGEST_DELAY, text);
-	return (uint64_t)(seconds * NS_PER_SECOND);
+	return (uint64_t)(seconds * SECOND);
 }
 
 static void parse_pids(struct filter *filter, char *list)
@@ -78,7 +78,7 @@ static void parse_pids(struct filter *filter, char *list)
 
 		if (!parse_number(text, INT32_MAX, &pid) || !pid)
 			errx(EXIT_USAGE, "-p needs a process id, not '%s'", text);
-		filter->pids = resize(filter->pids, filter->pid_count + 1, sizeof(pid_t));
+		filter->pids = reallocate(filter->pids, filter->pid_count + 1, sizeof(pid_t));
 		filter->pids[filter->pid_count++] = (pid_t)pid;
 	}
 }
@@ -153,7 +153,7 @@ void parse_options(struct options *options, int argc, char **argv)
 	if (options->mode == MODE_PROMETHEUS && !options->samples && !options->interval_ns)
 		options->samples = 1;
 	if (!options->interval_ns)
-		options->interval_ns = NS_PER_SECOND;
+		options->interval_ns = SECOND;
 	if (options->filter.pid_count)
 		options->verbose = true;
 }

@@ -1,7 +1,6 @@
 #include "snapshot.h"
 
 #include <arpa/inet.h>
-#include <err.h>
 #include <stdlib.h>
 
 const struct traffic unknown_traffic = {
@@ -18,26 +17,9 @@ const struct traffic unknown_traffic = {
 	},
 };
 
-void *allocate(size_t count, size_t size)
-{
-	void *memory = calloc(count ? count : 1, size);
-
-	if (!memory)
-		errx(EXIT_FAILURE, "out of memory");
-	return memory;
-}
-
-void *resize(void *array, size_t count, size_t size)
-{
-	array = reallocarray(array, count ? count : 1, size);
-	if (!array)
-		errx(EXIT_FAILURE, "out of memory");
-	return array;
-}
-
 struct snapshot *snapshot_new(void)
 {
-	struct snapshot *snapshot = allocate(1, sizeof(*snapshot));
+	struct snapshot *snapshot = allocate(sizeof(*snapshot));
 
 	atomic_init(&snapshot->references, 1);
 	return snapshot;

@@ -7,11 +7,12 @@
 #include <math.h>
 #include <stdatomic.h>
 
+#include "base/clock.h"
+#include "base/memory.h"
 #include "rdmares/rdmares.h"
 #include "rdmares/sysfs.h"
 #include "text/buf.h"
 
-#define NS_PER_SECOND 1000000000ULL
 #define HISTORY_LENGTH 256
 #define UNLIMITED (RDMARES_UNKNOWN - 1)
 
@@ -130,10 +131,6 @@ struct snapshot {
 	struct owner **owners; /* all, in the order of compare_owner_ids() */
 	size_t owner_count;
 };
-
-/* Zeroed memory. Running out of it ends the program, as it does for a struct buf. */
-void *allocate(size_t count, size_t size);
-void *resize(void *array, size_t count, size_t size);
 
 struct snapshot *snapshot_new(void);
 struct snapshot *snapshot_hold(struct snapshot *snapshot);

@@ -16,9 +16,9 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "status.h"
 #include "text/escape.h"
-#include "util/memory.h"
 
 #define PRELOAD "libibvtrace.so"
 #define MOST_INTERPRETERS 4

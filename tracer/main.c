@@ -1,5 +1,8 @@
 #include "commands/commands.h"
 
+#include "base/memory.h"
+#include "status.h"
+
 int main(int argc, char **argv)
 {
 	static int (*const commands[])(const struct options *options) = {
@@ -10,6 +13,7 @@ int main(int argc, char **argv)
 	};
 	static struct options options;
 
+	out_of_memory_status = EXIT_OURS;
 	options_parse(&options, argc, argv);
 	return commands[options.command](&options);
 }

@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "output/filter.h"
 #include "status.h"
 #include "text/escape.h"
 #include "text/units.h"
 #include "usage.h"
-#include "util/memory.h"
 
 enum {
 	OPTION_JSON = 256,

@@ -1,8 +1,8 @@
 /* The command line. */
 #pragma once
 
+#include "findings/catalogue.h"
 #include "ibvtrace/record.h"
-#include "rules/catalogue.h"
 
 enum command {
 	COMMAND_TRACE,

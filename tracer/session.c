@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "output/filter.h"
 #include "output/output.h"
 #include "output/state.h"
@@ -14,7 +15,6 @@
 #include "status.h"
 #include "symbols.h"
 #include "text/terminal.h"
-#include "util/memory.h"
 
 #define WRITE_SIZE (64 * 1024UL)
 

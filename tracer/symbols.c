@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "text/escape.h"
-#include "util/memory.h"
 
 #define MOST_SITES 100000
 

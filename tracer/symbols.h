@@ -1,16 +1,9 @@
 /* From return addresses to functions, files and lines, with libdw. */
 #pragma once
 
+#include "findings/finding.h"
 #include "model/model.h"
 #include "text/buf.h"
-
-struct call_site {
-	char *function; /* each of these may be NULL */
-	char *file;
-	int line;
-	char *module;
-	uint64_t offset; /* within the module, or the address if there is none */
-};
 
 /* The result lasts until symbols_free(). Returns NULL if the record had no caller. */
 const struct call_site *call_site_of(const struct process *process, struct place place);

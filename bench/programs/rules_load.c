@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
+#include "base/memory.h"
 #include "scene.h"
-#include "util/memory.h"
 
 #define RECORD_NS 100
 #define RECORDS_PER_MESSAGE 4

@@ -56,21 +56,21 @@ static uint64_t ticks_per_second(uint8_t resolution)
 static uint64_t to_nanoseconds(const struct known_interface *interface, uint64_t ticks)
 {
 	uint64_t rate = interface->ticks_per_second;
-	uint64_t offset = interface->offset_seconds * NS_PER_SECOND;
+	uint64_t offset = interface->offset_seconds * SECOND;
 
-	if (rate == NS_PER_SECOND)
+	if (rate == SECOND)
 		return offset + ticks;
 
-	uint64_t whole = ticks / rate * NS_PER_SECOND;
+	uint64_t whole = ticks / rate * SECOND;
 	uint64_t fraction = ticks % rate;
 
-	while (rate > UINT64_MAX / NS_PER_SECOND) {
+	while (rate > UINT64_MAX / SECOND) {
 		unsigned int base = rate % 10 ? 2 : 10;
 
 		rate /= base;
 		fraction /= base;
 	}
-	return offset + whole + fraction * NS_PER_SECOND / rate;
+	return offset + whole + fraction * SECOND / rate;
 }
 
 static void copy_text(char *to, size_t size, struct span text)

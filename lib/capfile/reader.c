@@ -72,9 +72,9 @@ static bool pcap_read(struct capfile_reader *reader, struct frame *frame)
 		return reader_ended(reader, false);
 	input_consume(&reader->input, header_size + frame->captured);
 
-	frame->time = load32(reader, record) * NS_PER_SECOND +
+	frame->time = load32(reader, record) * SECOND +
 		      load32(reader, record + 4) *
-			      (interface->ticks_per_second == NS_PER_SECOND ? 1ULL : 1000ULL);
+			      (interface->ticks_per_second == SECOND ? 1ULL : 1000ULL);
 	frame->length = load32(reader, record + 12);
 	frame->data = record + header_size;
 	frame->link_type = interface->described.link_type;
@@ -102,7 +102,7 @@ static bool pcap_start(struct capfile_reader *reader)
 		reader, load32(reader, header + 20) & 0xffff, load32(reader, header + 16));
 
 	if (magic == PCAP_MAGIC_NANOSECONDS)
-		interface->ticks_per_second = NS_PER_SECOND;
+		interface->ticks_per_second = SECOND;
 	reader->record_header_size = PCAP_RECORD_SIZE + (magic == PCAP_MAGIC_MODIFIED ? 8 : 0);
 	reader->read = pcap_read;
 	return true;
@@ -213,8 +213,8 @@ static void take_erf_time(struct frame *frame)
 	memcpy(&time, frame->data, sizeof(time));
 	time = le64toh(time);
 	if (time)
-		frame->time = (time >> 32) * NS_PER_SECOND +
-			      (((time & UINT32_MAX) * NS_PER_SECOND + (1ULL << 31)) >> 32);
+		frame->time = (time >> 32) * SECOND +
+			      (((time & UINT32_MAX) * SECOND + (1ULL << 31)) >> 32);
 }
 
 bool capfile_read(struct capfile_reader *reader, struct frame *frame)

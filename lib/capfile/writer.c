@@ -142,9 +142,8 @@ bool capfile_declare(struct capfile_writer *writer, uint32_t index,
 
 static void put_erf_header(struct buf *out, const struct frame *frame, uint32_t captured)
 {
-	uint64_t fraction =
-		((frame->time % NS_PER_SECOND << 32) + NS_PER_SECOND / 2) / NS_PER_SECOND;
-	uint64_t time = htole64(frame->time / NS_PER_SECOND << 32 | fraction);
+	uint64_t fraction = ((frame->time % SECOND << 32) + SECOND / 2) / SECOND;
+	uint64_t time = htole64(frame->time / SECOND << 32 | fraction);
 
 	buf_bytes(out, &time, sizeof(time));
 	buf_char(out, ERF_TYPE_INFINIBAND);
@@ -174,8 +173,8 @@ void capfile_write(struct capfile_writer *writer, const struct frame *frame)
 	struct buf *out = &writer->out;
 
 	if (writer->format == CAPFILE_PCAP) {
-		put32(out, frame->time / NS_PER_SECOND);
-		put32(out, frame->time % NS_PER_SECOND);
+		put32(out, frame->time / SECOND);
+		put32(out, frame->time % SECOND);
 		put_frame(out, frame);
 		return;
 	}

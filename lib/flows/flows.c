@@ -8,7 +8,7 @@
 /* No sender gives up on an answer this soon, so a repeat within it is the capture's doing. */
 #define COPY_WINDOW_NS 20000
 /* Longer than any retry lasts: the two times must be from different clocks. */
-#define LONGEST_LATENCY_NS (3600 * NS_PER_SECOND)
+#define LONGEST_LATENCY_NS (3600 * SECOND)
 
 struct flows *flows_new(const struct flows_client *client)
 {

@@ -1,6 +1,5 @@
 #include "sequence.h"
 
-#include <err.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -10,15 +9,6 @@
 #define HISTORY 8192U
 #define LONGEST_SPAN (1U << 22)
 #define MAX_PENDING 4096
-
-void *allocate(size_t size)
-{
-	void *memory = calloc(1, size);
-
-	if (!memory)
-		errx(EXIT_FAILURE, "out of memory");
-	return memory;
-}
 
 void *budget_allocate(struct budget *budget, size_t size)
 {

@@ -5,13 +5,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/memory.h"
+
 /* Memory that many connections share. One that finds it spent makes do with less history. */
 struct budget {
 	size_t left;
 };
 
-/* Zeroed. The first ends the program if memory runs out; the second gives NULL if over budget. */
-void *allocate(size_t size);
+/* Returns zeroed memory, or NULL if that would go over the budget. */
 void *budget_allocate(struct budget *budget, size_t size);
 void budget_free(struct budget *budget, void *memory, size_t size);
 

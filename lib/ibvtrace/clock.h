@@ -3,11 +3,8 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <time.h>
 
-#define MICROSECOND 1000ULL
-#define MILLISECOND 1000000ULL
-#define SECOND 1000000000ULL
+#include "base/clock.h"
 
 enum tick_source {
 	TICKS_MONOTONIC,
@@ -20,14 +17,6 @@ struct clock_map {
 	uint64_t ns;
 	double ns_per_tick;
 };
-
-static inline uint64_t clock_ns(clockid_t id)
-{
-	struct timespec now;
-
-	clock_gettime(id, &now);
-	return now.tv_sec * SECOND + now.tv_nsec;
-}
 
 #ifdef __x86_64__
 #define INLINE_TICKS TICKS_TSC

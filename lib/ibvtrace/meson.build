@@ -16,15 +16,15 @@ rdma_headers = [
 # Records are read through the struct of their event, and through the header that all share.
 records_args = ['-fno-strict-aliasing']
 
-records_sources = files('clock.c', 'constants.c', 'ring_reader.c', 'schema.c', 'segment_open.c',
-  'segment_reader.c', 'slot.c')
+records_sources = files('clock.c', 'constants.c', 'convert.c', 'ring_reader.c', 'schema.c',
+  'segment_open.c', 'segment_reader.c', 'slot.c')
 records = declare_dependency(
   link_with: static_library('records', records_sources,
     c_args: records_args,
-    dependencies: [names, rdma_headers],
+    dependencies: [host, names, rdma_headers],
     gnu_symbol_visibility: 'hidden'),
   compile_args: records_args,
-  dependencies: [names, rdma_headers])
+  dependencies: [host, names, rdma_headers])
 
 subdir('preload')
 subdir('lttng')

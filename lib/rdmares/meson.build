@@ -8,5 +8,5 @@ endif
 rdmares_sources = files('constants.c', 'netlink.c', 'objects.c', 'owners.c', 'rdmares.c', 'reply.c',
   'sysfs.c', 'table.c')
 rdmares = declare_dependency(
-  link_with: static_library('rdmares', rdmares_sources, dependencies: [libmnl, names]),
-  dependencies: [libmnl, names])
+  link_with: static_library('rdmares', rdmares_sources, dependencies: [host, libmnl, names]),
+  dependencies: [host, libmnl, names])

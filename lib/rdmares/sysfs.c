@@ -10,9 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/count.h"
 #include "text/units.h"
-
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 /* The first match decides, so that a vendor's new "*_err" counter is an error counter too. */
 static const struct {

@@ -1,22 +1,20 @@
 #include "buf.h"
 
-#include <err.h>
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/memory.h"
+
 static const char hex_digits[] = "0123456789abcdef";
 
 void buf_grow(struct buf *buf, size_t more)
 {
 	size_t capacity = 2 * (buf->length + more) + 64;
-	char *data = realloc(buf->data, capacity);
 
-	if (!data)
-		errx(EXIT_FAILURE, "out of memory");
-	buf->data = data;
+	buf->data = reallocate(buf->data, capacity, 1);
 	buf->capacity = capacity;
 }
 

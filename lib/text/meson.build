@@ -1,4 +1,5 @@
 text = declare_dependency(
   link_with: static_library('text', 'buf.c', 'escape.c', 'json.c', 'terminal.c', 'units.c',
+    dependencies: base,
     gnu_symbol_visibility: 'hidden'),
-  include_directories: lib_include)
+  dependencies: base)

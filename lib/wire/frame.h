@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/clock.h"
+
 /* The LINKTYPE_ numbers of capture files. */
 enum link_type {
 	LINK_NULL = 0,
@@ -35,8 +37,6 @@ enum frame_direction {
 	FRAME_INBOUND,
 	FRAME_OUTBOUND,
 };
-
-#define NS_PER_SECOND 1000000000ULL
 
 struct frame {
 	uint64_t number; /* from 1, as Wireshark counts */

@@ -16,8 +16,8 @@ static void colour(struct printer *printer, const char *code)
 
 static void print_time(struct printer *printer, uint64_t time)
 {
-	time_t second = (time_t)(time / NS_PER_SECOND);
-	uint64_t fraction = time % NS_PER_SECOND;
+	time_t second = (time_t)(time / SECOND);
+	uint64_t fraction = time % SECOND;
 
 	if (!printer->has_clock || second != printer->clock_second) {
 		struct tm local = { 0 };

@@ -1,9 +1,9 @@
 #include "adapter_clock.h"
 
-#include "clock.h"
+#include "base/clock.h"
 
 /* Two crystals drift apart by some microseconds in this time. */
-#define ANCHOR_INTERVAL_NS NS_PER_SECOND
+#define ANCHOR_INTERVAL_NS SECOND
 
 static bool anchor(struct adapter_clock *clock)
 {
@@ -40,8 +40,8 @@ void adapter_clock_begin_batch(struct adapter_clock *clock)
 
 static uint64_t ticks_to_ns(const struct adapter_clock *clock, uint64_t ticks)
 {
-	return ticks / clock->kilohertz * NS_PER_MS +
-	       ticks % clock->kilohertz * NS_PER_MS / clock->kilohertz;
+	return ticks / clock->kilohertz * MILLISECOND +
+	       ticks % clock->kilohertz * MILLISECOND / clock->kilohertz;
 }
 
 static uint64_t from_ticks(const struct adapter_clock *clock, uint64_t ticks)
@@ -60,7 +60,7 @@ static uint64_t from_wall(struct adapter_clock *clock, uint64_t time)
 	if (!clock->has_offset) {
 		uint64_t apart = time > clock->now ? time - clock->now : clock->now - time;
 
-		clock->offset = apart > NS_PER_SECOND ? clock->now - time : 0;
+		clock->offset = apart > SECOND ? clock->now - time : 0;
 		clock->has_offset = true;
 	}
 	return time + clock->offset;

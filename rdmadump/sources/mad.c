@@ -49,7 +49,7 @@ static uint16_t own_lid(struct mad_source *source, const struct probe_mad *mad)
 {
 	if (mad->network != PROBE_INFINIBAND)
 		return 0;
-	if (mad->time > source->lids_read_at + NS_PER_SECOND) {
+	if (mad->time > source->lids_read_at + SECOND) {
 		source->lid_count = read_lids(source->lids, PROBE_ANY_DEVICE);
 		source->lids_read_at = mad->time;
 	}

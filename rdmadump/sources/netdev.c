@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-#include "clock.h"
+#include "base/clock.h"
 #include "message.h"
 #include "source.h"
 #include "wire/packet.h"
@@ -48,8 +48,7 @@ static void on_packet(u_char *user, const struct pcap_pkthdr *header, const u_ch
 {
 	struct netdev_source *netdev = (struct netdev_source *)user;
 	struct frame frame = {
-		.time = header->ts.tv_sec * NS_PER_SECOND +
-			header->ts.tv_usec * netdev->ns_per_tick,
+		.time = header->ts.tv_sec * SECOND + header->ts.tv_usec * netdev->ns_per_tick,
 		.data = data,
 		.captured = header->caplen,
 		.length = header->len,

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "clock.h"
+#include "base/clock.h"
 #include "message.h"
 
 #define BATCH 4096
@@ -28,7 +28,7 @@ static uint64_t follow_boot_time(uint64_t before)
 	uint64_t latest = wall - start;
 	uint64_t earliest = wall - clock_ns(CLOCK_MONOTONIC);
 
-	return before + NS_PER_MS >= earliest && before <= latest + NS_PER_MS ? before : latest;
+	return before + MILLISECOND >= earliest && before <= latest + MILLISECOND ? before : latest;
 }
 
 static int probed_read(struct source *source, frame_handler *handler, void *context)

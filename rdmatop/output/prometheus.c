@@ -199,7 +199,7 @@ static void qp_errors(struct exposition *page, const struct exact_counters *exac
 
 static void qp_oldest_send(struct exposition *page, const struct exact_counters *exact)
 {
-	series(page, NULL, NULL, known(exact->oldest_send_ns) / NS_PER_SECOND);
+	series(page, NULL, NULL, known(exact->oldest_send_ns) / SECOND);
 }
 
 static const struct family families[] = {

@@ -1,11 +1,11 @@
 /* Container runtimes and batch systems show in the cgroup paths that they make. */
 #include <stdio.h>
 
+#include "base/count.h"
 #include "process.h"
 
 #define CONTAINER_ID_LENGTH 64
 #define SHORT_ID_LENGTH 12
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 struct marker {
 	const char *text;

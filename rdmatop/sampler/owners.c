@@ -14,7 +14,7 @@ static bool filter_has_owner(const struct filter *filter, const struct rdmares_o
 /* An array grows whenever its count reaches a power of two, so it needs no capacity. */
 static void *make_room(void *array, size_t count, size_t size)
 {
-	return count & (count - 1) ? array : resize(array, count ? 2 * count : 1, size);
+	return count & (count - 1) ? array : reallocate(array, count ? 2 * count : 1, size);
 }
 
 static struct owner *find_or_add(struct snapshot *now, const struct rdmares_owner *id)
@@ -26,7 +26,7 @@ static struct owner *find_or_add(struct snapshot *now, const struct rdmares_owne
 
 	size_t at = snapshot_owner_position(now, id);
 
-	owner = allocate(1, sizeof(*owner));
+	owner = allocate(sizeof(*owner));
 	owner->id = *id;
 	owner->process = unknown_process;
 	owner->traffic = unknown_traffic;
@@ -103,7 +103,7 @@ void sample_owners(struct snapshot *now, const struct snapshot *before, const st
 {
 	for (int kind = 0; kind < RDMARES_KINDS; kind++)
 		group_objects(now, kind, filter);
-	now->shown = allocate(now->owner_count, sizeof(struct owner *));
+	now->shown = allocate_array(now->owner_count, sizeof(struct owner *));
 
 	for (size_t i = 0; i < now->owner_count; i++) {
 		struct owner *owner = now->owners[i];

@@ -123,8 +123,8 @@ static void find_peer(struct snapshot *now, const struct snapshot *before,
 
 void sample_qps(struct snapshot *now, const struct snapshot *before)
 {
-	now->qps = allocate(now->res.tables[RDMARES_QP].count, sizeof(*now->qps));
-	now->traffic = allocate(now->res.tables[RDMARES_QP].count, sizeof(*now->traffic));
+	now->qps = allocate_array(now->res.tables[RDMARES_QP].count, sizeof(*now->qps));
+	now->traffic = allocate_array(now->res.tables[RDMARES_QP].count, sizeof(*now->traffic));
 
 	rdmares_for_each(cm_id, &now->res, RDMARES_CM_ID) {
 		const struct rdmares_object *qp =

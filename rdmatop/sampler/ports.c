@@ -79,7 +79,7 @@ static void sample_port(struct port *port, const struct snapshot *now,
 				    port->link->number))
 		errx(EXIT_FAILURE, "out of memory");
 	follow_totals(port, old, now->counters_interval);
-	port->trends = allocate(port->stats.counter_count, sizeof(*port->trends));
+	port->trends = allocate_array(port->stats.counter_count, sizeof(*port->trends));
 	for (size_t i = 0; i < port->stats.counter_count; i++)
 		port->trends[i] = follow_counter(&port->stats.counters[i], old, now);
 }
@@ -90,7 +90,7 @@ void sample_ports(struct snapshot *now, const struct snapshot *before, const str
 
 	for (size_t i = 0; i < now->res.device_count; i++)
 		most += now->res.devices[i].port_count;
-	now->ports = allocate(most, sizeof(*now->ports));
+	now->ports = allocate_array(most, sizeof(*now->ports));
 
 	for (size_t i = 0; i < now->res.device_count; i++) {
 		const struct rdmares_device *device = &now->res.devices[i];

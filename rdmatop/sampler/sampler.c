@@ -15,22 +15,14 @@ struct sampler {
 	struct snapshot *last;
 };
 
-static uint64_t clock_ns(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
-}
-
 static double seconds(uint64_t ns)
 {
-	return (double)ns / NS_PER_SECOND;
+	return (double)ns / SECOND;
 }
 
 static void sleep_until(uint64_t ns)
 {
-	struct timespec until = { (time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND) };
+	struct timespec until = { (time_t)(ns / SECOND), (long)(ns % SECOND) };
 
 	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
 		continue;
@@ -43,7 +35,7 @@ bool filter_has_device(const struct filter *filter, const struct rdmares_device 
 
 struct sampler *sampler_new(const struct filter *filter, uint64_t interval_ns, bool may_probe)
 {
-	struct sampler *sampler = allocate(1, sizeof(*sampler));
+	struct sampler *sampler = allocate(sizeof(*sampler));
 
 	sampler->filter = *filter;
 	sampler->interval_ns = interval_ns;

@@ -140,13 +140,13 @@ static void forget(struct searches *searches)
 
 static void *open_source(void)
 {
-	return allocate(1, sizeof(struct searches));
+	return allocate(sizeof(struct searches));
 }
 
 static void collect(void *state, struct snapshot *snapshot)
 {
 	struct searches *earlier = state;
-	struct searches now = { allocate(snapshot->shown_count, sizeof(*now.items)) };
+	struct searches now = { allocate_array(snapshot->shown_count, sizeof(*now.items)) };
 
 	for (size_t i = 0; i < snapshot->shown_count; i++) {
 		const struct owner *owner = snapshot->shown[i];

@@ -37,7 +37,7 @@ static void *probes_source_open(void)
 	if (!probes)
 		return NULL;
 
-	struct counting *counting = allocate(1, sizeof(*counting));
+	struct counting *counting = allocate(sizeof(*counting));
 
 	counting->probes = probes;
 	return counting;

@@ -27,7 +27,7 @@ struct exact_counters *source_claim(const struct source *source, struct snapshot
 
 struct sources *sources_open(bool may_watch)
 {
-	struct sources *sources = allocate(1, sizeof(*sources));
+	struct sources *sources = allocate(sizeof(*sources));
 
 	for (size_t i = 0; all[i]; i++) {
 		if (may_watch || !all[i]->must_watch)

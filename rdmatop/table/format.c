@@ -134,7 +134,7 @@ void buf_summary(struct buf *buf, const struct snapshot *snapshot)
 
 void buf_clock(struct buf *buf, const struct snapshot *snapshot, bool with_date)
 {
-	time_t seconds = (time_t)(snapshot->epoch_ns / NS_PER_SECOND);
+	time_t seconds = (time_t)(snapshot->epoch_ns / SECOND);
 	struct tm local;
 	char text[32];
 

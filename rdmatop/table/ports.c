@@ -3,7 +3,7 @@
 #include "table.h"
 
 /* A single error stays marked for this long, or it would be gone before anyone looked. */
-#define STANDS_OUT_NS (5 * NS_PER_SECOND)
+#define STANDS_OUT_NS (5 * SECOND)
 
 bool counter_is_moving(const struct snapshot *snapshot, const struct port *port, size_t index)
 {

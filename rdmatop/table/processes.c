@@ -4,7 +4,7 @@
 #define MEMLOCK_ALARM 0.9
 
 /* Every program grows as it starts. A leak goes on growing, and only that stays marked. */
-#define STILL_GROWING_NS (10 * NS_PER_SECOND)
+#define STILL_GROWING_NS (10 * SECOND)
 
 static void mark_if_growing(struct cell *cell, const struct row *row, double growth)
 {

@@ -8,7 +8,7 @@ void rows_add(struct rows *rows, struct row row)
 {
 	if (rows->count == rows->capacity) {
 		rows->capacity = 2 * rows->capacity + 16;
-		rows->items = resize(rows->items, rows->capacity, sizeof(row));
+		rows->items = reallocate(rows->items, rows->capacity, sizeof(row));
 	}
 	rows->items[rows->count++] = row;
 }
@@ -138,7 +138,7 @@ static int compare_keys(const void *left, const void *right, void *context)
 
 void rows_sort(struct rows *rows, const struct column *column, bool descending)
 {
-	struct sort_key *keys = allocate(rows->count, sizeof(*keys));
+	struct sort_key *keys = allocate_array(rows->count, sizeof(*keys));
 	struct sort sort = { .sign = descending ? -1 : 1 };
 	struct cell cell = { 0 };
 

@@ -1,7 +1,7 @@
 #include "table.h"
 
 /* Longer than any healthy send takes to complete and be polled. */
-#define STUCK_NS (2 * NS_PER_SECOND)
+#define STUCK_NS (2 * SECOND)
 
 static void cell_occupancy(struct cell *cell, const struct exact_counters *exact,
 			   enum direction way)

@@ -8,7 +8,6 @@
 #include "unit.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
-#define COUNT(array) (int)(sizeof(array) / sizeof((array)[0]))
 
 static const struct {
 	uint32_t old;
@@ -71,7 +70,7 @@ START_TEST(local_peers)
 	struct snapshot *snapshot = snapshot_new();
 	struct rdmares *res = &snapshot->res;
 
-	res->devices = allocate(2, sizeof(*res->devices));
+	res->devices = allocate_array(2, sizeof(*res->devices));
 	res->devices[1].index = 1;
 	res->device_count = 2;
 	for (int i = 0; i < 2; i++) {

@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "rules/stories.h"
 #include "unit.h"
-#include "util/memory.h"
 
 #define SEEDS 40
 

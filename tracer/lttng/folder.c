@@ -11,51 +11,27 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/memory.h"
+#include "host/proc.h"
 #include "scratch.h"
 #include "sources/live.h"
 #include "status.h"
 #include "text/escape.h"
 #include "text/units.h"
-#include "util/memory.h"
 
 #define RANK_PREFIX "rank-"
 #define MOST_LOCAL_RANKS 64
 
-static bool number_in(const char *variable, uint32_t *number)
-{
-	const char *text = variable ? getenv(variable) : NULL;
-	uint64_t value;
-
-	if (!text || !parse_number(text, INT32_MAX, &value))
-		return false;
-	*number = value;
-	return true;
-}
-
+/* Where the launcher does not tell how many ranks share this host, assume that all do. */
 static struct job find_job(void)
 {
-	/* An inner launcher comes before one that it may run under. */
-	static const struct {
-		const char *rank, *ranks, *local_ranks;
-	} launchers[] = {
-		{ "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE" },
-		{ "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS" },
-		{ "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE" },
-		{ "PMIX_RANK", "SLURM_STEP_NUM_TASKS", NULL },
-		{ "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", NULL },
-	};
-	struct job job = { .local_ranks = 1 };
+	struct job job = job_from_environment(environ);
 
-	for (size_t i = 0; i < COUNT(launchers) && !job.has_rank; i++) {
-		job.has_rank = number_in(launchers[i].rank, &job.rank);
-		if (!job.has_rank)
-			continue;
-		number_in(launchers[i].ranks, &job.ranks);
-		if (!number_in(launchers[i].local_ranks, &job.local_ranks))
-			job.local_ranks = job.ranks && job.ranks < MOST_LOCAL_RANKS ?
-						  job.ranks :
-						  MOST_LOCAL_RANKS;
-	}
+	if (!job.has_rank)
+		job.local_ranks = 1;
+	else if (!job.local_ranks)
+		job.local_ranks =
+			job.ranks && job.ranks < MOST_LOCAL_RANKS ? job.ranks : MOST_LOCAL_RANKS;
 	return job;
 }
 

@@ -7,15 +7,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "host/launcher.h"
+
 /* In that folder: how many records there should be. It has its room before the disk can fill. */
 #define COUNT_FILE "records"
-
-struct job {
-	bool has_rank;
-	uint32_t rank;
-	uint32_t ranks;	      /* 0 if unknown */
-	uint32_t local_ranks; /* on this host, at a guess */
-};
 
 struct destination {
 	struct job job;

@@ -13,6 +13,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/memory.h"
+#include "host/proc.h"
 #include "ibvtrace/lttng/provider.h"
 #include "ibvtrace/lttng/trace_clock.h"
 #include "ibvtrace/schema.h"
@@ -21,7 +23,6 @@
 #include "link.h"
 #include "sources/live.h"
 #include "status.h"
-#include "util/memory.h"
 
 /*
  * When its buffer is full, LTTng sleeps for 100 ms at a time, which would leave the consumer idle

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "apply.h"
-#include "util/memory.h"
+#include "base/memory.h"
 
 #define MOST_MEMBERSHIPS 65536
 

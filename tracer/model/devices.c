@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "apply.h"
-#include "util/memory.h"
+#include "base/memory.h"
 
 #define MOST_PORTS 256
 #define MOST_GIDS 4096

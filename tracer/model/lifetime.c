@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "apply.h"
-#include "util/memory.h"
+#include "base/memory.h"
 
 /* Destroyed objects are kept to explain a later use of them. */
 #define DESTROYED_OBJECTS 4096

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "apply.h"
-#include "util/memory.h"
+#include "base/memory.h"
 
 /* Ended processes are kept to explain what their peers see next. */
 #define ENDED_PROCESSES 256

@@ -7,10 +7,10 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "ibvtrace/clock.h"
 #include "ibvtrace/schema.h"
 #include "objects.h"
-#include "util/map.h"
 
 #define DEEPEST_CALL 8
 

@@ -1,10 +1,10 @@
 /* The model's objects. Each starts with a struct object. */
 #pragma once
 
+#include "base/list.h"
 #include "ibvtrace/record.h"
 #include "queue.h"
 #include "rules/notes.h"
-#include "util/list.h"
 
 struct process;
 

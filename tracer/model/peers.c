@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "apply.h"
-#include "util/memory.h"
+#include "base/memory.h"
 
 static bool share_device(const struct qp *qp, const struct qp *other)
 {

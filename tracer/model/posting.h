@@ -1,8 +1,8 @@
 /* How a post enters its queue. Inline, as posts are most of all records. */
 #pragma once
 
+#include "base/memory.h"
 #include "model.h"
-#include "util/memory.h"
 
 static inline void describe_send(struct request *request, struct qp *qp,
 				 const ibv_post_send_event *event)

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "util/memory.h"
+#include "base/memory.h"
 
 #define DEEPEST (1 << 20)
 #define UNKNOWN_DEPTH 65536

@@ -1,14 +1,14 @@
 /* report -c: the job at a glance. Its traffic, and then its failures with the first one first. */
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "filter.h"
-#include "finding_text.h"
 #include "json.h"
+#include "output.h"
 #include "phrases.h"
 #include "text/json.h"
 #include "text/units.h"
 #include "traffic.h"
-#include "util/memory.h"
 #include "values.h"
 
 /* Of the failures after the first, so many are printed in full and the rest as a line each. */
@@ -100,7 +100,7 @@ static void job_finding(struct output *output, const struct finding *finding)
 	struct page full = { .colour = job->page->colour, .options = job->page->options };
 
 	if (finding->severity != SEVERITY_ERROR)
-		return print_finding(&job->milder, finding);
+		return finding_print(&job->milder.text, job->milder.colour, finding);
 
 	/* This one dates from its request, which can be older than the death that it tells of. */
 	uint64_t time = finding->rule == RULE_PEER_GONE ? job->model->now : finding->time;
@@ -108,7 +108,7 @@ static void job_finding(struct output *output, const struct finding *finding)
 
 	if (!failure)
 		return;
-	print_finding(&full, finding);
+	finding_print(&full.text, full.colour, finding);
 	failure->rule = rule_info(finding->rule)->id;
 	failure->message = duplicate_text(finding->message, strlen(finding->message));
 	failure->text = take_text(&full.text);
@@ -116,7 +116,7 @@ static void job_finding(struct output *output, const struct finding *finding)
 
 static void job_repeats(struct output *output, const struct finding *finding)
 {
-	print_repeats(&((struct job_view *)output)->repeats, finding);
+	finding_print_repeats(&((struct job_view *)output)->repeats.text, finding);
 }
 
 static int by_time(const void *left, const void *right)

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "util/memory.h"
+#include "base/memory.h"
 
 /* Some drivers take unsignaled sends for ever. */
 #define MOST_UNDER_WAY 65536

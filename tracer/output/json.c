@@ -3,13 +3,13 @@
 
 #include <stdlib.h>
 
+#include "base/histogram.h"
+#include "base/memory.h"
 #include "filter.h"
+#include "host/proc.h"
 #include "output.h"
-#include "sources/live.h"
 #include "symbols.h"
 #include "text/json.h"
-#include "util/histogram.h"
-#include "util/memory.h"
 #include "values.h"
 
 struct json {
@@ -18,29 +18,13 @@ struct json {
 	bool started;
 };
 
-static void json_id(struct buf *out, const char *key, uint32_t id)
-{
-	if (id)
-		json_uint(out, key, id);
-	else
-		json_null(out, key);
-}
-
 void json_line(struct buf *out, const char *event, uint64_t time, const char *host, uint32_t pid,
 	       uint32_t tid)
 {
-	json_object(out, NULL);
-	json_str(out, "event", event);
-	json_time(out, "time", time);
-	json_str(out, "host", host);
-	json_id(out, "pid", pid < FIRST_MODULE_PID ? pid : 0);
-	json_id(out, "tid", pid < FIRST_MODULE_PID ? tid ?: pid : 0);
-}
-
-void json_line_end(struct buf *out)
-{
-	json_object_end(out);
-	buf_char(out, '\n');
+	/* A kernel module has a pid only inside the tracer. */
+	if (pid >= FIRST_MODULE_PID)
+		pid = 0;
+	json_line_start(out, event, time, host, pid, pid ? tid ?: pid : 0);
 }
 
 void json_latencies(struct buf *out, const struct histogram *latency)
@@ -53,36 +37,17 @@ void json_latencies(struct buf *out, const struct histogram *latency)
 	json_uint(out, "latency_max_ns", histogram_percentile(latency, 1));
 }
 
-static void write_site(struct buf *out, const char *key, const struct call_site *site)
-{
-	if (!site)
-		return;
-	json_object(out, key);
-	json_str(out, "function", site->function);
-	json_str(out, "file", site->file);
-	json_id(out, "line", site->file ? site->line : 0);
-	json_str(out, "module", site->module);
-	json_hex(out, "offset", site->offset);
-	json_object_end(out);
-}
-
 void json_call_site(struct buf *out, const char *key, const struct process *process,
 		    struct place place)
 {
-	write_site(out, key, process ? call_site_of(process, place) : NULL);
+	json_site(out, key, process ? call_site_of(process, place) : NULL);
 }
 
 static void write_header(struct json *json, uint64_t time, const char *host, uint32_t pid)
 {
-	struct buf *out = &json->page->text;
-
-	if (json->started)
-		return;
+	if (!json->started)
+		json_header_line(&json->page->text, time, host, pid < FIRST_MODULE_PID ? pid : 0);
 	json->started = true;
-	json_line(out, "header", time, host, pid, 0);
-	json_uint(out, "schema", JSON_SCHEMA);
-	json_str(out, "version", RDMASCOPE_VERSION);
-	json_line_end(out);
 }
 
 static void end_record(struct json *json, const struct process *process,
@@ -217,38 +182,12 @@ static void json_step(struct output *output, const struct step *step)
 		write_record(json, step);
 }
 
-static void start_finding(struct buf *out, const char *event, const struct finding *finding)
-{
-	json_line(out, event, finding->time, finding->host, finding->pid, finding->tid);
-	json_str(out, "rule", rule_info(finding->rule)->id);
-	json_str(out, "severity", severity_name(finding->severity));
-	json_str(out, "message", finding->message);
-}
-
 static void json_finding(struct output *output, const struct finding *finding)
 {
 	struct buf *out = &((struct json *)output)->page->text;
 
-	start_finding(out, "finding", finding);
-	json_str(out, "where", finding->where);
-	json_array(out, "details");
-	for (size_t i = 0; i < finding->detail_count; i++) {
-		json_object(out, NULL);
-		json_str(out, "label", finding->details[i].label);
-		json_str(out, "text", finding->details[i].text);
-		json_object_end(out);
-	}
-	json_array_end(out);
-	json_str(out, "fix", finding->fix);
-	json_uint(out, "count", finding->count);
-	json_uint(out, "flushed", finding->flushed);
-	if (finding->has_qp) {
-		json_str(out, "device", finding->device);
-		json_uint(out, "qp_num", finding->qp_num);
-	}
-	if (finding->has_request)
-		json_hex(out, "wr_id", finding->wr_id);
-	write_site(out, "call_site", finding->site);
+	json_line(out, "finding", finding->time, finding->host, finding->pid, finding->tid);
+	finding_json(out, finding);
 	json_line_end(out);
 }
 
@@ -256,9 +195,8 @@ static void json_repeats(struct output *output, const struct finding *finding)
 {
 	struct buf *out = &((struct json *)output)->page->text;
 
-	start_finding(out, "repeats", finding);
-	json_uint(out, "count", finding->count);
-	json_uint(out, "flushed", finding->flushed);
+	json_line(out, "repeats", finding->time, finding->host, finding->pid, finding->tid);
+	finding_json_repeats(out, finding);
 	json_line_end(out);
 }
 

@@ -1,14 +1,12 @@
 /* The parts that every line of ibvtrace's JSON has. */
 #pragma once
 
+#include "findings/finding.h"
 #include "model/model.h"
-
-#define JSON_SCHEMA 1
 
 /* Opens a line. Ids of 0 are written as null. */
 void json_line(struct buf *out, const char *event, uint64_t time, const char *host, uint32_t pid,
 	       uint32_t tid);
-void json_line_end(struct buf *out);
 
 struct histogram;
 

@@ -1,9 +1,10 @@
 /* What the session hands its steps and findings to. */
 #pragma once
 
+#include "findings/finding.h"
 #include "model/model.h"
 #include "options.h"
-#include "rules/finding.h"
+#include "text/terminal.h"
 
 /* The text that is on its way to the user. */
 struct page {
@@ -31,21 +32,12 @@ struct output *json_output(struct page *page);
 struct output *summary_output(struct page *page);
 struct output *job_output(struct page *page);
 
-/* Terminal colours. */
-#define STYLE_BOLD "1"
-#define STYLE_DIM "2"
-#define STYLE_RED "1;31"
-#define STYLE_YELLOW "1;33"
-#define STYLE_CYAN "1;36"
-
 static inline void style_on(struct page *page, const char *style)
 {
-	if (page->colour)
-		buf_printf(&page->text, "\033[%sm", style);
+	buf_style_on(&page->text, page->colour, style);
 }
 
 static inline void style_off(struct page *page)
 {
-	if (page->colour)
-		buf_str(&page->text, "\033[m");
+	buf_style_off(&page->text, page->colour);
 }

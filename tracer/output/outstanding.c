@@ -1,6 +1,7 @@
 /* Outstanding requests and calls in progress: after a crash, in a hang, and on Ctrl-C. */
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "filter.h"
 #include "ibvtrace/constants.h"
 #include "json.h"
@@ -9,7 +10,6 @@
 #include "text/escape.h"
 #include "text/json.h"
 #include "text/units.h"
-#include "util/memory.h"
 #include "values.h"
 
 /* Of one queue. A run is neighbours of one opcode from one call site. */

@@ -5,11 +5,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "finding_text.h"
+#include "base/memory.h"
+#include "output.h"
 #include "phrases.h"
 #include "state.h"
 #include "text/escape.h"
-#include "util/memory.h"
 #include "values.h"
 
 /* Of the threads that have ended, the latest so many are shown. */
@@ -241,7 +241,7 @@ static void postmortem_finding(struct output *output, const struct finding *find
 	struct postmortem *view = (struct postmortem *)output;
 
 	if (view->any)
-		print_finding(&view->findings, finding);
+		finding_print(&view->findings.text, view->findings.colour, finding);
 	else
 		view->trace->finding(view->trace, finding);
 }
@@ -251,7 +251,7 @@ static void postmortem_repeats(struct output *output, const struct finding *find
 	struct postmortem *view = (struct postmortem *)output;
 
 	if (view->any)
-		print_repeats(&view->findings, finding);
+		finding_print_repeats(&view->findings.text, finding);
 	else
 		view->trace->repeats(view->trace, finding);
 }

@@ -1,6 +1,8 @@
 /* -c: for each call its count, errors and time; for each QP its requests, bytes and latency. */
 #include <stdlib.h>
 
+#include "base/histogram.h"
+#include "base/memory.h"
 #include "filter.h"
 #include "ibvtrace/constants.h"
 #include "json.h"
@@ -9,8 +11,6 @@
 #include "text/escape.h"
 #include "text/json.h"
 #include "text/units.h"
-#include "util/histogram.h"
-#include "util/memory.h"
 #include "values.h"
 
 /* Any further QPs share one row. */

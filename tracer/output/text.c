@@ -1,14 +1,13 @@
 /* The trace as text, a line for each call, request and completion. */
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "filter.h"
-#include "finding_text.h"
 #include "ibvtrace/constants.h"
 #include "output.h"
 #include "symbols.h"
 #include "text/escape.h"
 #include "text/units.h"
-#include "util/memory.h"
 #include "values.h"
 
 /* A call that has not returned for this long is shown without waiting for it. */
@@ -295,12 +294,14 @@ static void text_step(struct output *output, const struct step *step)
 
 static void text_finding(struct output *output, const struct finding *finding)
 {
-	print_finding(((struct text *)output)->page, finding);
+	struct page *page = ((struct text *)output)->page;
+
+	finding_print(&page->text, page->colour, finding);
 }
 
 static void text_repeats(struct output *output, const struct finding *finding)
 {
-	print_repeats(((struct text *)output)->page, finding);
+	finding_print_repeats(&((struct text *)output)->page->text, finding);
 }
 
 static bool text_close(struct output *output, const struct model *model)

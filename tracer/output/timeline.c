@@ -2,13 +2,13 @@
 
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "filter.h"
 #include "ibvtrace/constants.h"
 #include "journeys.h"
 #include "phrases.h"
 #include "text/json.h"
 #include "trace_events.h"
-#include "util/memory.h"
 #include "values.h"
 
 /* Throughput is averaged over this long. */

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "journeys.h"
 #include "phrases.h"
-#include "util/memory.h"
 #include "values.h"
 
 /* Further connections count only towards their pair of processes. */

@@ -1,8 +1,8 @@
 /* Who sent how much to whom, over each connection and between each pair of processes. */
 #pragma once
 
+#include "base/histogram.h"
 #include "output.h"
-#include "util/histogram.h"
 
 /* A process, or an address at which no traced process was found. It outlives the model's. */
 struct party {

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "capfile/reader.h"
 #include "packets.h"
 #include "sources/progress.h"
-#include "util/memory.h"
 #include "wire/packet.h"
 
 #define PROGRESS_EVERY 65536

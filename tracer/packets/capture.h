@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "util/map.h"
+#include "base/map.h"
 #include "wire/address.h"
 #include "wire/opcode.h"
 

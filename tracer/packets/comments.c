@@ -7,13 +7,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "capfile/writer.h"
 #include "capture.h"
 #include "output/phrases.h"
 #include "sources/progress.h"
 #include "status.h"
 #include "symbols.h"
-#include "util/memory.h"
 
 #define WRITE_SIZE (256 * 1024UL)
 

@@ -1,6 +1,7 @@
 /* Looks each request up in the captures as it ends, and tells of those that are worth it. */
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "comments.h"
 #include "output/filter.h"
 #include "output/json.h"
@@ -11,7 +12,6 @@
 #include "text/escape.h"
 #include "text/json.h"
 #include "text/units.h"
-#include "util/memory.h"
 
 /* As long as a stall. */
 #define SLOW (100 * MILLISECOND)

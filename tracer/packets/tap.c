@@ -10,10 +10,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "packets.h"
 #include "status.h"
 #include "text/buf.h"
-#include "util/memory.h"
 
 /* Enough for the transport headers of tunnelled RoCE over IPv6; payload is not wanted. */
 #define SNAP_LENGTH "192"

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "util/memory.h"
+#include "base/memory.h"
 
 /* For the copies that are still on their way when a request completes. */
 #define STRAGGLING ((int64_t)(2 * MILLISECOND))

@@ -1,8 +1,8 @@
 /* Control calls: which failures matter, and the search for their cause. */
 #include <rdma/rdma_cma.h>
 
+#include "base/memory.h"
 #include "checks.h"
-#include "util/memory.h"
 
 #define PROBE_HOLD (2 * SECOND)
 
@@ -127,7 +127,7 @@ static void pass_up(struct rules *rules, const struct step *step, struct finding
 		 */
 		if (finding->severity == SEVERITY_ERROR)
 			show_now(rules, finding);
-		else if (is_new(finding) || finding->due > rules->model->now + PROBE_HOLD)
+		else if (is_new(finding) || life_of(finding)->due > rules->model->now + PROBE_HOLD)
 			hold_for(rules, finding, PROBE_HOLD);
 		return;
 	}
@@ -152,7 +152,7 @@ static void check_failure(struct rules *rules, const struct step *step, struct f
 			set_severity(finding, SEVERITY_NOTE);
 		else if (!is_no_probe(finding, step))
 			mark_as_probe(finding, step->process, step->info->like);
-	} else if (inner->state == FINDING_HELD && !step->record->depth) {
+	} else if (life_of(inner)->state == FINDING_HELD && !step->record->depth) {
 		detail(inner, "inside", "%s", the_call(step->record));
 	}
 	pass_up(rules, step, finding);

@@ -25,7 +25,7 @@ struct finding *about_object(struct rules *rules, enum rule rule, const struct o
 
 static inline bool is_new(const struct finding *finding)
 {
-	return !finding->written && finding->state == FINDING_HELD;
+	return !life_of(finding)->written && life_of(finding)->state == FINDING_HELD;
 }
 
 #define PRINTS(at) __attribute__((format(printf, at, (at) + 1)))
@@ -50,7 +50,7 @@ void doubt_findings(struct rules *rules, const struct step *loss);
 /* The finding, or NULL if there is none or it was taken back. */
 static inline struct finding *standing(struct finding *finding)
 {
-	return finding && finding->state != FINDING_WITHDRAWN ? finding : NULL;
+	return finding && life_of(finding)->state != FINDING_WITHDRAWN ? finding : NULL;
 }
 
 /* A note, until the process fails without a later success of the call `cured_by`. */

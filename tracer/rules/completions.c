@@ -93,7 +93,7 @@ static void adopt_cause(struct rules *rules, struct qp *qp, struct finding *find
 	const struct queue *receives = qp->srq ? NULL : &qp->recv;
 
 	qp->notes.cause = finding;
-	if (finding->state == FINDING_HELD && finding->severity == SEVERITY_WARNING)
+	if (life_of(finding)->state == FINDING_HELD && finding->severity == SEVERITY_WARNING)
 		finding->severity = SEVERITY_ERROR;
 	if (finding->severity == SEVERITY_NOTE)
 		return;
@@ -269,7 +269,7 @@ static void fold(struct rules *rules, struct qp *qp, const struct mystery *failu
 		cause->flushed++;
 	else
 		conclude_failure(cause, qp, failure);
-	if (cause->state == FINDING_HELD && cause->severity != SEVERITY_NOTE)
+	if (life_of(cause)->state == FINDING_HELD && cause->severity != SEVERITY_NOTE)
 		hold_for(rules, cause, LINGER);
 }
 
@@ -311,15 +311,15 @@ static void check_success(struct rules *rules, const struct step *step)
 		return;
 	}
 	/* UC and UD sends succeed whatever the receiver does. */
-	if (finding->success_disproves &&
+	if (life_of(finding)->success_disproves &&
 	    (qp->type == IBV_QPT_RC || finding->rule == RULE_LKEY_UNKNOWN)) {
 		qp->object.process->foreign_keys |= finding->rule == RULE_LKEY_UNKNOWN;
 		dismiss(rules, finding);
 		return;
 	}
-	if (finding->state != FINDING_HELD)
+	if (life_of(finding)->state != FINDING_HELD)
 		return;
-	if (finding->success_excuses) {
+	if (life_of(finding)->success_excuses) {
 		finding->severity = SEVERITY_WARNING;
 		conclude(finding, "it succeeded this time, which other drivers or lengths may not");
 	} else if (request->is_send) {

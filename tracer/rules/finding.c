@@ -1,9 +1,9 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "checks.h"
 #include "symbols.h"
-#include "util/memory.h"
 
 #define HOLD (500 * MILLISECOND)
 /* Past this many, a rule's findings from all call sites count as repeats of one. */
@@ -11,19 +11,14 @@
 
 static void clear_texts(struct finding *finding)
 {
-	for (size_t i = 0; i < finding->detail_count; i++)
-		free(finding->details[i].text);
-	free(finding->details);
-	free(finding->message);
-	free(finding->where);
-	free(finding->fix);
-	free(finding->result);
+	finding_clear(finding);
+	free(life_of(finding)->result);
 }
 
 static void hold(struct rules *rules, struct finding *finding)
 {
-	finding->state = FINDING_HELD;
-	list_append(&rules->held, &finding->held);
+	life_of(finding)->state = FINDING_HELD;
+	list_append(&rules->held, &life_of(finding)->held);
 	hold_for(rules, finding, HOLD);
 }
 
@@ -37,32 +32,26 @@ struct finding *about_place(struct rules *rules, enum rule rule, const struct pr
 
 	if (!finding && rules->findings.count >= MOST_FINDINGS)
 		finding = map_get(&rules->by_key, key = rule);
-	if (finding && finding->state != FINDING_WITHDRAWN) {
+	if (finding && life_of(finding)->state != FINDING_WITHDRAWN) {
 		finding->count++;
-		finding->written = true;
+		life_of(finding)->written = true;
 		return finding;
 	}
 	if (finding) {
 		clear_texts(finding);
 	} else {
-		finding = allocate(sizeof(*finding));
-		list_append(&rules->findings, &finding->link);
+		finding = allocate(sizeof(struct finding_life));
+		list_append(&rules->findings, &life_of(finding)->link);
 		map_put(&rules->by_key, key, finding);
 	}
-	*finding = (struct finding){
-		.rule = rule,
-		.severity = rule_info(rule)->severity,
-		.time = rules->model->now,
-		.host = process->host,
-		.pid = process->pid,
-		.message = duplicate_text(rule_info(rule)->summary, SIZE_MAX),
-		.where = duplicate_text(the_process(process), SIZE_MAX),
-		.site = call_site_of(process, place),
-		.count = 1,
-		.link = finding->link,
+	*life_of(finding) = (struct finding_life){
+		.finding = finding_of_rule(rule, rules->model->now, process->host, process->pid),
+		.link = life_of(finding)->link,
 		.key = key,
 		.process_id = process->id,
 	};
+	finding->where = duplicate_text(the_process(process), SIZE_MAX);
+	finding->site = call_site_of(process, place);
 	hold(rules, finding);
 	return finding;
 }
@@ -142,9 +131,9 @@ struct finding *about_request(struct rules *rules, enum rule rule, const struct 
 		about_place(rules, rule, owner->process, request->posted.place, 0);
 
 	/* Both ends of a connection can lead to one request. */
-	if (finding->written && finding->last_posted == request->posted.time)
+	if (life_of(finding)->written && life_of(finding)->last_posted == request->posted.time)
 		finding->count--;
-	finding->last_posted = request->posted.time;
+	life_of(finding)->last_posted = request->posted.time;
 	if (is_new(finding)) {
 		finding->tid = request->tid;
 		finding->has_request = true;
@@ -204,16 +193,16 @@ void advise(struct finding *finding, const char *format, ...)
 
 void conclude(struct finding *finding, const char *format, ...)
 {
-	if (finding->state == FINDING_HELD && !finding->result)
-		finding->result = FORMATTED(format);
+	if (life_of(finding)->state == FINDING_HELD && !life_of(finding)->result)
+		life_of(finding)->result = FORMATTED(format);
 }
 
 void forget_result(struct finding *finding)
 {
-	if (finding->state != FINDING_HELD || finding->count > 1)
+	if (life_of(finding)->state != FINDING_HELD || finding->count > 1)
 		return;
-	free(finding->result);
-	finding->result = NULL;
+	free(life_of(finding)->result);
+	life_of(finding)->result = NULL;
 }
 
 void set_severity(struct finding *finding, enum severity severity)
@@ -224,16 +213,16 @@ void set_severity(struct finding *finding, enum severity severity)
 
 void hold_for(struct rules *rules, struct finding *finding, uint64_t delay)
 {
-	finding->due = rules->model->now + delay;
-	if (finding->state == FINDING_HELD && finding->due < rules->next_due)
-		rules->next_due = finding->due;
+	life_of(finding)->due = rules->model->now + delay;
+	if (life_of(finding)->state == FINDING_HELD && life_of(finding)->due < rules->next_due)
+		rules->next_due = life_of(finding)->due;
 }
 
 static void add_consequences(struct finding *finding)
 {
 	struct buf *text = phrase_buffer();
 
-	buf_str(text, finding->result ?: "");
+	buf_str(text, life_of(finding)->result ?: "");
 	if (finding->flushed)
 		buf_printf(text, "%s%s flushed", text->length ? "; " : "",
 			   finding->flushed == 1 ?
@@ -249,29 +238,27 @@ static void add_consequences(struct finding *finding)
 
 void show_now(struct rules *rules, struct finding *finding)
 {
-	if (finding->state != FINDING_HELD)
+	if (life_of(finding)->state != FINDING_HELD)
 		return;
-	list_remove(&rules->held, &finding->held);
-	finding->state = FINDING_SHOWN;
-	finding->count_shown = finding->count;
-	finding->flushed_shown = finding->flushed;
-	if (!finding->fix)
-		finding->fix = duplicate_text(rule_info(finding->rule)->fix, SIZE_MAX);
+	list_remove(&rules->held, &life_of(finding)->held);
+	life_of(finding)->state = FINDING_SHOWN;
+	life_of(finding)->count_shown = finding->count;
+	life_of(finding)->flushed_shown = finding->flushed;
 	add_consequences(finding);
 	rules->report(rules->context, finding, false);
 }
 
 void withdraw(struct rules *rules, struct finding *finding)
 {
-	if (finding->count <= finding->count_shown || --finding->count)
+	if (finding->count <= life_of(finding)->count_shown || --finding->count)
 		return;
-	list_remove(&rules->held, &finding->held);
-	finding->state = FINDING_WITHDRAWN;
+	list_remove(&rules->held, &life_of(finding)->held);
+	life_of(finding)->state = FINDING_WITHDRAWN;
 }
 
 void dismiss(struct rules *rules, struct finding *finding)
 {
-	if (finding->state == FINDING_HELD && !finding->result)
+	if (life_of(finding)->state == FINDING_HELD && !life_of(finding)->result)
 		finding->count = 1;
 	withdraw(rules, finding);
 }
@@ -282,13 +269,14 @@ void doubt_findings(struct rules *rules, const struct step *loss)
 
 	if (reason == LOSS_HISTORY || reason == LOSS_DATA_PATH || reason == LOSS_KERNEL)
 		return;
-	list_for_each(struct finding, finding, &rules->held, held) {
+	list_for_each(struct finding_life, life, &rules->held, held) {
+		struct finding *finding = &life->finding;
 		bool rests_on_absence = finding->rule == RULE_LKEY_UNKNOWN ||
 					finding->rule == RULE_POST_WRONG_STATE;
-		bool concerned = loss->process ? finding->process_id == loss->process->id :
+		bool concerned = loss->process ? life_of(finding)->process_id == loss->process->id :
 						 finding->host == loss->host;
 
-		if (rests_on_absence && concerned && !finding->result)
+		if (rests_on_absence && concerned && !life_of(finding)->result)
 			dismiss(rules, finding);
 	}
 }
@@ -296,29 +284,35 @@ void doubt_findings(struct rules *rules, const struct step *loss)
 void show_due_findings(struct rules *rules)
 {
 	rules->next_due = UINT64_MAX;
-	list_for_each(struct finding, finding, &rules->held, held) {
-		if (finding->due <= rules->model->now)
+	list_for_each(struct finding_life, life, &rules->held, held) {
+		struct finding *finding = &life->finding;
+
+		if (life_of(finding)->due <= rules->model->now)
 			show_now(rules, finding);
-		else if (finding->due < rules->next_due)
-			rules->next_due = finding->due;
+		else if (life_of(finding)->due < rules->next_due)
+			rules->next_due = life_of(finding)->due;
 	}
 }
 
 void show_all_findings(struct rules *rules, const struct process *process)
 {
-	list_for_each(struct finding, finding, &rules->held, held) {
-		if (!process || finding->process_id == process->id)
+	list_for_each(struct finding_life, life, &rules->held, held) {
+		struct finding *finding = &life->finding;
+
+		if (!process || life_of(finding)->process_id == process->id)
 			show_now(rules, finding);
 	}
-	list_for_each(struct finding, finding, &rules->findings, link) {
-		if ((process && finding->process_id != process->id) ||
-		    finding->state != FINDING_SHOWN ||
-		    (finding->count == finding->count_shown &&
-		     finding->flushed == finding->flushed_shown))
+	list_for_each(struct finding_life, life, &rules->findings, link) {
+		struct finding *finding = &life->finding;
+
+		if ((process && life_of(finding)->process_id != process->id) ||
+		    life_of(finding)->state != FINDING_SHOWN ||
+		    (finding->count == life_of(finding)->count_shown &&
+		     finding->flushed == life_of(finding)->flushed_shown))
 			continue;
 		rules->report(rules->context, finding, true);
-		finding->count_shown = finding->count;
-		finding->flushed_shown = finding->flushed;
+		life_of(finding)->count_shown = finding->count;
+		life_of(finding)->flushed_shown = finding->flushed;
 	}
 }
 
@@ -327,7 +321,7 @@ void mark_as_probe(struct finding *finding, struct process *process, enum event_
 	struct process_notes *notes = &process->notes;
 
 	set_severity(finding, SEVERITY_NOTE);
-	finding->cured_by = cured_by;
+	life_of(finding)->cured_by = cured_by;
 	for (size_t i = 0; i < notes->probe_count; i++) {
 		if (notes->probes[i] == finding)
 			return;
@@ -340,8 +334,8 @@ void cure_probes(struct process *process, enum event_id success)
 	struct process_notes *notes = &process->notes;
 
 	for (size_t i = 0; i < notes->probe_count; i++) {
-		if (notes->probes[i]->cured_by == success)
-			notes->probes[i]->cured_by = 0;
+		if (life_of(notes->probes[i])->cured_by == success)
+			life_of(notes->probes[i])->cured_by = 0;
 	}
 }
 
@@ -365,23 +359,24 @@ void escalate_probes(struct rules *rules, struct process *process)
 		bool refused_for_good = finding->rule == RULE_CM_REJECTED &&
 					!process->notes.connected && process->how != ENDING_RUNNING;
 
-		if (finding->state == FINDING_WITHDRAWN || finding->severity != SEVERITY_NOTE ||
-		    !finding->cured_by || !(ended_in_failure(process) || refused_for_good))
+		if (life_of(finding)->state == FINDING_WITHDRAWN ||
+		    finding->severity != SEVERITY_NOTE || !life_of(finding)->cured_by ||
+		    !(ended_in_failure(process) || refused_for_good))
 			continue;
 		/* The success that made up for it may be among what is lost. */
 		if (process->calls_lost ||
 		    (process->history_lost && process->last_call > finding->time + SECOND))
 			continue;
-		if (finding->state == FINDING_SHOWN) {
+		if (life_of(finding)->state == FINDING_SHOWN) {
 			if (finding->detail_count &&
 			    !strcmp(finding->details[finding->detail_count - 1].label, "result"))
 				free(finding->details[--finding->detail_count].text);
 			hold(rules, finding);
 		}
 		finding->severity = SEVERITY_ERROR;
-		replace(&finding->result,
-			phrase("%s%sthe process then %s%s", finding->result ?: "",
-			       finding->result ? "; " : "",
+		replace(&life_of(finding)->result,
+			phrase("%s%sthe process then %s%s", life_of(finding)->result ?: "",
+			       life_of(finding)->result ? "; " : "",
 			       process->how == ENDING_SIGNAL ? "was " : "", the_ending(process)));
 	}
 }
@@ -393,8 +388,8 @@ void process_notes_free(struct process_notes *notes)
 
 static void free_finding(struct rules *rules, struct finding *finding)
 {
-	map_remove(&rules->by_key, finding->key, finding);
-	list_remove(&rules->findings, &finding->link);
+	map_remove(&rules->by_key, life_of(finding)->key, finding);
+	list_remove(&rules->findings, &life_of(finding)->link);
 	clear_texts(finding);
 	free(finding);
 }
@@ -411,17 +406,19 @@ void forget_notes(struct rules *rules, struct process *process)
 		}
 	}
 	/* Its peers can still refer to errors, to findings about requests, and to shared ones. */
-	list_for_each(struct finding, finding, &rules->findings, link) {
-		if (finding->process_id == process->id && finding->severity == SEVERITY_NOTE &&
-		    finding->state != FINDING_HELD && !finding->has_request &&
-		    finding->key != finding->rule)
+	list_for_each(struct finding_life, life, &rules->findings, link) {
+		struct finding *finding = &life->finding;
+
+		if (life_of(finding)->process_id == process->id &&
+		    finding->severity == SEVERITY_NOTE && life_of(finding)->state != FINDING_HELD &&
+		    !finding->has_request && life_of(finding)->key != finding->rule)
 			free_finding(rules, finding);
 	}
 }
 
 void free_findings(struct rules *rules)
 {
-	list_for_each(struct finding, finding, &rules->findings, link)
-		free_finding(rules, finding);
+	list_for_each(struct finding_life, life, &rules->findings, link)
+		free_finding(rules, &life->finding);
 	map_free(&rules->by_key);
 }

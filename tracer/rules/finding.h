@@ -1,18 +1,11 @@
 /*
- * A finding, and its life. It is held for a moment after it is made, to take in what follows from
- * it, or to be withdrawn if events prove it wrong. Its texts are safe for a terminal.
+ * What the rules keep beside each finding. It is held for a moment after it is made, to take in
+ * what follows from it, or to be withdrawn if events prove it wrong.
  */
 #pragma once
 
-#include "catalogue.h"
+#include "findings/finding.h"
 #include "model/model.h"
-
-struct call_site;
-
-struct detail {
-	const char *label;
-	char *text;
-};
 
 enum finding_state {
 	FINDING_HELD,
@@ -20,29 +13,8 @@ enum finding_state {
 	FINDING_WITHDRAWN,
 };
 
-struct finding {
-	enum rule rule;
-	enum severity severity;
-	uint64_t time;
-	const char *host;
-	uint32_t pid;
-	uint32_t tid;
-	char *message;
-	char *where; /* the process, QP, request and call site */
-	struct detail *details;
-	size_t detail_count;
-	char *fix;
-
-	const struct call_site *site; /* may be NULL */
-	bool has_qp;
-	char device[sizeof(field_label) + 1];
-	uint32_t qp_num;
-	bool has_request;
-	uint64_t wr_id;
-	uint64_t count;	  /* how often it has happened at this call site */
-	uint64_t flushed; /* later requests that failed with it */
-
-	/* The rules' own. */
+struct finding_life {
+	struct finding finding;
 	enum finding_state state;
 	struct link link; /* among all */
 	struct link held;
@@ -58,3 +30,9 @@ struct finding {
 	bool success_excuses;	/* it is then only a warning */
 	enum event_id cured_by; /* a failure that the success of this call makes up for */
 };
+
+/* Only for findings that the rules have made. */
+static inline struct finding_life *life_of(const struct finding *finding)
+{
+	return (struct finding_life *)finding;
+}

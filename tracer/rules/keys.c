@@ -117,7 +117,7 @@ static struct finding *unknown_key(const struct use *use, const struct region *r
 	const struct process *from = use->owner->process;
 	const char *whose = use->remote ? "the peer" : "the program";
 
-	finding->success_disproves = true;
+	life_of(finding)->success_disproves = true;
 	if (!is_new(finding))
 		return finding;
 	if (!region) {
@@ -281,8 +281,8 @@ struct finding *check_local_keys(struct rules *rules, const struct object *owner
 
 		if (finding) {
 			/* A receive touches only as much as its message needs. */
-			finding->success_disproves &= request->is_send;
-			finding->success_excuses = true;
+			life_of(finding)->success_disproves &= request->is_send;
+			life_of(finding)->success_excuses = true;
 			return finding;
 		}
 	}

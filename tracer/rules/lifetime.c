@@ -1,8 +1,8 @@
 /* object-invalid, object-busy and leak. */
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "checks.h"
-#include "util/memory.h"
 
 #define LISTED 8
 

@@ -58,7 +58,7 @@ static struct finding *invalid(struct rules *rules, const struct object *owner,
 	struct finding *finding = about_request(rules, RULE_WR_INVALID, owner, request);
 
 	/* Some drivers take more than they granted. */
-	finding->success_excuses = true;
+	life_of(finding)->success_excuses = true;
 	if (is_new(finding) && owner->made.place.caller)
 		detail(finding, "queue", "made %s", the_deed(owner, owner->made, owner->process));
 	return finding;

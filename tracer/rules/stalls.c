@@ -1,6 +1,6 @@
 /* stalled and event-unacked, and the known causes of a send that does not complete. */
+#include "base/memory.h"
 #include "checks.h"
-#include "util/memory.h"
 
 /* While the program runs, so that a slow machine is not taken for a stuck one. */
 #define KNOWN_CAUSE_AFTER (2 * SECOND)

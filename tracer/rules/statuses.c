@@ -3,7 +3,7 @@
 
 #include <infiniband/verbs.h>
 
-#include "util/memory.h"
+#include "base/memory.h"
 
 static const struct status_info statuses[] = {
 	[IBV_WC_SUCCESS] = { "the request completed" },

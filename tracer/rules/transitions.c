@@ -3,8 +3,8 @@
  * The required bits are in ibv_modify_qp(3). The allowed ones are in no man page: see
  * qp_state_table and ib_modify_qp_is_ok() in Linux, drivers/infiniband/core/verbs.c.
  */
+#include "base/memory.h"
 #include "checks.h"
-#include "util/memory.h"
 
 enum {
 	UD = 1 << IBV_QPT_UD,

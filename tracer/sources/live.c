@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "child.h"
+#include "host/proc.h"
 #include "tracee.h"
 
 /* A record can be stamped just before another core sees that it is being written. */
@@ -35,15 +36,6 @@ struct recorder {
 	bool stopping;
 	bool childless;
 };
-
-const char *this_host(void)
-{
-	static char name[HOST_NAME_MAX + 1];
-
-	if (!*name)
-		gethostname(name, sizeof(name) - 1);
-	return name;
-}
 
 int64_t epoch_offset(void)
 {

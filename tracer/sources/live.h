@@ -11,9 +11,6 @@ struct live_result {
 	unsigned int untraced; /* those that said why not */
 };
 
-/* The name of this host, as sinks are given it. */
-const char *this_host(void);
-
 /* CLOCK_REALTIME less CLOCK_MONOTONIC, as it was when first asked. */
 int64_t epoch_offset(void);
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "util/memory.h"
+#include "base/memory.h"
 
 void merge_add(struct merge *merge, struct feed *feed)
 {

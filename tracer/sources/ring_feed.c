@@ -1,7 +1,7 @@
 #include "ring_feed.h"
 
+#include "base/memory.h"
 #include "ibvtrace/schema.h"
-#include "util/memory.h"
 
 /* A writer that was stopped in mid-record holds the others back for no longer than this. */
 #define LONGEST_HOLD (500 * MILLISECOND)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/memory.h"
+#include "base/memory.h"
 
 void source_add(struct source_list *list, struct source *source)
 {

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "util/memory.h"
+#include "base/memory.h"
 #include "waits.h"
 
 /* A process that has made no call for this long is looked at, and again each time that doubles. */

@@ -1,10 +1,10 @@
 /* A running process whose segment we read. As a feed, it yields the record of its own end. */
 #pragma once
 
+#include "base/list.h"
+#include "base/map.h"
 #include "listener.h"
 #include "ring_feed.h"
-#include "util/list.h"
-#include "util/map.h"
 
 struct tracee {
 	struct feed feed;

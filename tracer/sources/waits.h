@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "util/map.h"
+#include "base/map.h"
 
 /* Maps each descriptor that a thread awaits in poll, select or epoll to that thread's id. */
 void find_waiters(pid_t pid, struct map *waiters);

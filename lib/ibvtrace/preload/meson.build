@@ -1,10 +1,10 @@
 # What it takes to write a ring, which a unit test runs without the hooks.
 ring_writer_sources = files('emit.c', 'keep.c', 'loader.c', 'recorder.c', 'ring.c', 'space.c',
-  'tracer.c', 'facts/process.c', 'facts/read.c')
+  'tracer.c', 'facts/process.c', 'facts/read.c') + launcher_source
 
 preload = shared_module('ibvtrace',
-  ring_writer_sources, '../clock.c', '../slot.c',
-  'call.c', 'convert.c', 'dlsym.c', 'objects.c', 'patch.c', 'queue.c', 'symbols.c', 'track.c',
+  ring_writer_sources, '../clock.c', '../convert.c', '../slot.c',
+  'call.c', 'dlsym.c', 'objects.c', 'patch.c', 'queue.c', 'symbols.c', 'track.c',
   'trampoline.S',
   'facts/adoption.c', 'facts/device.c', 'facts/memory.c', 'facts/subsystem.c',
   'hooks/address.c', 'hooks/cm_connect.c', 'hooks/cm_events.c', 'hooks/cm_ids.c', 'hooks/cq.c',

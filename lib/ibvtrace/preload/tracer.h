@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "base/count.h"
 #include "ibvtrace/segment.h"
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
@@ -10,7 +11,6 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
-#define COUNT(array) (sizeof(array) / sizeof(*(array)))
 
 struct tracer {
 	uint32_t epoch; /* changes in a forked child, which makes every object unknown again */

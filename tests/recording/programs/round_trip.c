@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
+#include "host/proc.h"
 #include "ibvtrace/schema.h"
 #include "lttng/writer.h"
 #include "sources/ctf/ctf.h"

@@ -1,8 +1,8 @@
 /* Random programs, on a simulated adapter that carries each request out as it is posted. */
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "stories.h"
-#include "util/memory.h"
 
 #define PAIRS 3
 #define STEPS 400

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "symbols.h"
-#include "util/memory.h"
 
 #define TICK_MS 100
 

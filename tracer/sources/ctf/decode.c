@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "ibvtrace/lttng/columns.h"
-#include "util/memory.h"
 
 #define PREFIX PROVIDER_NAME ":"
 

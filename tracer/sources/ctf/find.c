@@ -5,12 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/map.h"
+#include "base/memory.h"
 #include "ctf.h"
 #include "ibvtrace/lttng/columns.h"
 #include "lttng/folder.h"
 #include "trace.h"
-#include "util/map.h"
-#include "util/memory.h"
 
 #define DEEPEST 16
 

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/map.h"
+#include "base/memory.h"
 #include "decode.h"
 #include "graph.h"
 #include "ibvtrace/schema.h"
-#include "util/map.h"
-#include "util/memory.h"
 
 union made {
 	struct record record;

@@ -1,10 +1,10 @@
 #include <stdlib.h>
 
 #include "../progress.h"
+#include "base/memory.h"
 #include "evidence.h"
 #include "join.h"
 #include "text/units.h"
-#include "util/memory.h"
 
 /* Each source is read this far ahead, and then twice as far until all clocks are tied. */
 #define FIRST_STRETCH 20000

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "util/memory.h"
+#include "base/memory.h"
 
 /* Later messages add little but the clocks' drift, which the merge follows as it goes. */
 #define MOST_ORDINALS 128

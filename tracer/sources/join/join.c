@@ -9,9 +9,9 @@
 #include <stdlib.h>
 
 #include "../progress.h"
+#include "base/memory.h"
 #include "ibvtrace/clock.h"
 #include "marks.h"
-#include "util/memory.h"
 
 /* A cause that has not come by then is not in the trace. */
 #define LONGEST_WAIT SECOND

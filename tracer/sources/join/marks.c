@@ -2,9 +2,9 @@
 #include <rdma/rdma_cma.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "ibvtrace/schema.h"
 #include "objects.h"
-#include "util/memory.h"
 
 #define LID_INDEX UINT32_MAX
 #define REJECTED_BY_PROGRAM 28

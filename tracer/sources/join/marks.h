@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "ibvtrace/record.h"
-#include "util/map.h"
 
 enum mark_role {
 	MARK_CAUSE,

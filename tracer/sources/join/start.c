@@ -2,9 +2,9 @@
 #include <sys/resource.h>
 
 #include "../progress.h"
+#include "base/memory.h"
 #include "join.h"
 #include "text/buf.h"
-#include "util/memory.h"
 
 #define MOST_GAPS_SHOWN 12
 

@@ -1,8 +1,8 @@
 /* The marks of QPs, their requests and their completions. */
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "objects.h"
-#include "util/memory.h"
 
 /* Of a QP's datagrams, only the first few say anything new. */
 #define MOST_DATAGRAMS 64

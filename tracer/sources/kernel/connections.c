@@ -1,5 +1,5 @@
 /* The communication managers. */
-#include "ibvtrace/preload/convert.h"
+#include "ibvtrace/convert.h"
 #include "translator.h"
 
 static struct net_address address_of(const struct probe_address *address)

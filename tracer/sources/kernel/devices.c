@@ -4,11 +4,11 @@
 #include <net/if.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "ibvtrace/clock.h"
-#include "ibvtrace/preload/convert.h"
+#include "ibvtrace/convert.h"
 #include "rdmares/rdmares.h"
 #include "translator.h"
-#include "util/memory.h"
 
 #define MOST_PORTS 8
 #define MOST_GIDS 512

@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "ibvtrace/clock.h"
 #include "translator.h"
-#include "util/memory.h"
 
 /* How long an ending process must be quiet for its teardown to be taken as over. */
 #define LINGER (250 * MILLISECOND)

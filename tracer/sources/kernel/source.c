@@ -9,12 +9,13 @@
 #include <poll.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
+#include "host/proc.h"
 #include "ibvtrace/clock.h"
 #include "kernel-probes/plans.h"
 #include "rdmares/rdmares.h"
 #include "status.h"
 #include "translator.h"
-#include "util/memory.h"
 
 #define RING_SIZE (32UL * 1024 * 1024)
 #define BATCH_SIZE (1024UL * 1024)

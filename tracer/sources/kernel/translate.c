@@ -1,8 +1,8 @@
 /* The dispatch of each event, and the pairing of calls with their returns. */
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "translator.h"
-#include "util/memory.h"
 
 static translation *const translations[PROBE_EVENT_TYPES] = {
 	[PROBE_CREATE_QP] = translate_create_qp,

@@ -7,11 +7,11 @@
  */
 #pragma once
 
+#include "base/list.h"
+#include "base/map.h"
 #include "ibvtrace/schema.h"
 #include "ibvtrace/sink.h"
 #include "kernel-probes/events.h"
-#include "util/list.h"
-#include "util/map.h"
 
 struct rdmares;
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "ibvtrace/preload/convert.h"
+#include "ibvtrace/convert.h"
 #include "translator.h"
 
 void translate_create_qp(const struct draft *draft)

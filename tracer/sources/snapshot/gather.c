@@ -1,11 +1,11 @@
 /* Copying the records out of a segment, from wherever it holds them. */
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "ibvtrace/ring_reader.h"
 #include "ibvtrace/schema.h"
 #include "ibvtrace/slot.h"
 #include "replay.h"
-#include "util/memory.h"
 
 void replay_add(struct replay *replay, const struct record *full, enum holder holder)
 {

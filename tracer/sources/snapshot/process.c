@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "../waits.h"
+#include "base/memory.h"
 #include "replay.h"
 #include "snapshot.h"
-#include "util/memory.h"
 
 /* Between two looks at the counts of empty polls: long enough for a loaded host to run the poller.
  */

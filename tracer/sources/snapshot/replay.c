@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "ibvtrace/schema.h"
-#include "util/memory.h"
 
 /*
  * A running process is judged as it was when we began to copy it. Should the copy take longer than

@@ -8,8 +8,8 @@
 #pragma once
 
 #include "../source.h"
+#include "base/list.h"
 #include "ibvtrace/segment_reader.h"
-#include "util/list.h"
 
 /* Where the segment held a record. Of two copies, the earlier kind is the fuller. */
 enum holder {

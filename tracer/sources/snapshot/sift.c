@@ -1,10 +1,10 @@
 /* Which records of a segment the model may see, once a ring has wrapped. */
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "ibvtrace/schema.h"
 #include "model/model.h"
 #include "replay.h"
-#include "util/memory.h"
 
 /* What the kept records tell of one object. */
 struct life {

@@ -2,11 +2,11 @@
 #include <net/if.h>
 #include <stdlib.h>
 
-#include "../convert.h"
 #include "../facts.h"
 #include "../patch.h"
 #include "../symbols.h"
 #include "../track.h"
+#include "ibvtrace/convert.h"
 
 #define MOST_PORTS 8
 #define MOST_GIDS 512

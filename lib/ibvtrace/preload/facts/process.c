@@ -4,6 +4,7 @@
 
 #include "../facts.h"
 #include "../loader.h"
+#include "host/launcher.h"
 #include "read.h"
 
 #define MOST_MODULES 2048
@@ -21,21 +22,11 @@ static __thread uint64_t checked[8] __attribute__((tls_model("initial-exec")));
 
 static void find_rank(process_event *event)
 {
-	static const char names[][24] = { "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "RANK",
-					  "SLURM_PROCID" };
+	struct job job = job_from_environment(environ);
 
-	for (size_t i = 0; i < COUNT(names); i++) {
-		const char *text = getenv(names[i]);
-		char *end;
-
-		if (!text || *text < '0' || *text > '9')
-			continue;
-		event->rank = strtoul(text, &end, 10);
-		if (!*end) {
-			event->head.present |= HAS_RANK;
-			return;
-		}
-	}
+	event->rank = job.rank;
+	if (job.has_rank)
+		event->head.present |= HAS_RANK;
 }
 
 void publish_process(void)

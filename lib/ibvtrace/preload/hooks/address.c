@@ -1,7 +1,7 @@
 /* GIDs, partition keys, address handles and multicast groups. */
 #include "../call.h"
-#include "../convert.h"
 #include "../facts.h"
+#include "ibvtrace/convert.h"
 
 HOOK(ibv_query_gid, "IBVERBS_1.1");
 int hook_ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, union ibv_gid *gid)

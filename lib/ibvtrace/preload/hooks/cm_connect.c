@@ -1,7 +1,7 @@
 /* librdmacm: from binding to disconnecting. */
 #include "../call.h"
-#include "../convert.h"
 #include "cm.h"
+#include "ibvtrace/convert.h"
 
 HOOK(rdma_bind_addr, "RDMACM_1.0");
 int hook_rdma_bind_addr(struct rdma_cm_id *id, struct sockaddr *addr)

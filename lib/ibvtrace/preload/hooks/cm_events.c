@@ -1,7 +1,7 @@
 /* librdmacm's events. */
 #include "../call.h"
-#include "../convert.h"
 #include "cm.h"
+#include "ibvtrace/convert.h"
 
 static bool is_datagram(const struct rdma_cm_event *got)
 {

@@ -2,8 +2,8 @@
 #include <rdma/rdma_verbs.h>
 
 #include "../call.h"
-#include "../convert.h"
 #include "../facts.h"
+#include "ibvtrace/convert.h"
 
 HOOK(rdma_create_event_channel, "RDMACM_1.0");
 struct rdma_event_channel *hook_rdma_create_event_channel(void)

@@ -1,8 +1,8 @@
 /* Finding, opening and querying devices. */
-#include "../convert.h"
 #include "../facts.h"
 #include "../patch.h"
 #include "create.h"
+#include "ibvtrace/convert.h"
 
 HOOK(ibv_get_device_list, "IBVERBS_1.1");
 struct ibv_device **hook_ibv_get_device_list(int *num_devices)

@@ -2,7 +2,7 @@
 #include <sys/epoll.h>
 
 #include "../call.h"
-#include "../convert.h"
+#include "ibvtrace/convert.h"
 
 NEWER_HOOK(int, rdma_resolve_addrinfo, "RDMACM_1.4", struct rdma_cm_id *id, const char *node,
 	   const char *service, const struct rdma_addrinfo *hints)

@@ -1,9 +1,9 @@
 /* Queue pairs. */
-#include "../convert.h"
 #include "../facts.h"
 #include "../patch.h"
 #include "../queue.h"
 #include "create.h"
+#include "ibvtrace/convert.h"
 
 static void describe_queues(struct call *call, const struct ibv_qp_init_attr *attr)
 {

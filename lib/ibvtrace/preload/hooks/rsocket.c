@@ -4,7 +4,7 @@
 #include <stdarg.h>
 
 #include "../call.h"
-#include "../convert.h"
+#include "ibvtrace/convert.h"
 
 RSOCKET_HOOK(rsocket);
 int hook_rsocket(int domain, int type, int protocol)

@@ -3,7 +3,7 @@
 #include <rdma/rsocket.h>
 
 #include "../call.h"
-#include "../convert.h"
+#include "ibvtrace/convert.h"
 
 static void buffer_begin(struct call *call, int socket, const void *buf, size_t length, int flags)
 {

@@ -1,11 +1,16 @@
-/* Allocation that ends ibvtrace when memory is out, which frees the traced program. */
+/* Allocation that ends the command when memory is out. Never for a library in another program. */
 #pragma once
 
 #include <stddef.h>
 
-#define COUNT(array) (sizeof(array) / sizeof(*(array)))
+#include "count.h"
 
-void *allocate(size_t size); /* zeroed */
+/* The exit status when memory is out: 1, unless the command sets another. */
+extern int out_of_memory_status;
+
+/* These two return zeroed memory. */
+void *allocate(size_t size);
+void *allocate_array(size_t count, size_t size);
 void *reallocate(void *memory, size_t count, size_t size);
 void *duplicate(const void *memory, size_t size);
 char *duplicate_text(const char *text, size_t longest);

@@ -4,18 +4,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "status.h"
+int out_of_memory_status = EXIT_FAILURE;
 
 static void *checked(void *memory)
 {
 	if (!memory)
-		errx(EXIT_OURS, "out of memory");
+		errx(out_of_memory_status, "out of memory");
 	return memory;
 }
 
 void *allocate(size_t size)
 {
 	return checked(calloc(1, size ?: 1));
+}
+
+void *allocate_array(size_t count, size_t size)
+{
+	return checked(calloc(count ?: 1, size));
 }
 
 void *reallocate(void *memory, size_t count, size_t size)

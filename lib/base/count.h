@@ -1,0 +1,4 @@
+#pragma once
+
+/* The number of elements of an array. */
+#define COUNT(array) (sizeof(array) / sizeof(*(array)))

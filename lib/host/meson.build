@@ -1,0 +1,7 @@
+# The preload library compiles this one too.
+launcher_source = files('launcher.c')
+
+host = declare_dependency(
+  link_with: static_library('host', launcher_source, 'proc.c', dependencies: text,
+    gnu_symbol_visibility: 'hidden'),
+  dependencies: text)

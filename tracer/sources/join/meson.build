@@ -1,0 +1,1 @@
+tracer_sources += files('clocks.c', 'evidence.c', 'join.c', 'marks.c', 'start.c', 'traffic.c')

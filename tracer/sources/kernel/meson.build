@@ -1,0 +1,8 @@
+if not rdmares.found()
+  tracer_sources += files('without_netlink.c')
+  subdir_done()
+endif
+
+tracer_sources += files('connections.c', 'devices.c', 'existing.c', 'names.c', 'owners.c',
+  'source.c', 'traffic.c', 'translate.c', 'verbs.c')
+tracer_dependencies += [kernel_probes, rdmares]

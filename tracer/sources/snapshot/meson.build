@@ -1,0 +1,1 @@
+tracer_sources += files('core.c', 'gather.c', 'process.c', 'replay.c', 'salvage.c', 'sift.c')
