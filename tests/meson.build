@@ -12,6 +12,10 @@ if have_ibvtrace
   subdir('faults/programs')
   subdir('rules/programs')
   subdir('tracer/programs')
+  subdir('recorder/programs')
+  subdir('direct/programs')
+  subdir('job/programs')
+  subdir('inject/programs')
 endif
 if have_rdmatop
   subdir('rdmatop/programs')
@@ -19,6 +23,8 @@ endif
 if have_rdmadump
   subdir('rdmadump/programs')
 endif
+subdir('rdmadoctor/programs')
+subdir('rdmarun/programs')
 if have_rdmamsg
   subdir('rdmamsg/programs')
 endif

@@ -17,6 +17,7 @@ tracer_args = [
 ]
 
 subdir('commands')
+subdir('job')
 subdir('model')
 subdir('output')
 subdir('packets')
