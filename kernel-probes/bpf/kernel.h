@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
  * The members of the kernel's structs that the programs read. libbpf finds each by name in the
- * running kernel's BTF, so order and omissions here do not matter.
+ * running kernel's BTF, so order and omissions here do not matter. No struct may be empty:
+ * clang 19 makes no relocation for an access to one, or crashes.
  */
 #pragma once
 
@@ -40,6 +41,7 @@ struct cred {
 		__u32 val;
 	} uid;
 	struct {
+		__u64 val;
 	} cap_effective;
 };
 
@@ -323,13 +325,16 @@ struct file {
 
 /* The communication managers. */
 
+struct __kernel_sockaddr_storage {
+	__u16 ss_family;
+};
+
 struct rdma_cm_id {
 	struct ib_device *device;
 	struct ib_qp *qp;
 	struct {
 		struct {
-			struct {
-			} src_addr, dst_addr;
+			struct __kernel_sockaddr_storage src_addr, dst_addr;
 		} addr;
 	} route;
 	any_enum ps;

@@ -2,7 +2,7 @@
 multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
 bpf_flags = [
   '-target', host_machine.endian() == 'little' ? 'bpfel' : 'bpfeb', '-mcpu=v3', '-O2', '-g',
-  '-Wall', '-fno-stack-protector',
+  '-Wall', '-Werror=gnu-empty-struct', '-fno-stack-protector',
   '-I' + meson.project_source_root(),
   '-idirafter', '/usr/include' / multiarch,
   '-idirafter', libbpf.get_variable('includedir'),
