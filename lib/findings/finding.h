@@ -45,6 +45,11 @@ struct finding {
 	uint64_t wr_id;
 	uint64_t count;	  /* how often it has happened at this call site */
 	uint64_t flushed; /* later requests that failed with it */
+
+	bool is_probe; /* a note about a failed call that the process did not give up over */
+	/* The process whose end led to this, whichever of the two was seen first; pid 0 if none. */
+	const char *cause_host;
+	uint32_t cause_pid;
 };
 
 /* A finding with its rule's severity, summary and fix. */

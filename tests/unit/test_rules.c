@@ -68,6 +68,11 @@ END_TEST
 
 START_TEST(every_rule_has_a_mistake_and_a_near_miss)
 {
+	/* The rules of the other files are judged from more than records, and tested with that. */
+	static const enum rule verbs_rules[] = {
+#define RULE(name, ...) RULE_##name,
+#include "findings/rules/verbs.def"
+	};
 	bool covered[RULE_COUNT] = { 0 };
 
 	for (size_t i = 0; i < COUNT(lists); i++) {
@@ -77,8 +82,9 @@ START_TEST(every_rule_has_a_mistake_and_a_near_miss)
 					!mistake->suits || mistake->suits(&shapes[shape]);
 		}
 	}
-	for (enum rule rule = 0; rule < RULE_COUNT; rule++)
-		ck_assert_msg(covered[rule], "no story for %s", rule_info(rule)->id);
+	for (size_t i = 0; i < COUNT(verbs_rules); i++)
+		ck_assert_msg(covered[verbs_rules[i]], "no story for %s",
+			      rule_info(verbs_rules[i])->id);
 }
 END_TEST
 

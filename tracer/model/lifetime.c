@@ -62,6 +62,7 @@ static void free_object(struct model *model, struct object *object)
 	leave_groups(model, object);
 	map_remove(&process->objects, object_key(object->kind, object->serial), object);
 	list_remove(is_alive(object) ? &process->alive : &process->destroyed, &object->link);
+	attachments_free(&object->attachments);
 	free(object->origin);
 	free(object);
 }

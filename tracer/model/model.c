@@ -21,10 +21,18 @@ struct process *model_process(const struct model *model, const char *host, uint3
 	return map_get(&model->process_index, process_key(host, pid));
 }
 
+static void free_call(struct open_call **call)
+{
+	if (*call)
+		attachments_free(&(*call)->attachments);
+	free(*call);
+	*call = NULL;
+}
+
 static void free_thread(struct model *model, struct process *process, struct thread *thread)
 {
 	for (size_t i = 0; i < DEEPEST_CALL; i++)
-		free(thread->calls[i]);
+		free_call(&thread->calls[i]);
 	map_remove(&process->thread_index, thread->tid, thread);
 	list_remove(&process->threads, &thread->link);
 	free(thread->memory);
@@ -45,6 +53,7 @@ static void free_process(struct model *model, struct process *process)
 	map_remove(&model->process_index, process_key(process->host, process->pid), process);
 	list_remove(process->ended ? &model->ended : &model->running, &process->link);
 	process_notes_free(&process->notes);
+	attachments_free(&process->attachments);
 	map_free(&process->thread_index);
 	free(process->modules);
 	free(process->command);
@@ -184,14 +193,13 @@ static void enter_call(struct step *step)
 	if (depth >= DEEPEST_CALL)
 		return;
 	/* The entries of the calls around it were lost. */
-	for (; thread->depth < depth; thread->depth++) {
-		free(thread->calls[thread->depth]);
-		thread->calls[thread->depth] = NULL;
-	}
+	for (; thread->depth < depth; thread->depth++)
+		free_call(&thread->calls[thread->depth]);
 	if (!thread->calls[depth])
 		thread->calls[depth] = allocate(sizeof(struct open_call));
 	step->call = thread->calls[depth];
 	step->call->shown = step->call->shown_blocked = false;
+	attachments_free(&step->call->attachments);
 	step->call->notes = (struct call_notes){ 0 };
 	memcpy(&step->call->entry, step->record, step->record->size);
 	thread->depth = depth + 1;

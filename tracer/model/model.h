@@ -28,6 +28,7 @@ struct open_call {
 	bool shown; /* the outputs': its start has been printed */
 	bool shown_blocked;
 	struct call_notes notes;
+	struct attachment *attachments;
 };
 
 struct thread {
@@ -81,6 +82,7 @@ struct process {
 	struct map lkeys;      /* by context and key, to the last region that had it */
 	struct map rkeys;
 	struct process_notes notes;
+	struct attachment *attachments;
 };
 
 struct model {

@@ -1,6 +1,7 @@
 /* The model's objects. Each starts with a struct object. */
 #pragma once
 
+#include "attachment.h"
 #include "base/list.h"
 #include "ibvtrace/record.h"
 #include "queue.h"
@@ -20,6 +21,7 @@ struct object {
 	struct mark destroyed;
 	struct mark last_event; /* the last that the program took for it */
 	uint64_t acknowledged;	/* how many events */
+	struct attachment *attachments;
 };
 
 static inline bool is_alive(const struct object *object)

@@ -321,6 +321,7 @@ void mark_as_probe(struct finding *finding, struct process *process, enum event_
 	struct process_notes *notes = &process->notes;
 
 	set_severity(finding, SEVERITY_NOTE);
+	finding->is_probe = finding->severity == SEVERITY_NOTE;
 	life_of(finding)->cured_by = cured_by;
 	for (size_t i = 0; i < notes->probe_count; i++) {
 		if (notes->probes[i] == finding)
@@ -374,6 +375,7 @@ void escalate_probes(struct rules *rules, struct process *process)
 			hold(rules, finding);
 		}
 		finding->severity = SEVERITY_ERROR;
+		finding->is_probe = false;
 		replace(&life_of(finding)->result,
 			phrase("%s%sthe process then %s%s", life_of(finding)->result ?: "",
 			       life_of(finding)->result ? "; " : "",
