@@ -3,6 +3,9 @@ if get_option('rdmalab').disabled()
 endif
 
 lab_modules = get_option('datadir') / 'rdmascope'
+lab_libraries = get_option('libdir') / 'rdmalab'
+
+subdir('adapters')
 
 # One launcher runs the modules where they are in the source, the other where they are installed.
 configure_file(
@@ -11,6 +14,7 @@ configure_file(
   configuration: {
     'LAUNCHER': meson.current_build_dir(),
     'MODULES': meson.current_source_dir(),
+    'LIBRARIES': meson.current_build_dir() / 'adapters',
     'VERSION': meson.project_version(),
   })
 
@@ -21,6 +25,7 @@ install_data(
     configuration: {
       'LAUNCHER': get_option('prefix') / get_option('bindir'),
       'MODULES': get_option('prefix') / lab_modules,
+      'LIBRARIES': get_option('prefix') / lab_libraries,
       'VERSION': meson.project_version(),
     }),
   rename: 'rdmalab',

@@ -94,6 +94,22 @@ def host(pool):
 
 
 @pytest.fixture(scope="session")
+def adapter(pool):
+    """Gives software adapters in other shapes: adapter("mlx5", devices=2, roce=True)."""
+    return pool.adapter
+
+
+@pytest.fixture(scope="session")
+def mlx5(adapter):
+    return adapter("mlx5")
+
+
+@pytest.fixture(scope="session")
+def efa(adapter):
+    return adapter("efa")
+
+
+@pytest.fixture(scope="session")
 def lab(pool):
     return pool.guests(KERNELS[0])[0]
 

@@ -1,4 +1,4 @@
-"""The guests and the host agent of a test run: each starts when first needed, and only once."""
+"""The guests and the agents of a test run: each starts when first needed, and only once."""
 
 import contextlib
 import os
@@ -11,20 +11,24 @@ from rdmalab.errors import LabError
 from rdmalab.machine import Options, boot
 
 from .paths import BUILD, SOURCE
-from .target import GuestTarget, Target
+from .target import AdapterTarget, GuestTarget, Target
 
 # Far enough apart to show any code that compares the two hosts' timestamps.
 CLOCK_OFFSET = 5.0
 # Guests get these of the developer's variables, and no others.
 KEPT_VARIABLES = ("PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS", "LSAN_OPTIONS")
+# A PID namespace hides other tests' processes from tools that look at all of a host's. The shell
+# is its init, which reaps orphans.
+OWN_PROCESSES = ("unshare", *["--map-current-user"] * bool(os.geteuid()), "--pid", "--fork",
+                 "--kill-child", "--mount-proc", "bash", "-c", '"$@"; exit', "init")
 
 
 @contextlib.contextmanager
-def start_agent():
-    """Yield the client of an agent that runs on the host."""
+def start_agent(wrapper=()):
+    """Yield the client of an agent that runs on the host, under the command `wrapper`."""
     ours, theirs = socket.socketpair()
     with theirs:
-        agent = subprocess.Popen([sys.executable, "-m", "rdmalab.agent"], stdin=theirs,
+        agent = subprocess.Popen([*wrapper, sys.executable, "-m", "rdmalab.agent"], stdin=theirs,
                                  cwd=SOURCE / "lab", start_new_session=True)
     with agent, ours:
         try:
@@ -38,6 +42,7 @@ class Pool:
         self.share = share
         self.targets = []
         self._guests = {}
+        self._adapters = {}
         self._failures = {}
         self._stack = contextlib.ExitStack()
 
@@ -48,6 +53,16 @@ class Pool:
         target = Target("host", self._stack.enter_context(start_agent()), dict(os.environ))
         self.targets.append(target)
         return target
+
+    def adapter(self, model, devices=1, subnets=1, roce=False):
+        """The host as `rdmalab --adapter` shows it. All its commands share one set of devices."""
+        rdmalab = (BUILD / "lab/rdmalab", "--adapter", model, f"--devices={devices}",
+                   f"--subnets={subnets}", *["--roce"] * roce)
+        if rdmalab not in self._adapters:
+            client = self._stack.enter_context(start_agent([*rdmalab, *OWN_PROCESSES]))
+            self._adapters[rdmalab] = AdapterTarget(model, client)
+            self.targets.append(self._adapters[rdmalab])
+        return self._adapters[rdmalab]
 
     def guests(self, kernel, hosts=1):
         __tracebackhide__ = True

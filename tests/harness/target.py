@@ -1,8 +1,9 @@
-"""A place where tests run commands: a guest or the host."""
+"""A place where tests run commands: a guest, the host, or the host with a software adapter."""
 
 import os
 import shlex
 
+from rdmalab.adapter.launch import environment_with_adapter
 from rdmalab.client import Command
 from rdmalab.errors import LabError
 
@@ -83,6 +84,18 @@ class Target:
     def _environment(self, user, changes):
         env = {name: value for name, value in self.env.items() if not (user and name == "HOME")}
         return {name: str(value) for name, value in (env | changes).items() if value is not None}
+
+
+class AdapterTarget(Target):
+    address = "127.0.0.1"
+
+    def __init__(self, model, client):
+        super().__init__(model, client, environment_with_adapter(os.environ))
+
+    def _environment(self, user, changes):
+        """A test's own LD_PRELOAD is added to the adapter's."""
+        env = super()._environment(user, changes)
+        return environment_with_adapter(env) if "LD_PRELOAD" in changes else env
 
 
 class GuestTarget(Target):

@@ -1,0 +1,1 @@
+"""Runs a command natively, in namespaces where rdma-core finds a software adapter."""
