@@ -6,7 +6,7 @@
 #include <netinet/tcp.h>
 #include <rdma/rsocket.h>
 
-#include "vocabulary.h"
+#include "semantics.h"
 
 // clang-format off
 #define N(prefix, name) { prefix##name, #name }
@@ -66,6 +66,29 @@ const struct name ending_constants[] = {
 
 const struct name fcntl_command_constants[] = {
 	WHOLE(F_GETFD), WHOLE(F_SETFD), WHOLE(F_GETFL), WHOLE(F_SETFL), { 0 }
+};
+
+/* Those of Linux's include/linux/mlx5/mlx5_ifc.h that RDMA libraries send. */
+const struct name firmware_command_constants[] = {
+	{ 0x100, "QUERY_HCA_CAP" }, { 0x200, "CREATE_MKEY" }, { 0x400, "CREATE_CQ" },
+	{ 0x403, "MODIFY_CQ" }, { 0x500, "CREATE_QP" }, { 0x502, "RST2INIT_QP" },
+	{ 0x503, "INIT2RTR_QP" }, { 0x504, "RTR2RTS_QP" }, { 0x505, "RTS2RTS_QP" },
+	{ 0x506, "SQERR2RTS_QP" }, { 0x507, "2ERR_QP" }, { 0x50a, "2RST_QP" }, { 0x50b, "QUERY_QP" },
+	{ 0x50e, "INIT2INIT_QP" }, { 0x710, "CREATE_DCT" }, { 0x712, "DRAIN_DCT" },
+	{ 0x713, "QUERY_DCT" }, { 0x717, "CREATE_XRQ" }, { 0x726, "SET_XRQ_DC_PARAMS_ENTRY" },
+	{ 0x754, "QUERY_NIC_VPORT_CONTEXT" }, { 0x760, "QUERY_ROCE_ADDRESS" },
+	{ 0x762, "QUERY_HCA_VPORT_CONTEXT" }, { 0x771, "ALLOC_Q_COUNTER" }, { 0x800, "ALLOC_PD" },
+	{ 0x805, "ACCESS_REG" }, { 0x842, "QUERY_LAG" }, { 0x90c, "CREATE_RMP" },
+	{ 0x90d, "MODIFY_RMP" }, { 0xa00, "CREATE_GENERAL_OBJECT" },
+	{ 0xb16, "ALLOW_OTHER_VHCA_ACCESS" }, { 0 }
+};
+
+const struct name firmware_status_constants[] = {
+	{ 0x1, "INT_ERR" }, { 0x2, "BAD_OP_ERR" }, { 0x3, "BAD_PARAM_ERR" },
+	{ 0x4, "BAD_SYS_STATE_ERR" }, { 0x5, "BAD_RES_ERR" }, { 0x6, "RES_BUSY" }, { 0x8, "LIM_ERR" },
+	{ 0x9, "BAD_RES_STATE_ERR" }, { 0xa, "IX_ERR" }, { 0xf, "NO_RES_ERR" },
+	{ 0x10, "BAD_QP_STATE_ERR" }, { 0x30, "BAD_PKT_ERR" }, { 0x40, "BAD_SIZE_OUTS_CQES_ERR" },
+	{ 0x50, "BAD_INP_LEN_ERR" }, { 0x51, "BAD_OUTP_LEN_ERR" }, { 0 }
 };
 
 const struct name flow_type_constants[] = {
@@ -135,7 +158,8 @@ const struct name qp_state_constants[] = {
 const struct name qp_type_constants[] = {
 	N(IBV_QPT_, RC), N(IBV_QPT_, UC), N(IBV_QPT_, UD), N(IBV_QPT_, RAW_PACKET),
 	N(IBV_QPT_, XRC_SEND), N(IBV_QPT_, XRC_RECV), N(IBV_QPT_, DRIVER),
-	N(KERNEL_QPT_, SMI), N(KERNEL_QPT_, GSI), { 0 }
+	N(KERNEL_QPT_, SMI), N(KERNEL_QPT_, GSI), N(VENDOR_QPT_, SRD), N(VENDOR_QPT_, DCI),
+	N(VENDOR_QPT_, DCT), { 0 }
 };
 
 const struct name queue_constants[] = {
@@ -181,6 +205,11 @@ const struct name transport_constants[] = {
 	N(IBV_TRANSPORT_, USNIC_UDP), N(IBV_TRANSPORT_, UNSPECIFIED), { 0 }
 };
 
+const struct name visibility_constants[] = {
+	N(VISIBILITY_, FOLLOWED), N(VISIBILITY_, SAMPLED), N(VISIBILITY_, DEVICE_MEMORY),
+	N(VISIBILITY_, COMPRESSED), N(VISIBILITY_, UNDECODED), { 0 }
+};
+
 const struct name wc_opcode_constants[] = {
 	N(IBV_WC_, SEND), N(IBV_WC_, RDMA_WRITE), N(IBV_WC_, RDMA_READ), N(IBV_WC_, COMP_SWAP),
 	N(IBV_WC_, FETCH_ADD), N(IBV_WC_, BIND_MW), N(IBV_WC_, LOCAL_INV), N(IBV_WC_, TSO),
@@ -210,7 +239,9 @@ const struct name wr_opcode_constants[] = {
 	N(IBV_WR_, SEND_WITH_IMM), N(IBV_WR_, RDMA_READ), N(IBV_WR_, ATOMIC_CMP_AND_SWP),
 	N(IBV_WR_, ATOMIC_FETCH_AND_ADD), N(IBV_WR_, LOCAL_INV), N(IBV_WR_, BIND_MW),
 	N(IBV_WR_, SEND_WITH_INV), N(IBV_WR_, TSO), N(IBV_WR_, DRIVER1), { 14, "FLUSH" },
-	N(IBV_WR_, ATOMIC_WRITE), N(KERNEL_, REG_MR), N(KERNEL_, RDMA_READ_WITH_INV), { 0 }
+	N(IBV_WR_, ATOMIC_WRITE), N(KERNEL_, REG_MR), N(KERNEL_, RDMA_READ_WITH_INV),
+	N(VENDOR_WR_, NOP), N(VENDOR_WR_, UMR), N(VENDOR_WR_, MEMCPY),
+	N(VENDOR_WR_, MASKED_CMP_AND_SWP), N(VENDOR_WR_, MASKED_FETCH_AND_ADD), { 0 }
 };
 
 const struct name access_constants[] = {

@@ -66,7 +66,7 @@ struct qp_attributes convert_qp_attributes(const struct ibv_qp_attr *attr, int m
 {
 	struct qp_attributes out = { 0 };
 
-	*present |= mask & ~(HAS_GRH | HAS_ALT_GRH);
+	*present |= mask & PROGRAM_MASK;
 #define TAKE(bit, name) out.name = mask & (bit) ? attr->name : 0
 	TAKE(IBV_QP_STATE, qp_state);
 	TAKE(IBV_QP_CUR_STATE, cur_qp_state);

@@ -13,7 +13,7 @@
 
 /* The largest record, tail included. */
 #define RECORD_MAX 2048
-#define EVENT_LIMIT 512
+#define EVENT_LIMIT 1024
 
 enum phase {
 	PHASE_ONCE,

@@ -15,7 +15,14 @@
 		return fields;                                             \
 	}
 #define FIELD(role, type, name, bits, suffix) \
-	{ #name, &type_##type, role, bits, offsetof(self, name) },
+	{                                     \
+		#name,                        \
+		&type_##type,                 \
+		role,                         \
+		(uint32_t)(bits),             \
+		offsetof(self, name),         \
+		(uint64_t)(bits) >> 32        \
+	},
 #define CALL(id, name, returns, classes, ...) FIELD_LIST(name, __VA_ARGS__)
 #define EVENT(id, name, classes, ...) FIELD_LIST(name, __VA_ARGS__)
 #define LIKE(...)
@@ -33,6 +40,20 @@ static const struct declaration {
 #define EVENT(id, name, classes, ...) LIKE(id, name, name, NOT_A_CALL, classes)
 #include "schema/events.def"
 };
+
+/* Two events with one id are two cases with one value, which does not compile. */
+__attribute__((unused)) static void assert_event_ids(int id)
+{
+	switch (id) {
+#define FIELD(...)
+#define CALL(id, name, ...) EVENT(id, name)
+#define LIKE(id, name, ...) EVENT(id, name)
+#define EVENT(id, name, ...)                                              \
+	_Static_assert((id) < EVENT_LIMIT, #name " is past EVENT_LIMIT"); \
+	case id:;
+#include "schema/events.def"
+	}
+}
 
 static struct event_info events[EVENT_LIMIT];
 
@@ -139,7 +160,7 @@ void field_set(struct record *record, const struct field *field, uint64_t value)
 
 bool field_valid(const struct record *record, const struct field *field)
 {
-	if (!record_has(record, field->present))
+	if (!record_has(record, field->present) || record->present & field->absent)
 		return false;
 	if (field->type->format == FORMAT_OBJECT && events[record->event].classes & CLASS_KERNEL &&
 	    !field_get(record, field))

@@ -47,6 +47,7 @@ struct field {
 	enum role role;
 	uint32_t present;
 	size_t offset;
+	uint32_t absent; /* it is not valid if `present` has any of these */
 };
 
 struct event_info {

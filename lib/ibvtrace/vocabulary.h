@@ -64,9 +64,10 @@ enum event_class {
 	CLASS_ADOPTED = 1 << 27,  /* no call: an object that was first seen in use */
 	CLASS_FOREIGN = 1 << 28,  /* the object is shared with another process */
 	CLASS_OPTIONAL = 1 << 29, /* libraries call it to learn whether the device has it */
+	CLASS_FIRMWARE = 1 << 30, /* decoded from a DEVX command, which the firmware alone checks */
 };
 
-/* Bits of a record's `present`. QP attributes use the bits of their mask, and the last two. */
+/* Bits of a record's `present`. QP attributes use the bits of their mask, and those from 26. */
 enum present {
 	HAS_ATTRIBUTES = 1 << 0,
 	HAS_ADDR = 1 << 1,
@@ -82,10 +83,13 @@ enum present {
 	HAS_GID_TYPE = 1 << 11,
 	HAS_DATAGRAM = 1 << 12,
 	HAS_QP_NUM = 1 << 13,
+	HAS_UMEM = 1 << 14,
+	HAS_DC_KEY = 1 << 20,
+	HAS_NEW_QP_NUM = 1 << 26,
 	HAS_GRH = 1 << 29,
 	HAS_ALT_GRH = 1 << 30,
 
-	/* Work requests and completions, with HAS_DATAGRAM and HAS_QP_NUM. */
+	/* Work requests and completions, with HAS_DATAGRAM, HAS_QP_NUM and HAS_DC_KEY. */
 	HAS_NUMBER = 1 << 0,
 	HAS_QUEUED = 1 << 1,
 	HAS_RKEY = 1 << 2,
@@ -126,6 +130,19 @@ enum present {
 	HAS_EXPECTED = 1 << 1,
 };
 
+/* The bits of `present` that a program's own attribute mask may set. */
+#define PROGRAM_MASK (HAS_NEW_QP_NUM - 1)
+
+/* In any record: --inject changed its outcome. */
+#define IS_INJECTED (1U << 27)
+
+/*
+ * In a request or completion: it was read from a queue that the program drives itself. Its time is
+ * when it was read, it has no call site, and its wr_id is the index of its WQE. In a call: the
+ * program gets the memory of queues, and a direct_queue event follows for each.
+ */
+#define IS_DIRECT (1U << 28)
+
 /* In a record of CLASS_KERNEL: its process is traced from within too, and has told of its objects.
  */
 #define IS_ECHO (1U << 31)
@@ -139,6 +156,24 @@ enum {
 	KERNEL_QPT_GSI = 1,
 	KERNEL_REG_MR = 0x20,		  /* the opcode of a request, and of its completion */
 	KERNEL_RDMA_READ_WITH_INV = 0x40, /* the kernel's own number is verbs' DRIVER1 */
+};
+
+/* Requests that only mlx5 has. */
+enum {
+	VENDOR_WR_NOP = 0x50,
+	VENDOR_WR_UMR, /* changes what a memory key maps */
+	VENDOR_WR_MEMCPY,
+	VENDOR_WR_MASKED_CMP_AND_SWP, /* these two work on 4 bytes or 8 */
+	VENDOR_WR_MASKED_FETCH_AND_ADD,
+};
+
+/* How much is seen of a queue that the program drives itself. */
+enum visibility {
+	VISIBILITY_FOLLOWED,	  /* every entry, since UCX's progress call is hooked */
+	VISIBILITY_SAMPLED,	  /* what its ring holds at its end, or in a snapshot */
+	VISIBILITY_DEVICE_MEMORY, /* nothing, as the ring is not in the host's memory */
+	VISIBILITY_COMPRESSED,	  /* of a CQ: nothing from its first compressed entry on */
+	VISIBILITY_UNDECODED,	  /* nothing, as the format of its entries is not known */
 };
 
 enum drop {

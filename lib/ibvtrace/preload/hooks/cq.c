@@ -115,7 +115,7 @@ static int modify_cq(struct ibv_cq *cq, struct ibv_modify_cq_attr *attr)
 	if (attr) {
 		event.cq_count = attr->moderate.cq_count;
 		event.cq_period = attr->moderate.cq_period;
-		call_has(&call, attr->attr_mask);
+		call_has(&call, attr->attr_mask & PROGRAM_MASK);
 	}
 	call_enter(&call);
 	return finish_status(&call, provider(cq->context)->extended.modify_cq(cq, attr));

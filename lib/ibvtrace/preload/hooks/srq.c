@@ -70,7 +70,7 @@ int hook_ibv_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr, int mask
 	if (attr) {
 		event.max_wr = attr->max_wr;
 		event.srq_limit = attr->srq_limit;
-		call_has(&call, mask);
+		call_has(&call, mask & PROGRAM_MASK);
 	}
 	call_enter(&call);
 	return finish_status(&call, real(ibv_modify_srq)(srq, attr, mask));
