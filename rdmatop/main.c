@@ -1,4 +1,3 @@
-#include <err.h>
 #include <fcntl.h>
 #include <locale.h>
 #include <stdlib.h>
@@ -9,6 +8,7 @@
 #include "sampler/sources.h"
 #include "screen/screen.h"
 #include "text/escape.h"
+#include "text/message.h"
 
 static _Noreturn void refuse_device(const struct rdmares *res, const char *name)
 {
@@ -18,8 +18,8 @@ static _Noreturn void refuse_device(const struct rdmares *res, const char *name)
 		buf_str(&names, i ? ", " : "");
 		buf_escaped(&names, res->devices[i].name, strlen(res->devices[i].name));
 	}
-	errx(EXIT_FAILURE, "no RDMA device is named '%s'; this host has %s", name,
-	     names.length ? buf_text(&names) : "none");
+	exit_with_message(EXIT_FAILURE, "no RDMA device is named '%s'; this host has %s", name,
+			  names.length ? buf_text(&names) : "none");
 }
 
 /* What cannot work is refused before the screen takes over the terminal. */
@@ -30,11 +30,12 @@ static void check_devices(const struct options *options)
 	int error = rdmares_read_devices(&res);
 
 	if (error)
-		errx(EXIT_FAILURE, "cannot read RDMA netlink: %s", rdmares_strerror(error));
+		exit_with_message(EXIT_FAILURE, "cannot read RDMA netlink: %s",
+				  rdmares_strerror(error));
 	if (wanted && !rdmares_device_named(&res, wanted))
 		refuse_device(&res, wanted);
 	if (!res.device_count && options->mode != MODE_SCREEN)
-		warnx("this host has no RDMA device");
+		print_message("this host has no RDMA device");
 	rdmares_free(&res);
 }
 
@@ -45,7 +46,7 @@ static void check_pids(struct filter *filter)
 		pid_t process = rdmares_process_of(filter->pids[i]);
 
 		if (!process)
-			errx(EXIT_FAILURE, "there is no process %d", filter->pids[i]);
+			exit_with_message(EXIT_FAILURE, "there is no process %d", filter->pids[i]);
 		filter->pids[i] = process;
 	}
 }
@@ -80,19 +81,20 @@ static void run_batch(struct sampler *sampler, const struct options *options)
 	if (path && !replaces_file(options))
 		fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
 	if (fd < 0)
-		err(EXIT_FAILURE, "cannot write %s", path);
+		exit_with_errno(EXIT_FAILURE, "cannot write %s", path);
 
 	for (uint64_t taken = 0; !options->samples || taken < options->samples; taken++) {
 		struct snapshot *snapshot;
 		int error = sampler_next(sampler, &snapshot);
 
 		if (error)
-			errx(EXIT_FAILURE, "cannot read RDMA netlink: %s", rdmares_strerror(error));
+			exit_with_message(EXIT_FAILURE, "cannot read RDMA netlink: %s",
+					  rdmares_strerror(error));
 		error = write_sample(&out, snapshot, options, fd);
 		snapshot_release(snapshot);
 		if (error)
-			errx(EXIT_FAILURE, "cannot write %s: %s", path ? path : "the output",
-			     strerror(-error));
+			exit_with_message(EXIT_FAILURE, "cannot write %s: %s",
+					  path ? path : "the output", strerror(-error));
 	}
 	buf_free(&out);
 }
@@ -125,7 +127,7 @@ int main(int argc, char **argv)
 	bool may_probe = !options.no_probes && options.samples != 1;
 
 	if (may_probe && options.mode == MODE_TABLE && probes_source_lacks_privilege())
-		warnx("byte rates of untraced QPs need root; --no-probes silences this");
+		print_message("byte rates of untraced QPs need root; --no-probes silences this");
 
 	struct sampler *sampler = sampler_new(&options.filter, options.interval_ns, may_probe);
 

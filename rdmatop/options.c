@@ -1,11 +1,11 @@
 #include "options.h"
 
-#include <err.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "text/message.h"
 #include "text/units.h"
 
 #define EXIT_USAGE 2
@@ -66,8 +66,9 @@ static uint64_t parse_delay(const char *text)
 	double seconds = strtod(text, &end);
 
 	if (*end || !(seconds >= SHORTEST_DELAY && seconds <= LONGEST_DELAY))
-		errx(EXIT_USAGE, "-d needs a number of seconds from %g to %d, not '%s'",
-		     SHORTEST_DELAY, LONGEST_DELAY, text);
+		exit_with_message(EXIT_USAGE,
+				  "-d needs a number of seconds from %g to %d, not '%s'",
+				  SHORTEST_DELAY, LONGEST_DELAY, text);
 	return (uint64_t)(seconds * SECOND);
 }
 
@@ -77,7 +78,7 @@ static void parse_pids(struct filter *filter, char *list)
 		uint64_t pid;
 
 		if (!parse_number(text, INT32_MAX, &pid) || !pid)
-			errx(EXIT_USAGE, "-p needs a process id, not '%s'", text);
+			exit_with_message(EXIT_USAGE, "-p needs a process id, not '%s'", text);
 		filter->pids = reallocate(filter->pids, filter->pid_count + 1, sizeof(pid_t));
 		filter->pids[filter->pid_count++] = (pid_t)pid;
 	}
@@ -86,7 +87,7 @@ static void parse_pids(struct filter *filter, char *list)
 static void set_mode(struct options *options, enum mode mode)
 {
 	if (options->mode != MODE_SCREEN && options->mode != mode)
-		errx(EXIT_USAGE, "choose only one of -b, --json and --prometheus");
+		exit_with_message(EXIT_USAGE, "choose only one of -b, --json and --prometheus");
 	options->mode = mode;
 }
 
@@ -98,8 +99,9 @@ static void parse_option(struct options *options, int option)
 		break;
 	case 'n':
 		if (!parse_number(optarg, UINT64_MAX, &options->samples) || !options->samples)
-			errx(EXIT_USAGE, "-n needs a number of samples, 1 or more, not '%s'",
-			     optarg);
+			exit_with_message(EXIT_USAGE,
+					  "-n needs a number of samples, 1 or more, not '%s'",
+					  optarg);
 		break;
 	case 'p':
 		parse_pids(&options->filter, optarg);
@@ -143,7 +145,7 @@ void parse_options(struct options *options, int argc, char **argv)
 	     (option = getopt_long(argc, argv, "d:n:p:bvo:hV", long_options, NULL)) >= 0;)
 		parse_option(options, option);
 	if (optind < argc) {
-		warnx("unexpected argument '%s'", argv[optind]);
+		print_message("unexpected argument '%s'", argv[optind]);
 		bad_usage();
 	}
 

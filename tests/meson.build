@@ -24,7 +24,6 @@ if have_rdmadump
   subdir('rdmadump/programs')
 endif
 subdir('rdmadoctor/programs')
-subdir('rdmarun/programs')
 if have_rdmamsg
   subdir('rdmamsg/programs')
 endif

@@ -1,7 +1,6 @@
 #include "launch.h"
 
 #include <elf.h>
-#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
@@ -19,6 +18,7 @@
 #include "base/memory.h"
 #include "status.h"
 #include "text/escape.h"
+#include "text/message.h"
 
 #define PRELOAD "libibvtrace.so"
 #define MOST_INTERPRETERS 4
@@ -39,7 +39,8 @@ char *module_path(const char *name, const char *in_build)
 	}
 	free(self);
 	if (!found)
-		errx(EXIT_OURS, "cannot find %s in %s, or beside this program", name, MODULES_DIR);
+		exit_with_message(EXIT_OURS, "cannot find %s in %s, or beside this program", name,
+				  MODULES_DIR);
 	return found;
 }
 
@@ -52,7 +53,7 @@ static void prepend(const char *variable, const char *item)
 		return;
 	buf_printf(&value, "%s%s%s", item, old && *old ? ":" : "", old ?: "");
 	if (setenv(variable, buf_text(&value), 1))
-		err(EXIT_OURS, "cannot set %s", variable);
+		exit_with_errno(EXIT_OURS, "cannot set %s", variable);
 	buf_free(&value);
 }
 
@@ -66,8 +67,10 @@ static void set_environment(void)
 	char *path = module_path(PRELOAD, "lib/ibvtrace/preload");
 
 	if (strpbrk(path, ":;$"))
-		errx(EXIT_OURS,
-		     "the loader cannot preload from a path with ':', ';' or '$' in it: %s", path);
+		exit_with_message(
+			EXIT_OURS,
+			"the loader cannot preload from a path with ':', ';' or '$' in it: %s",
+			path);
 	/* LD_PRELOAD splits at spaces, and LD_LIBRARY_PATH does not. */
 	if (strchr(path, ' ')) {
 		prepend("LD_LIBRARY_PATH", dirname(path));
@@ -95,7 +98,7 @@ int launch_exec(char *const *argv)
 
 	int error = errno;
 
-	warnx("cannot run %s: %s", shown(&name, argv[0]), strerror(error));
+	print_message("cannot run %s: %s", shown(&name, argv[0]), strerror(error));
 	buf_free(&name);
 	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
@@ -201,8 +204,9 @@ void launch_check(const char *program)
 		const char *reason = obstacle(buf_text(&path));
 
 		if (reason)
-			warnx("%s %s: it runs untraced. 'ibvtrace kernel' can see part of what it does",
-			      shown(&name, path.data), reason);
+			print_message(
+				"%s %s: it runs untraced. 'ibvtrace kernel' can see part of what it does",
+				shown(&name, path.data), reason);
 	}
 	buf_free(&path);
 	buf_free(&name);

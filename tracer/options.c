@@ -48,6 +48,7 @@ static const struct option_info {
 	{ { "failed", no_argument, NULL, 'Z' }, TRACING },
 	{ { "qp", required_argument, NULL, OPTION_QP }, JUDGING },
 	{ { "pid", required_argument, NULL, 'p' }, ON(REPORT) | ON(KERNEL) },
+	{ { "verbose", no_argument, NULL, 'v' }, JUDGING | ON(RECORD) },
 	{ { "findings", no_argument, NULL, OPTION_FINDINGS }, JUDGING },
 	{ { "suppress", required_argument, NULL, OPTION_SUPPRESS }, JUDGING },
 	{ { "error-exitcode", required_argument, NULL, OPTION_ERROR_EXITCODE }, JUDGING },
@@ -187,6 +188,9 @@ static void apply(struct options *options, int option, bool *events_chosen)
 	case 'p':
 		*APPEND(options->pids, options->pid_count) =
 			number_for("-p", argument, 1, INT32_MAX);
+		break;
+	case 'v':
+		options->verbose = true;
 		break;
 	case OPTION_FINDINGS:
 		options->findings_only = true;

@@ -29,6 +29,7 @@ struct options {
 	bool summary;
 	bool call_sites;
 	bool findings_only;
+	bool verbose;	     /* also failed probes, and every row */
 	uint32_t last_calls; /* of each thread of a core file or running process */
 
 	const char *perfetto;

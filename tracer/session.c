@@ -1,6 +1,5 @@
 #include "session.h"
 
-#include <err.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -14,6 +13,7 @@
 #include "rules/rules.h"
 #include "status.h"
 #include "symbols.h"
+#include "text/message.h"
 #include "text/terminal.h"
 
 #define WRITE_SIZE (64 * 1024UL)
@@ -63,8 +63,9 @@ static bool flush(struct sink *sink)
 	session->error = write_lines(session);
 	/* Whoever closed the pipe has seen enough. */
 	if (session->error && session->error != EPIPE)
-		warnx("cannot write %s: %s; the rest of the trace is lost",
-		      session->page.options->output ?: "the output", strerror(session->error));
+		print_message("cannot write %s: %s; the rest of the trace is lost",
+			      session->page.options->output ?: "the output",
+			      strerror(session->error));
 	return !session->error;
 }
 
@@ -140,7 +141,7 @@ static int open_output(const struct options *options)
 	int fd = open(options->output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
 
 	if (fd < 0)
-		err(EXIT_OURS, "cannot write %s", options->output);
+		exit_with_errno(EXIT_OURS, "cannot write %s", options->output);
 	return fd;
 }
 
@@ -195,7 +196,7 @@ struct verdict session_close(struct sink *sink)
 	verdict.written &= flush(sink);
 	verdict.errors = session->errors;
 	if (session->fd > STDERR_FILENO && close(session->fd) && verdict.written) {
-		warn("cannot write %s", session->page.options->output);
+		print_errno("cannot write %s", session->page.options->output);
 		verdict.written = false;
 	}
 	rules_free(&session->rules);

@@ -17,6 +17,7 @@ const char usage_text[] =
 	"      --json              write JSON Lines; while CMD runs it needs -o\n"
 	"  -c, --summary           print counts, times and latencies instead of calls\n"
 	"  -k, --call-sites        show the function, file and line of each call\n"
+	"  -v, --verbose           also show the failed probes that a program survived\n"
 	"      --last N            report: calls to show of each thread of a core file or -p (10)\n"
 	"      --perfetto FILE     also write a timeline for the Perfetto UI\n"
 	"      --from TIME         start the timeline so many seconds into the trace\n"

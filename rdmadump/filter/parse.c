@@ -3,7 +3,6 @@
  * both   := one { "and" one }
  * one    := "not" one | "(" either ")" | [ "src" | "dst" ] WORD [ ARGUMENT ]
  */
-#include <err.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +10,7 @@
 #include <sys/param.h>
 
 #include "text/escape.h"
+#include "text/message.h"
 #include "text/units.h"
 #include "tree.h"
 
@@ -302,7 +302,7 @@ struct filter *filter_parse(const char *text, struct buf *error)
 	struct parser parser = { .filter = filter, .text = text, .at = text, .error = error };
 
 	if (!filter)
-		errx(EXIT_FAILURE, "out of memory");
+		exit_with_message(EXIT_FAILURE, "out of memory");
 	advance(&parser);
 	if (!parser.length)
 		return filter;

@@ -1,7 +1,7 @@
-#include <err.h>
 #include <stdlib.h>
 
 #include "steps.h"
+#include "text/message.h"
 
 static const struct port *earlier_port(const struct snapshot *before, const struct port *port)
 {
@@ -77,7 +77,7 @@ static void sample_port(struct port *port, const struct snapshot *now,
 							       port->link->number);
 	if (rdmares_read_port_stats(&port->stats, RDMARES_SYSFS, port->device->name,
 				    port->link->number))
-		errx(EXIT_FAILURE, "out of memory");
+		exit_with_message(EXIT_FAILURE, "out of memory");
 	follow_totals(port, old, now->counters_interval);
 	port->trends = allocate_array(port->stats.counter_count, sizeof(*port->trends));
 	for (size_t i = 0; i < port->stats.counter_count; i++)

@@ -1,10 +1,10 @@
 /* Exact bytes for every QP of a Soft-RoCE device, counted by kernel probes. */
-#include <err.h>
 #include <stdlib.h>
 
 #include "kernel-probes/host.h"
 #include "kernel-probes/plans.h"
 #include "sources.h"
+#include "text/message.h"
 
 struct counting {
 	struct probes *probes;
@@ -31,8 +31,8 @@ static void *probes_source_open(void)
 	if (probes_are_built && module_is_present("rdma_rxe") && host_grants_probes())
 		probes = probes_count_bytes(&messages);
 	if (messages.length)
-		warnx("no byte rates for untraced QPs: %.*s", (int)messages.length - 1,
-		      messages.data);
+		print_message("no byte rates for untraced QPs: %.*s", (int)messages.length - 1,
+			      messages.data);
 	buf_free(&messages);
 	if (!probes)
 		return NULL;

@@ -1,11 +1,12 @@
 #include "feed.h"
 
-#include <err.h>
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+
+#include "text/message.h"
 
 static struct {
 	pthread_mutex_t lock;
@@ -41,7 +42,7 @@ int feed_start(struct sampler *sampler)
 
 	feed.news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (feed.news < 0)
-		err(EXIT_FAILURE, "eventfd");
+		exit_with_errno(EXIT_FAILURE, "eventfd");
 
 	/* A fault must still reach the handler that restores the terminal. */
 	sigfillset(&for_the_screen);
@@ -52,7 +53,7 @@ int feed_start(struct sampler *sampler)
 	pthread_sigmask(SIG_BLOCK, &for_the_screen, &usual);
 	errno = pthread_create(&thread, NULL, sample_for_ever, sampler);
 	if (errno)
-		err(EXIT_FAILURE, "cannot start the sampling thread");
+		exit_with_errno(EXIT_FAILURE, "cannot start the sampling thread");
 	pthread_sigmask(SIG_SETMASK, &usual, NULL);
 	pthread_detach(thread);
 	return feed.news;

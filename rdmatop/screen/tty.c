@@ -1,13 +1,13 @@
 #include "tty.h"
 
 #include <curses.h>
-#include <err.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <termios.h>
 #include <unistd.h>
 
 #include "text/buf.h"
+#include "text/message.h"
 
 #define ESCAPE_DELAY_MS 30
 
@@ -92,11 +92,12 @@ void tty_open(void)
 	sigprocmask(SIG_BLOCK, &all, &usual);
 	tcgetattr(STDIN_FILENO, &original_modes);
 	if (!type || !newterm(type, stdout, stdin))
-		errx(EXIT_FAILURE, "unknown terminal type '%s': set TERM, or use -b",
-		     type ? type : "");
+		exit_with_message(EXIT_FAILURE, "unknown terminal type '%s': set TERM, or use -b",
+				  type ? type : "");
 	if (!has_capability("cup")) {
 		endwin();
-		errx(EXIT_FAILURE, "terminal type '%s' cannot place its cursor: use -b", type);
+		exit_with_message(EXIT_FAILURE,
+				  "terminal type '%s' cannot place its cursor: use -b", type);
 	}
 	cbreak();
 	noecho();

@@ -1,5 +1,4 @@
 /* ibvtrace explain: the rules, completion statuses and CM reject codes. */
-#include <err.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 #include "rules/statuses.h"
 #include "status.h"
 #include "text/json.h"
+#include "text/message.h"
 #include "text/units.h"
 
 #define WIDTH 80
@@ -167,6 +167,6 @@ int explain_command(const struct options *options)
 	buf_free(&topic);
 	buf_free(&out);
 	if (error)
-		warnx("cannot write the output: %s", strerror(-error));
+		print_message("cannot write the output: %s", strerror(-error));
 	return error ? EXIT_OURS : 0;
 }

@@ -1,11 +1,11 @@
 /* ibvtrace flight: become CMD, with the preload library and no recorder. */
-#include <err.h>
 #include <stdlib.h>
 
 #include "commands.h"
 #include "ibvtrace/lttng/provider.h"
 #include "launch.h"
 #include "status.h"
+#include "text/message.h"
 
 static void ask_for_lttng(void)
 {
@@ -17,7 +17,7 @@ static void ask_for_lttng(void)
 	/* This keeps a daemon that closes every descriptor from closing LTTng's, which is fatal. */
 	launch_preload("liblttng-ust-fd.so.1");
 #else
-	errx(EXIT_OURS, "cannot use --lttng: " WITHOUT_LTTNG);
+	exit_with_message(EXIT_OURS, "cannot use --lttng: " WITHOUT_LTTNG);
 #endif
 }
 

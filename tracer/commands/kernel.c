@@ -1,5 +1,4 @@
 /* ibvtrace kernel: what eBPF probes see, together with CMD's own calls if there is one. */
-#include <err.h>
 
 #include "commands.h"
 #include "launch.h"
@@ -7,15 +6,17 @@
 #include "sources/child.h"
 #include "sources/kernel/source.h"
 #include "status.h"
+#include "text/message.h"
 
 /* Loading takes a moment, and a script needs to know when it may go on. */
 static void announce(const struct options *options)
 {
 	if (options->pid_count)
-		warnx("tracing the kernel; a process's own posts and completions bypass it, and are "
-		      "not shown");
+		print_message(
+			"tracing the kernel; a process's own posts and completions bypass it, and are "
+			"not shown");
 	else
-		warnx("tracing the kernel; press Ctrl-C to stop");
+		print_message("tracing the kernel; press Ctrl-C to stop");
 }
 
 int kernel_command(const struct options *options)

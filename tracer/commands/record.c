@@ -1,14 +1,14 @@
 /* ibvtrace record: run CMD, and store its records through LTTng. */
-#include <err.h>
 
 #include "commands.h"
 #include "status.h"
+#include "text/message.h"
 
 #ifndef HAVE_LTTNG
 
 int record_command(const struct options *options)
 {
-	errx(EXIT_OURS, "cannot record: " WITHOUT_LTTNG);
+	exit_with_message(EXIT_OURS, "cannot record: " WITHOUT_LTTNG);
 }
 
 #else
@@ -90,7 +90,8 @@ int record_command(const struct options *options)
 	bool complete = writer_close();
 
 	if (!result.traced && !result.untraced && !options->kernel)
-		warnx("no process was traced: none made an RDMA call through the shared libraries");
+		print_message(
+			"no process was traced: none made an RDMA call through the shared libraries");
 	return complete || result.wait_status ? exit_status_of(result.wait_status) : EXIT_OURS;
 }
 

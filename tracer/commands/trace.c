@@ -1,11 +1,11 @@
 /* ibvtrace -- CMD, and ibvtrace check. */
-#include <err.h>
 
 #include "commands.h"
 #include "launch.h"
 #include "session.h"
 #include "sources/live.h"
 #include "status.h"
+#include "text/message.h"
 
 int trace_command(const struct options *options)
 {
@@ -16,7 +16,8 @@ int trace_command(const struct options *options)
 	if (verdict.errors && options->error_exitcode >= 0)
 		return options->error_exitcode ?: exit_status_of(result.wait_status);
 	if (result.started && !result.traced && !result.untraced)
-		warnx("no process was traced: none made an RDMA call through the shared libraries");
+		print_message(
+			"no process was traced: none made an RDMA call through the shared libraries");
 
 	/* A check that saw nothing, or could not say what it saw, has not passed. */
 	if (options->command == COMMAND_CHECK && !result.wait_status &&

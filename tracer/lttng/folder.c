@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <dirent.h>
-#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -17,6 +16,7 @@
 #include "sources/live.h"
 #include "status.h"
 #include "text/escape.h"
+#include "text/message.h"
 #include "text/units.h"
 
 #define RANK_PREFIX "rank-"
@@ -55,7 +55,7 @@ static _Noreturn void refuse(const struct destination *destination, const char *
 	struct buf path = { 0 };
 
 	buf_escaped(&path, destination->path, strlen(destination->path));
-	warnx("cannot record into %s: %s", buf_text(&path), reason);
+	print_message("cannot record into %s: %s", buf_text(&path), reason);
 	buf_free(&path);
 	exit(EXIT_OURS);
 }

@@ -1,6 +1,5 @@
 #include "link.h"
 
-#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -14,6 +13,7 @@
 
 #include "launch.h"
 #include "status.h"
+#include "text/message.h"
 
 static void close_from(int first)
 {
@@ -67,7 +67,7 @@ void keeper_spawn(struct keeper *keeper, const struct destination *destination, 
 
 	if (nothing < 0 || module < 0 ||
 	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
-		err(EXIT_OURS, "cannot start " KEEPER_PROGRAM);
+		exit_with_errno(EXIT_OURS, "cannot start " KEEPER_PROGRAM);
 
 	/*
 	 * We will wait for all our children, and as a container's first process we would get even
@@ -77,7 +77,7 @@ void keeper_spawn(struct keeper *keeper, const struct destination *destination, 
 	long pid = syscall(SYS_clone, 0, 0, 0, 0, 0);
 
 	if (pid < 0)
-		err(EXIT_OURS, "cannot start " KEEPER_PROGRAM);
+		exit_with_errno(EXIT_OURS, "cannot start " KEEPER_PROGRAM);
 	if (!pid)
 		run_keeper(program, destination,
 			   (int[KEEPER_FDS]){ nothing, nothing, nothing, ends[1], clock_page,

@@ -1,7 +1,6 @@
 #include "writer.h"
 
 #include <dlfcn.h>
-#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -23,6 +22,7 @@
 #include "link.h"
 #include "sources/live.h"
 #include "status.h"
+#include "text/message.h"
 
 /*
  * When its buffer is full, LTTng sleeps for 100 ms at a time, which would leave the consumer idle
@@ -81,7 +81,7 @@ static void make_timer(void)
 	sigaction(SIGRTMAX, &action, NULL);
 	sigprocmask(SIG_UNBLOCK, &set, NULL);
 	if (timer_create(CLOCK_MONOTONIC, &event, &writer.timer))
-		err(EXIT_OURS, "cannot make a timer");
+		exit_with_errno(EXIT_OURS, "cannot make a timer");
 	writer.has_timer = true;
 }
 
@@ -126,8 +126,9 @@ static void tell_trouble(void)
 	if (writer.troubled || (!*writer.keeper.trouble && !writer.stopped))
 		return;
 	writer.troubled = true;
-	warnx("the recording has failed: %s",
-	      *writer.keeper.trouble ? writer.keeper.trouble : "LTTng takes no more events");
+	print_message("the recording has failed: %s", *writer.keeper.trouble ?
+							      writer.keeper.trouble :
+							      "LTTng takes no more events");
 }
 
 /* Even after a failure we read on, to count what is lost. */
@@ -175,10 +176,10 @@ static int make_clock(void)
 	int fd = memfd_create("ibvtrace-clock", MFD_CLOEXEC);
 
 	if (fd < 0 || ftruncate(fd, sizeof(*writer.clock)))
-		err(EXIT_OURS, "cannot make shared memory");
+		exit_with_errno(EXIT_OURS, "cannot make shared memory");
 	writer.clock = mmap(NULL, sizeof(*writer.clock), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (writer.clock == MAP_FAILED)
-		err(EXIT_OURS, "cannot map shared memory");
+		exit_with_errno(EXIT_OURS, "cannot map shared memory");
 	return fd;
 }
 
@@ -228,7 +229,7 @@ struct sink *writer_open(const char *path, const char *url)
 	close(clock_page);
 	free(clock_module);
 	if (problem) {
-		warnx("cannot record: %s", problem);
+		print_message("cannot record: %s", problem);
 		writer_abandon();
 		exit(EXIT_OURS);
 	}
@@ -262,10 +263,11 @@ bool writer_close(void)
 
 	tell_trouble();
 	if (writer.unstored)
-		warnx("the trace is incomplete: at least %" PRIu64 " of %" PRIu64
-		      " records were lost",
-		      writer.unstored, writer.records);
+		print_message("the trace is incomplete: at least %" PRIu64 " of %" PRIu64
+			      " records were lost",
+			      writer.unstored, writer.records);
 	else if (writer.troubled)
-		warnx("the trace may lack the last of its %" PRIu64 " records", writer.records);
+		print_message("the trace may lack the last of its %" PRIu64 " records",
+			      writer.records);
 	return !writer.troubled;
 }

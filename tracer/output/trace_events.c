@@ -1,6 +1,5 @@
 #include "trace_events.h"
 
-#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -8,6 +7,7 @@
 #include "phrases.h"
 #include "status.h"
 #include "text/json.h"
+#include "text/message.h"
 
 #define WRITE_SIZE (256 * 1024UL)
 /* Above any real pid. Processes of several hosts can have the same one. */
@@ -21,7 +21,7 @@ void trace_file_open(struct trace_file *file, const struct options *options)
 	file->fd =
 		open(options->perfetto, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
 	if (file->fd < 0)
-		err(EXIT_OURS, "cannot write %s", options->perfetto);
+		exit_with_errno(EXIT_OURS, "cannot write %s", options->perfetto);
 	buf_str(&file->out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
 }
 
@@ -53,10 +53,11 @@ bool trace_file_close(struct trace_file *file)
 	if (close(file->fd) && !file->error)
 		file->error = errno;
 	if (file->error)
-		warnx("cannot write %s: %s", file->options->perfetto, strerror(file->error));
+		print_message("cannot write %s: %s", file->options->perfetto,
+			      strerror(file->error));
 	else if (!file->pids.count && file->origin)
-		warnx("%s is empty: nothing happened between --from and --to",
-		      file->options->perfetto);
+		print_message("%s is empty: nothing happened between --from and --to",
+			      file->options->perfetto);
 	buf_free(&file->out);
 	map_free(&file->pids);
 	map_free(&file->taken);

@@ -1,6 +1,5 @@
 #include "comments.h"
 
-#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -14,6 +13,7 @@
 #include "sources/progress.h"
 #include "status.h"
 #include "symbols.h"
+#include "text/message.h"
 
 #define WRITE_SIZE (256 * 1024UL)
 
@@ -79,13 +79,15 @@ int comments_open(const char *path, const struct captures *captures)
 	for (size_t i = 0; i < captures->count && !stat(path, &output); i++) {
 		if (!stat(captures->items[i]->path, &input) && input.st_dev == output.st_dev &&
 		    input.st_ino == output.st_ino)
-			errx(EXIT_OURS, "-w would overwrite the capture %s; name a new file", path);
+			exit_with_message(EXIT_OURS,
+					  "-w would overwrite the capture %s; name a new file",
+					  path);
 	}
 
 	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
 
 	if (fd < 0)
-		err(EXIT_OURS, "cannot write %s", path);
+		exit_with_errno(EXIT_OURS, "cannot write %s", path);
 	return fd;
 }
 

@@ -1,6 +1,5 @@
 #include "tap.h"
 
-#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -14,6 +13,7 @@
 #include "packets.h"
 #include "status.h"
 #include "text/buf.h"
+#include "text/message.h"
 
 /* Enough for the transport headers of tunnelled RoCE over IPv6; payload is not wanted. */
 #define SNAP_LENGTH "192"
@@ -53,7 +53,7 @@ static void exec_rdmadump(char **argv)
 		execv(buf_text(&path), argv);
 	}
 	execvp(argv[0], argv);
-	warn("cannot run rdmadump");
+	print_errno("cannot run rdmadump");
 	buf_free(&path);
 	free(self);
 }
@@ -146,7 +146,7 @@ bool tap_start(struct tap *tap, int folder, const char *interfaces)
 	pid_t pid = open ? fork() : -1;
 
 	if (pid < 0) {
-		warn("--wire: cannot start the capture");
+		print_errno("--wire: cannot start the capture");
 		return false;
 	}
 	if (!pid)
@@ -159,7 +159,8 @@ bool tap_start(struct tap *tap, int folder, const char *interfaces)
 	if (relay_messages(tap, true))
 		return true;
 	tap_stop(tap);
-	warnx("--wire: the capture did not start; --wire=INTERFACE names what to capture on");
+	print_message(
+		"--wire: the capture did not start; --wire=INTERFACE names what to capture on");
 	return false;
 }
 

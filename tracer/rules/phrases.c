@@ -1,10 +1,10 @@
 #include "phrases.h"
 
 #include "base/memory.h"
-#include "output/values.h"
 #include "symbols.h"
 #include "text/escape.h"
 #include "text/units.h"
+#include "values.h"
 
 static struct buf buffers[32];
 

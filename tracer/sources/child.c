@@ -1,6 +1,5 @@
 #include "child.h"
 
-#include <err.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -13,6 +12,7 @@
 #include "base/memory.h"
 #include "launch.h"
 #include "status.h"
+#include "text/message.h"
 
 static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
 
@@ -57,7 +57,7 @@ static int take_signals(struct inheritance *before)
 	int fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
 
 	if (fd < 0)
-		err(EXIT_OURS, "signalfd");
+		exit_with_errno(EXIT_OURS, "signalfd");
 	return fd;
 }
 
@@ -71,7 +71,7 @@ static void spawn(struct child *child, const struct options *options,
 	/* Daemons become our children, so that we can wait for them. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	if (pipe2(ends, O_CLOEXEC) || (child->pid = fork()) < 0)
-		err(EXIT_OURS, "cannot start a process");
+		exit_with_errno(EXIT_OURS, "cannot start a process");
 	if (!child->pid) {
 		sigaction(SIGCHLD, &before->on_child, NULL);
 		sigprocmask(SIG_SETMASK, &before->mask, NULL);

@@ -1,6 +1,5 @@
 #include "listener.h"
 
-#include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
@@ -11,6 +10,7 @@
 
 #include "status.h"
 #include "text/buf.h"
+#include "text/message.h"
 
 static int bind_name(const char *path, bool abstract)
 {
@@ -35,7 +35,7 @@ void listener_open(struct listener *listener)
 	struct buf text = { 0 };
 
 	if (getrandom(random, sizeof(random), 0) != sizeof(random))
-		err(EXIT_OURS, "cannot get random bytes");
+		exit_with_errno(EXIT_OURS, "cannot get random bytes");
 	buf_hex_bytes(&text, random, sizeof(random));
 	snprintf(listener->path, sizeof(listener->path), "/tmp/ibvtrace-%.16s", buf_text(&text));
 	memcpy(listener->token, text.data + 16, sizeof(listener->token));
@@ -48,7 +48,7 @@ void listener_open(struct listener *listener)
 	umask(mask);
 	listener->fds[0] = bind_name(listener->path, true);
 	if (listener->fds[0] < 0 && listener->fds[1] < 0)
-		err(EXIT_OURS, "cannot make the socket %s", listener->path);
+		exit_with_errno(EXIT_OURS, "cannot make the socket %s", listener->path);
 }
 
 void listener_close(struct listener *listener)

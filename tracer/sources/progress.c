@@ -1,12 +1,12 @@
 #include "progress.h"
 
-#include <err.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "ibvtrace/clock.h"
 #include "text/escape.h"
+#include "text/message.h"
 
 #define FIRST_DELAY (500 * MILLISECOND)
 #define INTERVAL (100 * MILLISECOND)
@@ -57,7 +57,7 @@ void source_warn(const char *name, const char *format, ...)
 	va_end(args);
 	buf_escaped(&shown, message.data, message.length);
 	progress_clear();
-	warnx("%s", buf_text(&shown));
+	print_message("%s", buf_text(&shown));
 	buf_free(&message);
 	buf_free(&shown);
 }

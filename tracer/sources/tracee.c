@@ -1,6 +1,5 @@
 #include "tracee.h"
 
-#include <err.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "text/message.h"
 #include "waits.h"
 
 /* A process that has made no call for this long is looked at, and again each time that doubles. */
@@ -72,10 +72,11 @@ struct tracee *tracee_new(const struct offer *offer, struct merge *merge, const 
 	if (offer->fd >= 0)
 		close(offer->fd);
 	if (error == -EPROTONOSUPPORT)
-		warnx("pid %d is not traced: its libibvtrace.so is of another version", offer->pid);
+		print_message("pid %d is not traced: its libibvtrace.so is of another version",
+			      offer->pid);
 	else if (error)
-		warnx("pid %d is not traced: no shared memory for its records: %s", offer->pid,
-		      strerror(-error));
+		print_message("pid %d is not traced: no shared memory for its records: %s",
+			      offer->pid, strerror(-error));
 	if (error || offer->fd < 0)
 		return NULL;
 

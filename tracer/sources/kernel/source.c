@@ -5,7 +5,6 @@
  */
 #include "source.h"
 
-#include <err.h>
 #include <poll.h>
 #include <stdlib.h>
 
@@ -15,6 +14,7 @@
 #include "kernel-probes/plans.h"
 #include "rdmares/rdmares.h"
 #include "status.h"
+#include "text/message.h"
 #include "translator.h"
 
 #define RING_SIZE (32UL * 1024 * 1024)
@@ -167,7 +167,7 @@ static void choose_owners(struct kernel_source *source, const struct options *op
 		pid_t pid = rdmares_process_of((pid_t)options->pids[i]);
 
 		if (!pid)
-			errx(EXIT_OURS, "there is no process %u", options->pids[i]);
+			exit_with_message(EXIT_OURS, "there is no process %u", options->pids[i]);
 		source->choices[source->choice_count++].pid = pid;
 	}
 	for (size_t i = 0; i < options->module_count; i++) {
@@ -206,7 +206,7 @@ struct kernel_source *kernel_source_open(const struct options *options)
 	source->probes = probes_trace(&request, &messages);
 	buf_text(&messages);
 	for (char *rest = messages.data, *line; (line = strsep(&rest, "\n")) && *line;)
-		warnx("%s", line);
+		print_message("%s", line);
 	buf_free(&messages);
 	if (!source->probes)
 		exit(EXIT_OURS);
@@ -234,7 +234,7 @@ static void adopt_processes(struct kernel_source *source)
 		if (rdmares_process_of((pid_t)pid))
 			adopt_process(translator, &res, pid);
 		else
-			warnx("process %u has ended", pid);
+			print_message("process %u has ended", pid);
 	}
 	rdmares_free(&res);
 }

@@ -1,0 +1,20 @@
+/*
+ * Files that hold other people's payload, keys or command lines. They are private, and belong to
+ * the user who ran sudo.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+/* Creates or empties a file for writing. Returns its descriptor, or -1 and errno. */
+int create_output_file(const char *path);
+/* The same as a stream. Returns NULL and errno. */
+FILE *create_output_stream(const char *path);
+/* Creates a directory, unless it is there. Returns false and errno. */
+bool create_output_directory(const char *path);
+
+/* For a file that the caller has just created. Without sudo, this does nothing. */
+void give_to_sudo_user(int fd);
+/* The same for a directory that the caller created, and all that is in it. */
+void give_tree_to_sudo_user(const char *path);
