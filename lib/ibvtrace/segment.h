@@ -30,6 +30,15 @@ struct segment_offer {
 	int32_t error;
 };
 
+/* A record's `caller_up` from STACK_MARK on names a call_stack, and is no distance. */
+#define STACK_MARK INT32_MIN
+#define MOST_STACKS 4096
+
+static inline bool names_stack(int32_t caller_up)
+{
+	return caller_up < STACK_MARK + MOST_STACKS;
+}
+
 #define load_acquire(field) __atomic_load_n(&(field), __ATOMIC_ACQUIRE)
 #define load_relaxed(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
 #define store_release(field, value) __atomic_store_n(&(field), value, __ATOMIC_RELEASE)

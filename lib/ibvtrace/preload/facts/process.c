@@ -25,6 +25,7 @@ static void find_rank(process_event *event)
 	struct job job = job_from_environment(environ);
 
 	event->rank = job.rank;
+	event->ranks = job.ranks;
 	if (job.has_rank)
 		event->head.present |= HAS_RANK;
 }
