@@ -37,14 +37,21 @@ take in its result.
 
 Libraries probe limits with calls that they expect to fail. So a failed control
 call is a note at first. It is an error if no probe would look like that (a bad
-mask, a busy object), or once the process fails without having made that call
-successfully since.
+mask, a busy object), or if the process gives up over it: it fails without having
+made that call successfully since, connected a QP or moved data. Text shows the
+probes that a process survived only with *-v*, and a note that many processes
+share only for the first; *--json* has them all.
+
+A process's death is seen only once the kernel is done with it, and its peers can
+notice first. So a failure with no other cause is held for half a second, and
+becomes *peer-gone* if the peer's process ends in that time without another call.
 
 The rules named *peer-* and *rkey-*, and some of *recv-* and *ud-*, need both
 ends: run both under one *ibvtrace*, or record each and give both traces to
 *ibvtrace report*. With one end, the finding lists the causes that remain. A rule
 whose evidence has a hole, such as lost records or a bypassed data path, stays
-silent.
+silent. Lost records, a missing rank and a child that could not be followed are
+themselves the error *incomplete*.
 
 While a program runs, a hang with a known cause is reported after one or two
 seconds, and any other after three or more. When a QP or a process ends, or on

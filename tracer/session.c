@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "output/filter.h"
+#include "output/notes.h"
 #include "output/output.h"
 #include "output/state.h"
 #include "output/timeline.h"
@@ -23,6 +24,7 @@ struct session {
 	struct model model;
 	struct rules rules;
 	struct page page;
+	struct note_filter notes;
 	struct output *outputs;
 	int fd;
 	int error; /* the first from writing */
@@ -69,6 +71,16 @@ static bool flush(struct sink *sink)
 	return !session->error;
 }
 
+static void show_repeats(void *context, const struct finding *finding)
+{
+	const struct session *session = context;
+
+	for (struct output *output = session->outputs; output; output = output->next) {
+		if (output->repeats)
+			output->repeats(output, finding);
+	}
+}
+
 static void report(void *context, const struct finding *finding, bool again)
 {
 	struct session *session = context;
@@ -78,10 +90,13 @@ static void report(void *context, const struct finding *finding, bool again)
 	    (finding->has_qp && !filter_accepts_qp(options, finding->device, finding->qp_num)))
 		return;
 	session->errors += finding->severity == SEVERITY_ERROR;
+	if (!options->json && !options->verbose &&
+	    !note_filter_accepts(&session->notes, finding, again))
+		return;
+	if (again)
+		return show_repeats(session, finding);
 	for (struct output *output = session->outputs; output; output = output->next) {
-		if (again && output->repeats)
-			output->repeats(output, finding);
-		else if (!again && output->finding)
+		if (output->finding)
 			output->finding(output, finding);
 	}
 }
@@ -100,7 +115,8 @@ static void take(struct sink *sink, const char *host, const struct record *recor
 	struct step step;
 
 	model_apply(&session->model, host, record, &step);
-	show(session, &step);
+	if (record->event != EVENT_trace_begin)
+		show(session, &step);
 	if (!(record->replay & REPLAY_SHOWN_ONLY))
 		rules_step(&session->rules, &step);
 	model_settle(&step);
@@ -170,6 +186,15 @@ static void add_outputs(struct session *session, const struct options *options)
 	}
 }
 
+/* A tracer that the launcher starts, or that starts torchrun, sees only a part of the job. */
+static bool expects_all_ranks(const struct options *options)
+{
+	const char *program = options->operand_count ? basename(options->operands[0]) : NULL;
+
+	return program && (options->command == COMMAND_REPORT || !strncmp(program, "mpirun", 6) ||
+			   !strncmp(program, "mpiexec", 7));
+}
+
 struct sink *session_open(const struct options *options)
 {
 	struct session *session = allocate(sizeof(*session));
@@ -179,6 +204,7 @@ struct sink *session_open(const struct options *options)
 	session->page.options = options;
 	session->page.colour = !options->json && use_colour(session->fd);
 	rules_init(&session->rules, &session->model, report, session);
+	session->rules.expects_all_ranks = expects_all_ranks(options);
 	add_outputs(session, options);
 	return &session->sink;
 }
@@ -189,6 +215,7 @@ struct verdict session_close(struct sink *sink)
 	struct verdict verdict = { .written = true };
 
 	rules_finish(&session->rules);
+	note_filter_finish(&session->notes, show_repeats, session);
 	for (struct output *output; (output = session->outputs);) {
 		session->outputs = output->next;
 		verdict.written &= output->close(output, &session->model);

@@ -1,6 +1,7 @@
 #include "values.h"
 
 #include <arpa/inet.h>
+#include <stdlib.h>
 
 #include "model/model.h"
 #include "text/escape.h"
@@ -329,4 +330,40 @@ void buf_ending(struct buf *out, const struct process *process)
 	default:
 		return buf_str(out, "ended");
 	}
+}
+
+#define MOST_GAPS_SHOWN 12
+
+static int compare_ranks(const void *a, const void *b)
+{
+	uint32_t first = *(const uint32_t *)a;
+	uint32_t second = *(const uint32_t *)b;
+
+	return (first > second) - (first < second);
+}
+
+uint64_t buf_missing_ranks(struct buf *out, uint32_t *ranks, size_t count, uint64_t limit)
+{
+	uint64_t missing = 0;
+	uint64_t next = 0;
+	size_t gaps = 0;
+
+	qsort(ranks, count, sizeof(*ranks), compare_ranks);
+	for (size_t i = 0; i <= count; i++) {
+		uint64_t rank = i < count && ranks[i] < limit ? ranks[i] : limit;
+
+		if (rank > next && ++gaps <= MOST_GAPS_SHOWN) {
+			buf_str(out, gaps > 1 ? ", " : "");
+			buf_uint(out, next);
+			if (rank > next + 1) {
+				buf_char(out, '-');
+				buf_uint(out, rank - 1);
+			}
+		}
+		missing += rank > next ? rank - next : 0;
+		next = rank + 1;
+	}
+	if (gaps > MOST_GAPS_SHOWN)
+		buf_str(out, ", ...");
+	return missing;
 }

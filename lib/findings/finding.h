@@ -43,10 +43,11 @@ struct finding {
 	uint32_t qp_num;
 	bool has_request;
 	uint64_t wr_id;
-	uint64_t count;	  /* how often it has happened at this call site */
-	uint64_t flushed; /* later requests that failed with it */
+	uint64_t count;		  /* how often it has happened at this call site */
+	uint64_t flushed;	  /* later requests that failed with it */
+	uint64_t other_processes; /* that have a note like it, which text has left out */
 
-	bool is_probe; /* a note about a failed call that the process did not give up over */
+	bool is_probe; /* a note about a failed call that the process got by without */
 	/* The process whose end led to this, whichever of the two was seen first; pid 0 if none. */
 	const char *cause_host;
 	uint32_t cause_pid;

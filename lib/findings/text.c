@@ -45,6 +45,13 @@ void finding_print(struct buf *out, bool colour, const struct finding *finding)
 
 void finding_print_repeats(struct buf *out, const struct finding *finding)
 {
+	if (finding->other_processes) {
+		buf_printf(out, "(%s, likewise in %llu more process%s, which -v shows: %s)\n",
+			   rule_info(finding->rule)->id,
+			   (unsigned long long)finding->other_processes,
+			   finding->other_processes == 1 ? "" : "es", finding->message);
+		return;
+	}
 	buf_printf(out, "(%s, in all: ", rule_info(finding->rule)->id);
 	if (finding->count > 1)
 		buf_printf(out, "%llu times%s", (unsigned long long)finding->count,

@@ -86,7 +86,8 @@ def test_a_killed_recorder_frees_the_program(host, shared, marked, seed):
     eventually(lambda: not helpers_of(host, marked["MARKER"]))
     report = Report(host, shared / "trace")
     assert "its recorder was killed" in report.stderr
-    assert report.counts["completion"] >= 10 and report.of("lost") and not report.alarms()
+    assert report.counts["completion"] >= 10 and report.of("lost")
+    assert report.alarms() == ["incomplete"]
 
 
 @pytest.mark.parametrize("seed, victim",
@@ -106,7 +107,7 @@ def test_a_killed_daemon_is_reported_and_the_loss_counted(host, shared, marked, 
     report = Report(host, shared / "trace")
     kept = report.counts["ibv_post_send"] + report.counts["completion"]
     assert 2 * writes <= kept + sum(line["count"] for line in report.of("lost")) <= total
-    assert not report.alarms()
+    assert report.alarms() == ["incomplete"]
 
 
 def test_a_consumer_that_pauses_loses_nothing(host, shared, marked):

@@ -155,7 +155,7 @@ def test_a_trace_cut_in_mid_packet_gives_what_it_has(host, recorded, copy):
     missing = sum(line["count"] for line in report.of("lost"))
     assert f"cut short: {missing} of its {total} records are missing" in report.stderr
     assert 0 < report.counts["completion"] < 3007
-    assert not report.alarms()
+    assert report.alarms() == ["incomplete"]
 
 
 def test_a_recording_with_no_event_written_yet_is_not_taken_for_whole(host, copy):

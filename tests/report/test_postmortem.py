@@ -194,7 +194,7 @@ def test_a_truncated_core_gives_what_is_left(host, shared, core):
         assert "truncated" in result.stderr
         assert events(found, "completion")
         assert set(names(found)) <= set(names(whole))
-        assert set(complaints(found)) <= set(complaints(whole)) | {"wc-error"}
+        assert set(complaints(found)) <= set(complaints(whole)) | {"wc-error", "incomplete"}
         seen.append(len(names(found)))
     assert seen == sorted(seen) and seen[1] > 0 and seen[-1] == len(names(whole))
 

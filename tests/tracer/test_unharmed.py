@@ -96,7 +96,7 @@ def test_a_signal_handler_that_calls_verbs(host, shared):
     writes, queries = map(int, events.process.stdout.split())
     kept = sum(events.counts[name] for name in ("ibv_post_send", "completion", "ibv_query_pkey"))
     assert kept + events.lost == 2 * writes + queries
-    assert events.alarms == []
+    assert all(alarm.startswith("error[incomplete]") for alarm in events.alarms)
 
 
 @pytest.mark.parametrize("scenario, number",
@@ -144,7 +144,7 @@ def test_a_stopped_ibvtrace_frees_the_program_and_counts_the_loss(host, shared, 
     events = Trace(shared / "trace.json")
     assert events.lost > 0
     assert events.counts["ibv_post_send"] + events.counts["completion"] + events.lost == 2 * MANY
-    assert events.alarms == []
+    assert events.alarms == [f"error[incomplete]: {events.lost} records were lost"]
 
 
 def test_a_full_disk(host):

@@ -36,6 +36,6 @@ if have_ibvtrace
     include_directories: include_directories('rules'),
     dependencies: tracer)
   test('rules', executable('test_rules', 'test_rules.c', 'rules/call_mistakes.c', 'rules/legal.c',
-    'rules/peer_mistakes.c', 'rules/random.c', 'rules/request_mistakes.c', 'rules/wait_mistakes.c',
-    dependencies: [unit, scene]), timeout: 300)
+    'rules/peer_mistakes.c', 'rules/random.c', 'rules/request_mistakes.c',
+    'rules/verdict_mistakes.c', 'rules/wait_mistakes.c', dependencies: [unit, scene]), timeout: 300)
 endif

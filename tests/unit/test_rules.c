@@ -21,7 +21,7 @@ static const struct shape shapes[] = {
 };
 
 static const struct mistake *const lists[] = { call_mistakes, request_mistakes, peer_mistakes,
-					       wait_mistakes };
+					       wait_mistakes, verdict_mistakes };
 
 static unsigned int failures;
 

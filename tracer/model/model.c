@@ -52,7 +52,6 @@ static void free_process(struct model *model, struct process *process)
 	}
 	map_remove(&model->process_index, process_key(process->host, process->pid), process);
 	list_remove(process->ended ? &model->ended : &model->running, &process->link);
-	process_notes_free(&process->notes);
 	attachments_free(&process->attachments);
 	map_free(&process->thread_index);
 	free(process->modules);
@@ -128,6 +127,7 @@ static void describe_process(struct process *process, const process_event *event
 	memcpy(process->comm, event->comm, sizeof(event->comm));
 	process->command = duplicate_text(event->command, event->head.tail);
 	process->rank = record_has(&event->head, HAS_RANK) ? (int64_t)event->rank : -1;
+	process->ranks = event->ranks;
 	if (!record_has(&event->head, HAS_KERNEL_VIEW))
 		return;
 	process->kernel_view = true;
@@ -198,7 +198,6 @@ static void enter_call(struct step *step)
 	if (!thread->calls[depth])
 		thread->calls[depth] = allocate(sizeof(struct open_call));
 	step->call = thread->calls[depth];
-	step->call->shown = step->call->shown_blocked = false;
 	attachments_free(&step->call->attachments);
 	step->call->notes = (struct call_notes){ 0 };
 	memcpy(&step->call->entry, step->record, step->record->size);
@@ -284,6 +283,21 @@ static void look_only(struct step *step)
 	}
 }
 
+/* Whether the record belongs to no process. */
+static bool is_about_run(const struct record *record)
+{
+	switch (record->event) {
+	case EVENT_tick:
+	case EVENT_interrupt:
+	case EVENT_port_counter:
+	case EVENT_untraced_child:
+	case EVENT_trace_begin:
+		return true;
+	default:
+		return record->event == EVENT_lost && !record->pid;
+	}
+}
+
 void model_apply(struct model *model, const char *host, const struct record *record,
 		 struct step *step)
 {
@@ -298,9 +312,7 @@ void model_apply(struct model *model, const char *host, const struct record *rec
 	if (record->time > model->now)
 		model->now = record->time;
 
-	/* The run's own records belong to no process. */
-	bool of_run = record->event == EVENT_tick || record->event == EVENT_interrupt ||
-		      (record->event == EVENT_lost && !record->pid);
+	bool of_run = is_about_run(record);
 
 	if (!of_run) {
 		step->process = find_process(model, host, record);

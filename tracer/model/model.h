@@ -25,8 +25,6 @@ struct module {
 
 struct open_call {
 	union record_buffer entry;
-	bool shown; /* the outputs': its start has been printed */
-	bool shown_blocked;
 	struct call_notes notes;
 	struct attachment *attachments;
 };
@@ -51,10 +49,12 @@ struct process {
 	struct link link;
 	char comm[sizeof(field_label) + 1];
 	char *command;
-	int64_t rank; /* -1 if it has none */
+	int64_t rank;	/* -1 if it has none */
+	uint32_t ranks; /* the size of its job, or 0 */
 	uint64_t started;
-	uint64_t last_call;	    /* the time of its last record of its own */
-	uint64_t shown_interrupted; /* the outputs' */
+	uint64_t last_call;    /* the time of its last record of its own */
+	uint64_t last_traffic; /* when it last posted a send, or received a message */
+	uint32_t last_traffic_tid;
 
 	uint64_t ended; /* 0 while it runs */
 	enum ending how;
@@ -216,6 +216,24 @@ static inline struct region *find_region(const struct map *keys, uint32_t contex
 /* Where a QP's receives are: its own queue, or its SRQ's. NULL if that is not known. */
 struct queue *qp_receive_queue(struct qp *qp);
 
+/* Whether every request that enters the queue is known, as far as the queue itself can tell. */
+static inline bool queue_is_exact(const struct queue *queue)
+{
+	return !queue->uncertain && !queue->unseen;
+}
+
+/* Whether every completion is seen, and tied to its QP. */
+static inline bool cq_is_exact(const struct cq *cq)
+{
+	return !cq->unseen && !cq->ambiguous;
+}
+
+/* Whether the QP is in use, with sends that cannot be seen. */
+static inline bool qp_sends_unseen(const struct qp *qp)
+{
+	return qp->send.unseen && (qp->sending.time || qp->state == IBV_QPS_UNKNOWN);
+}
+
 /* Whether an address leads to a QP's port. */
 bool qp_has_address(const struct qp *qp, const struct address_vector *address);
 /* The QP that a number and address lead to from `from`: a live one if there is one. */
@@ -223,6 +241,8 @@ struct qp *find_qp(const struct model *model, const struct qp *from,
 		   const struct address_vector *address, uint32_t number);
 /* The QP that a connected QP sends to, which need not send back to it. */
 struct qp *qp_target(const struct model *model, const struct qp *qp);
+/* The QP that a send goes to, whichever type its own QP has; NULL if that is not traced. */
+struct qp *request_target(const struct qp *qp, const struct request *request);
 /* Neither it nor its process has ended. */
 bool qp_runs(const struct qp *qp);
 bool qp_points_at(const struct qp *qp, const struct qp *other);

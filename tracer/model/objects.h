@@ -87,15 +87,15 @@ struct cq {
 	uint32_t channel;
 	uint32_t size; /* 0 if it is not known */
 	bool may_overrun;
-	bool bypassed;
+	bool unseen;	/* the program polls it itself, and its completions are not followed */
+	bool ambiguous; /* a completion could not be tied to its QP */
 	struct link on_channel;
 	struct list senders; /* of struct qp, alive */
 	struct list receivers;
 
 	uint64_t empty_polls;
-	uint64_t empty_polls_shown; /* the outputs' */
-	uint64_t counted_at;	    /* when `empty_polls` was last known to be up to date */
-	uint64_t empty_after;	    /* it has been found empty since this time */
+	uint64_t counted_at;  /* when `empty_polls` was last known to be up to date */
+	uint64_t empty_after; /* it has been found empty since this time */
 	uint64_t completions;
 	uint64_t last_completion;
 	uint64_t run; /* the last completions with no empty poll between them */

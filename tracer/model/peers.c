@@ -134,6 +134,20 @@ struct qp *qp_target(const struct model *model, const struct qp *qp)
 	return gone && !qp_runs(target) && gone < qp->object.process->started ? NULL : target;
 }
 
+struct qp *request_target(const struct qp *qp, const struct request *request)
+{
+	const struct process *process = qp->object.process;
+
+	if (!qp_type_is(qp->type, QP_ADDRESSED))
+		return qp_target(process->model, qp);
+
+	const struct address_handle *ah = process_object(process, KIND_AH, request->ah);
+
+	return ah && ah->object.origin ?
+		       find_qp(process->model, qp, &ah->address, request->remote_qpn) :
+		       NULL;
+}
+
 void leave_peer(const struct qp *qp)
 {
 	struct qp *peer = qp->peer;

@@ -4,6 +4,12 @@
 #include "base/memory.h"
 #include "model.h"
 
+static inline void note_traffic(struct process *process, const struct record *record)
+{
+	process->last_traffic = record->time;
+	process->last_traffic_tid = record->tid;
+}
+
 static inline void describe_send(struct request *request, struct qp *qp,
 				 const ibv_post_send_event *event)
 {
@@ -23,6 +29,7 @@ static inline void describe_send(struct request *request, struct qp *qp,
 		qp->message_at = event->head.time;
 	}
 	request->messages = qp->messages;
+	note_traffic(qp->object.process, &event->head);
 }
 
 static inline void describe_receive(struct request *request, struct qp *qp,

@@ -203,17 +203,19 @@ static void describe_receive_queue(struct step *step, uint32_t pd, uint32_t dept
 	queue->queue.uncertain = uncertain;
 }
 
-static void bypass(struct step *step)
+/* Of a QP that is followed, the sends are; its receives are known only by their completions. */
+static void hand_over_queues(struct step *step, uint32_t srq_serial, bool followed)
 {
-	const mlx5dv_init_obj_event *event = (const void *)step->record;
-	struct receive_queue *srq = process_object(step->process, KIND_SRQ, event->srq);
+	struct receive_queue *srq = process_object(step->process, KIND_SRQ, srq_serial);
 
 	if (srq)
-		srq->queue.uncertain = true;
-	if (step->qp)
-		step->qp->send.uncertain = step->qp->recv.uncertain = true;
+		srq->queue.direct = srq->queue.unseen = true;
+	if (step->qp) {
+		step->qp->send.direct = step->qp->recv.direct = step->qp->recv.unseen = true;
+		step->qp->send.unseen = !followed;
+	}
 	if (step->cq)
-		step->cq->bypassed = true;
+		step->cq->unseen = !followed;
 }
 
 static void apply_success(struct step *step)
@@ -249,7 +251,9 @@ static void apply_success(struct step *step)
 		describe_receive_queue(step, wq->pd, wq->granted_wr, wq->granted_sge, true);
 		break;
 	case EVENT_mlx5dv_init_obj:
-		bypass(step);
+		if (!record_has(step->record, IS_DIRECT))
+			hand_over_queues(step, ((const mlx5dv_init_obj_event *)step->record)->srq,
+					 false);
 		break;
 	case EVENT_mlx5dv_devx_qp_modify:
 		step->qp->state = IBV_QPS_UNKNOWN;
@@ -261,7 +265,11 @@ static void apply_success(struct step *step)
 
 void apply_queues(struct step *step)
 {
-	if (step->info->like == EVENT_ibv_modify_qp && step->qp && is_alive(&step->qp->object))
+	const direct_queue_event *direct = (const void *)step->record;
+
+	if (step->info->like == EVENT_direct_queue)
+		hand_over_queues(step, direct->srq, direct->visibility == VISIBILITY_FOLLOWED);
+	else if (step->info->like == EVENT_ibv_modify_qp && step->qp && is_alive(&step->qp->object))
 		modify_qp(step, step->qp);
 	else if (step_succeeded(step) && step->subject)
 		apply_success(step);

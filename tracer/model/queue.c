@@ -187,5 +187,8 @@ void queue_clear(struct queue *queue)
 	for (size_t i = 0; i < queue->count; i++)
 		request_clear(queue_at(queue, i));
 	free(queue->requests);
-	*queue = (struct queue){ .depth = queue->depth, .max_sge = queue->max_sge };
+	*queue = (struct queue){ .depth = queue->depth,
+				 .max_sge = queue->max_sge,
+				 .direct = queue->direct,
+				 .unseen = queue->unseen };
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ibvtrace/record.h"
+#include "ibvtrace/semantics.h"
 
 /* Where a call was made. See struct record. */
 struct place {
@@ -77,6 +78,8 @@ struct queue {
 	uint32_t depth; /* 0 if it is not known */
 	uint32_t max_sge;
 	bool uncertain;	 /* some request or completion could not be accounted for */
+	bool direct;	 /* the program writes its entries itself */
+	bool unseen;	 /* and they are not followed */
 	bool overlapped; /* threads have posted at once, so the order is not known */
 	uint64_t last_completion;
 	uint32_t poller; /* the thread that took it */

@@ -125,7 +125,7 @@ static struct qp *guess_qp(struct step *step)
 		}
 	}
 	step->queue = NULL;
-	step->cq->bypassed |= several;
+	step->cq->ambiguous |= several;
 	return several ? NULL : found;
 }
 
@@ -147,6 +147,8 @@ static void account(struct step *step, struct qp *qp)
 		return;
 	if (request)
 		qp->unpolled_flushes[is_send] = 0;
+	if (!is_send)
+		note_traffic(step->process, &event->head);
 	qp->sends_done += is_send;
 	qp->receives_done += !is_send;
 	/* With it, all that were posted before it have been delivered. */

@@ -149,8 +149,16 @@ bool filter_accepts_call(const struct options *options, const struct process *pr
 			  on_qp ? process_object(process, KIND_QP, field_get(entry, first)) : NULL);
 }
 
-bool filter_accepts_polls(const struct options *options, const struct cq *cq)
+uint64_t take_empty_polls(const struct options *options, const struct cq *cq)
 {
-	return options->events[EVENT_empty_polls] && !options->failures_only &&
-	       !options->qp_count && cq->empty_polls > cq->empty_polls_shown;
+	static const char key;
+
+	if (!options->events[EVENT_empty_polls] || options->failures_only || options->qp_count)
+		return 0;
+
+	uint64_t *taken = ATTACHED(uint64_t, &cq->object, &key);
+	uint64_t count = cq->empty_polls - *taken;
+
+	*taken = cq->empty_polls;
+	return count;
 }

@@ -12,8 +12,8 @@ bool filter_accepts_qp(const struct options *options, const char *device, uint32
 /* For a call that has not returned. */
 bool filter_accepts_call(const struct options *options, const struct process *process,
 			 const struct record *entry);
-/* For the count of a CQ's empty polls. */
-bool filter_accepts_polls(const struct options *options, const struct cq *cq);
+/* How many empty polls of a CQ there are to show since the last call. */
+uint64_t take_empty_polls(const struct options *options, const struct cq *cq);
 
 /* A failed call, post, poll or completion, or an event that reports a failure. */
 bool step_is_failure(const struct step *step);

@@ -25,7 +25,8 @@ struct failure {
 	const char *rule; /* NULL for a process's end */
 	char *who;
 	char *message;
-	char *text; /* of a finding, in full */
+	char *text;  /* of a finding, in full */
+	bool is_gap; /* it says that the trace is incomplete, which caused nothing */
 };
 
 struct job_view {
@@ -58,8 +59,10 @@ static struct failure *add_failure(struct job_view *job, const char *host, uint3
 	}
 	if (process)
 		buf_process(&who, process);
-	else
+	else if (pid)
 		buf_printf(&who, "pid %u", pid);
+	else
+		buf_str(&who, "the trace");
 
 	struct failure *failure = APPEND(job->failures, job->failure_count);
 
@@ -68,18 +71,40 @@ static struct failure *add_failure(struct job_view *job, const char *host, uint3
 	return failure;
 }
 
-static void note_ending(struct job_view *job, const struct process *process)
+static struct failure *add_ending(struct job_view *job, const struct process *process)
 {
-	bool failed =
-		process->how == ENDING_SIGNAL || (process->how == ENDING_EXIT && process->code);
-	struct failure *failure =
-		failed ? add_failure(job, process->host, process->pid, process->ended) : NULL;
+	struct failure *failure = add_failure(job, process->host, process->pid, process->ended);
 	struct buf message = { 0 };
 
-	if (!failure)
-		return;
-	buf_ending(&message, process);
-	failure->message = take_text(&message);
+	if (failure) {
+		buf_ending(&message, process);
+		failure->message = take_text(&message);
+	}
+	return failure;
+}
+
+static bool ended_badly(const struct process *process)
+{
+	return process->how == ENDING_SIGNAL || (process->how == ENDING_EXIT && process->code);
+}
+
+/* A death is seen only once the kernel is done with the process, and its peers can notice first. */
+static void put_cause_before(struct job_view *job, const struct finding *finding, uint64_t time)
+{
+	const struct process *process =
+		model_process(job->model, finding->cause_host, finding->cause_pid);
+	struct failure *ending = NULL;
+
+	for (struct failure *each = job->failures; each < job->failures + job->failure_count;
+	     each++) {
+		if (!each->rule && each->host == finding->cause_host &&
+		    each->pid == finding->cause_pid)
+			ending = each;
+	}
+	if (!ending && process && process->how == ENDING_UNKNOWN)
+		ending = add_ending(job, process);
+	if (ending && ending->time >= time)
+		ending->time = time - 1;
 }
 
 static void job_step(struct output *output, const struct step *step)
@@ -87,8 +112,8 @@ static void job_step(struct output *output, const struct step *step)
 	struct job_view *job = (struct job_view *)output;
 
 	job->model = step->model;
-	if (step->record->event == EVENT_process_exit)
-		note_ending(job, step->process);
+	if (step->record->event == EVENT_process_exit && ended_badly(step->process))
+		add_ending(job, step->process);
 	if (!step->qp || filter_accepts_qp(job->page->options, object_device(&step->qp->object),
 					   step->qp->number))
 		traffic_step(&job->traffic, step);
@@ -102,13 +127,21 @@ static void job_finding(struct output *output, const struct finding *finding)
 	if (finding->severity != SEVERITY_ERROR)
 		return finding_print(&job->milder.text, job->milder.colour, finding);
 
-	/* This one dates from its request, which can be older than the death that it tells of. */
-	uint64_t time = finding->rule == RULE_PEER_GONE ? job->model->now : finding->time;
+	/* What is found as a process ends happened before its end. */
+	const struct process *process = model_process(job->model, finding->host, finding->pid);
+	uint64_t time = process && process->ended && process->ended <= finding->time ?
+				process->ended - 1 :
+				finding->time;
+
+	if (finding->cause_pid)
+		put_cause_before(job, finding, time);
+
 	struct failure *failure = add_failure(job, finding->host, finding->pid, time);
 
 	if (!failure)
 		return;
 	finding_print(&full.text, full.colour, finding);
+	failure->is_gap = finding->rule == RULE_INCOMPLETE;
 	failure->rule = rule_info(finding->rule)->id;
 	failure->message = duplicate_text(finding->message, strlen(finding->message));
 	failure->text = take_text(&full.text);
@@ -124,6 +157,8 @@ static int by_time(const void *left, const void *right)
 	const struct failure *a = left;
 	const struct failure *b = right;
 
+	if (a->is_gap != b->is_gap)
+		return a->is_gap ? 1 : -1;
 	if (a->time != b->time)
 		return a->time < b->time ? -1 : 1;
 	return a->order < b->order ? -1 : 1;

@@ -83,7 +83,7 @@ static void begin(struct journeys *journeys, const struct step *step)
 	journey->psns = count_psns(qp, step->request);
 	/* PSNs are counted, so one request that is missed or out of order spoils the rest. */
 	journey->has_psns = sender->knows_psn && !qp->object.process->history_lost &&
-			    !qp->send.uncertain && !qp->send.overlapped &&
+			    queue_is_exact(&qp->send) && !qp->send.overlapped &&
 			    step->request->present & HAS_LENGTH;
 	sender->next_psn = (sender->next_psn + journey->psns) & PSN_BITS;
 	list_append(&sender->journeys, &journey->link);

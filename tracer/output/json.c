@@ -137,16 +137,16 @@ static void write_unfinished(struct json *json, const struct step *step,
 static void write_empty_polls(struct json *json, const struct step *step, struct cq *cq)
 {
 	struct buf *out = &json->page->text;
+	uint64_t count = take_empty_polls(json->page->options, cq);
 
-	if (!filter_accepts_polls(json->page->options, cq))
+	if (!count)
 		return;
 	json_line(out, "empty_polls", step->record->time, step->host, step->record->pid,
 		  step->record->tid);
 	json_object_name(out, "cq", KIND_CQ, cq->object.serial);
-	json_uint(out, "count", cq->empty_polls - cq->empty_polls_shown);
+	json_uint(out, "count", count);
 	json_uint(out, "total", cq->empty_polls);
 	json_line_end(out);
-	cq->empty_polls_shown = cq->empty_polls;
 }
 
 static void write_leftovers(struct json *json, const struct step *step)

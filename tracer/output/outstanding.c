@@ -92,7 +92,7 @@ static void print_queue(struct buf *out, const struct object *owner, const struc
 	buf_str(out, counted(queue->outstanding, side == QUEUE_SEND ? "send" : "receive"));
 	if (queue->depth)
 		buf_printf(out, " in a queue of %u", queue->depth);
-	if (queue->uncertain || owner->process->requests_lost)
+	if (!queue_is_exact(queue) || owner->process->requests_lost)
 		buf_str(out, ", as far as is known");
 	buf_char(out, '\n');
 	print_runs(out, owner->process, queue, now);
@@ -235,9 +235,11 @@ static void interrupt_step(struct output *output, const struct step *step)
 	if (step->record->event != EVENT_interrupt)
 		return;
 	list_for_each(struct process, process, &step->model->running, link) {
-		if (process->host != step->host || process->shown_interrupted > process->last_call)
+		uint64_t *shown_at = ATTACHED(uint64_t, process, output);
+
+		if (process->host != step->host || *shown_at > process->last_call)
 			continue;
-		process->shown_interrupted = step->model->now;
+		*shown_at = step->model->now;
 		if (page->options->json)
 			write_outstanding(page, process, step->model->now);
 		else

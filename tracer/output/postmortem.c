@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "filter.h"
 #include "output.h"
 #include "phrases.h"
 #include "state.h"
@@ -76,7 +77,7 @@ static void remember(struct postmortem *view, struct snapshot *snapshot, const s
 
 	/* The polls before the first completion that is left were spread over the whole run. */
 	if (step->cq && step->cq->completions <= 1 && snapshot->overwritten)
-		step->cq->empty_polls_shown = step->cq->empty_polls;
+		take_empty_polls(&view->line_options, step->cq);
 	text->length = 0;
 	view->lines->step(view->lines, step);
 	if (!text->length || !last ||

@@ -36,6 +36,8 @@ struct qp_total {
 	uint64_t receives;
 	uint64_t receive_bytes;
 	uint64_t errors;
+	bool sends_unknown;
+	bool receives_unknown;
 	struct histogram latency; /* of sends */
 	char module[32];	  /* its owner, if that is in the kernel */
 };
@@ -74,10 +76,24 @@ static struct qp_total *total_of(struct summary *summary, const struct qp *qp)
 	return total;
 }
 
+/* A program that was given a queue's memory may still use the verbs, and is then seen. */
+static void note_unknown(struct qp_total *total, const struct step *step)
+{
+	const struct cq *cq = process_object(step->process, KIND_CQ, step->qp->recv_cq);
+	bool direct = record_has(step->record, IS_DIRECT);
+
+	if (step->qp->send.unseen && (direct || !total->sends))
+		total->sends_unknown = direct || step->info->like != EVENT_ibv_post_send;
+	if (cq && cq->unseen && (direct || !total->receives))
+		total->receives_unknown = direct || step->info->like != EVENT_completion;
+}
+
 static void count_traffic(struct qp_total *total, const struct step *step)
 {
 	const completion_event *completion = (const void *)step->record;
 
+	if (step->qp->send.direct)
+		note_unknown(total, step);
 	if (step->info->like == EVENT_ibv_post_send) {
 		total->sends++;
 		total->send_bytes += step->request->length;
@@ -109,11 +125,8 @@ static void summary_step(struct output *output, const struct step *step)
 
 	summary->host = summary->host ?: step->host;
 	summary->several_hosts |= step->host != summary->host;
-	if (step->cq && filter_accepts_polls(options, step->cq)) {
-		summary->calls[EVENT_empty_polls].count +=
-			step->cq->empty_polls - step->cq->empty_polls_shown;
-		step->cq->empty_polls_shown = step->cq->empty_polls;
-	}
+	if (step->cq)
+		summary->calls[EVENT_empty_polls].count += take_empty_polls(options, step->cq);
 	if (record->phase == PHASE_ENTER || step->info->classes & (CLASS_FACT | CLASS_ADOPTED) ||
 	    record->event == EVENT_empty_polls || !filter_accepts(options, step))
 		return;
@@ -124,7 +137,7 @@ static void summary_step(struct output *output, const struct step *step)
 	total->errors += step_is_failure(step);
 	if (record->phase == PHASE_RETURN)
 		total->time += ((const struct call_record *)record)->duration;
-	if (step->qp && step->queue)
+	if (step->qp && (step->queue || qp_sends_unseen(step->qp)))
 		count_traffic(total_of(summary, step->qp), step);
 }
 
@@ -163,6 +176,19 @@ static void print_call(struct summary *summary, const struct call_total *total, 
 	buf_char(out, '\n');
 }
 
+static bool errors_are_known(const struct qp_total *total)
+{
+	return total->errors || (!total->sends_unknown && !total->receives_unknown);
+}
+
+static void write_count(struct buf *out, const char *key, uint64_t count, bool known)
+{
+	if (known)
+		json_uint(out, key, count);
+	else
+		json_null(out, key);
+}
+
 static void write_qp(struct buf *out, const struct qp_total *total, uint64_t now)
 {
 	json_line(out, "qp_summary", now, total->host, total->pid, 0);
@@ -172,11 +198,11 @@ static void write_qp(struct buf *out, const struct qp_total *total, uint64_t now
 	json_str(out, "device", total->device);
 	json_uint(out, "qp_num", total->number);
 	json_str(out, "qp_type", name_of(qp_type_constants, total->type));
-	json_uint(out, "sends", total->sends);
-	json_uint(out, "send_bytes", total->send_bytes);
-	json_uint(out, "receives", total->receives);
-	json_uint(out, "receive_bytes", total->receive_bytes);
-	json_uint(out, "errors", total->errors);
+	write_count(out, "sends", total->sends, !total->sends_unknown);
+	write_count(out, "send_bytes", total->send_bytes, !total->sends_unknown);
+	write_count(out, "receives", total->receives, !total->receives_unknown);
+	write_count(out, "receive_bytes", total->receive_bytes, !total->receives_unknown);
+	write_count(out, "errors", total->errors, errors_are_known(total));
 	json_latencies(out, &total->latency);
 	json_line_end(out);
 }
@@ -203,11 +229,11 @@ static void print_qp(struct summary *summary, const struct qp_total *total)
 	}
 	buf_printf(out, "%-30s", total->serial ? buf_text(&name) : "all others");
 	buf_free(&name);
-	buf_cell(out, 10, buf_uint, total->sends, true);
-	buf_cell(out, 9, buf_size, total->send_bytes, true);
-	buf_cell(out, 10, buf_uint, total->receives, true);
-	buf_cell(out, 9, buf_size, total->receive_bytes, true);
-	buf_cell(out, 7, buf_uint, total->errors, true);
+	buf_cell(out, 10, buf_uint, total->sends, !total->sends_unknown);
+	buf_cell(out, 9, buf_size, total->send_bytes, !total->sends_unknown);
+	buf_cell(out, 10, buf_uint, total->receives, !total->receives_unknown);
+	buf_cell(out, 9, buf_size, total->receive_bytes, !total->receives_unknown);
+	buf_cell(out, 7, buf_uint, total->errors, errors_are_known(total));
 	for (size_t i = 0; i < COUNT(fractions); i++)
 		buf_cell(out, 8, buf_duration, histogram_percentile(&total->latency, fractions[i]),
 			 total->latency.count);

@@ -18,6 +18,17 @@ struct text {
 	struct page *page;
 };
 
+/* What has been printed of a call that is in progress. */
+struct call_shown {
+	bool start;
+	bool blocked;
+};
+
+static struct call_shown *shown_of(const struct text *text, const struct open_call *call)
+{
+	return ATTACHED(struct call_shown, call, text);
+}
+
 /* "812/813"; for what only the kernel shows, "rping:812" or "[nvme_rdma]". */
 static void buf_owner(struct buf *out, const struct process *process, uint32_t tid)
 {
@@ -85,10 +96,10 @@ static void announce_outer_calls(struct text *text, const struct step *step)
 	for (unsigned int i = 0; i < step->record->depth && i < thread->depth; i++) {
 		struct open_call *call = thread->calls[i];
 
-		if (!call || call->shown ||
+		if (!call || shown_of(text, call)->start ||
 		    !filter_accepts_call(text->page->options, step->process, &call->entry.record))
 			continue;
-		call->shown = true;
+		shown_of(text, call)->start = true;
 		start_line(text, step, step->process, thread->tid, i);
 		buf_printf(&text->page->text, "%s ...\n",
 			   event_info(call->entry.record.event)->name);
@@ -107,9 +118,9 @@ static void show_open_calls(struct text *text, const struct step *step,
 
 		uint64_t waited = step->model->now - entry->time;
 
-		if (!last && (call->shown_blocked || waited < BLOCKED))
+		if (!last && (shown_of(text, call)->blocked || waited < BLOCKED))
 			continue;
-		call->shown = call->shown_blocked = true;
+		*shown_of(text, call) = (struct call_shown){ true, true };
 		start_line(text, step, process, thread->tid, i);
 		buf_call(&text->page->text, entry);
 		buf_str(&text->page->text, last ? " <unfinished after " : " <waiting for ");
@@ -122,13 +133,10 @@ static void show_open_calls(struct text *text, const struct step *step,
 static void show_empty_polls(struct text *text, const struct step *step, struct cq *cq)
 {
 	struct buf *out = &text->page->text;
+	uint64_t count = take_empty_polls(text->page->options, cq);
 
-	if (!filter_accepts_polls(text->page->options, cq))
+	if (!count)
 		return;
-
-	uint64_t count = cq->empty_polls - cq->empty_polls_shown;
-
-	cq->empty_polls_shown = cq->empty_polls;
 	start_line(text, step, step->process, step->record->tid, step->record->depth);
 	style_on(text->page, STYLE_DIM);
 	buf_str(out, "ibv_poll_cq(");

@@ -143,7 +143,7 @@ static void take_away(uint64_t *total, uint64_t amount)
 static void count(struct flow *flow, const struct step *step)
 {
 	const struct request *request = step->request;
-	uint64_t *bytes = request->opcode == IBV_WR_RDMA_READ ? &flow->read_bytes : &flow->bytes;
+	uint64_t *bytes = wr_is_read(request->opcode) ? &flow->read_bytes : &flow->bytes;
 
 	if (step->info->like == EVENT_ibv_post_send) {
 		flow->requests++;
@@ -177,10 +177,9 @@ void traffic_step(struct traffic *traffic, const struct step *step)
 		party_of(traffic, step->process);
 	if (step->info->like == EVENT_rdma_get_cm_event)
 		note_socket(traffic, step);
-	if (step->info->like == EVENT_lost || step->info->like == EVENT_mlx5dv_init_obj)
+	if (step->info->like == EVENT_lost || (step->qp && qp_sends_unseen(step->qp)))
 		traffic->incomplete = true;
-	if (!step->qp || !request || !request->is_send || request->opcode == IBV_WR_LOCAL_INV ||
-	    request->opcode == IBV_WR_BIND_MW)
+	if (!step->qp || !request || !request->is_send || wr_is(request->opcode, WR_LOCAL))
 		return;
 	for (struct flow *flow = find_flow(traffic, step); flow; flow = flow->pair)
 		count(flow, step);

@@ -4,8 +4,6 @@
 #include "base/memory.h"
 #include "checks.h"
 
-#define PROBE_HOLD (2 * SECOND)
-
 /* Answers that only look like failures. */
 static bool is_expected(const struct step *step)
 {
@@ -123,12 +121,10 @@ static void pass_up(struct rules *rules, const struct step *step, struct finding
 	struct open_call *outer = step->record->depth ? thread_innermost(step->thread) : NULL;
 
 	if (!outer) {
-		/* A program that gives up does so at once, and then the note need not come first.
-		 */
 		if (finding->severity == SEVERITY_ERROR)
 			show_now(rules, finding);
-		else if (is_new(finding) || life_of(finding)->due > rules->model->now + PROBE_HOLD)
-			hold_for(rules, finding, PROBE_HOLD);
+		else if (is_new(finding) || life_of(finding)->due > rules->model->now + 2 * SECOND)
+			hold_probe(rules, finding);
 		return;
 	}
 
@@ -151,7 +147,7 @@ static void check_failure(struct rules *rules, const struct step *step, struct f
 		if (step->info->like == EVENT_ib_uverbs_command)
 			set_severity(finding, SEVERITY_NOTE);
 		else if (!is_no_probe(finding, step))
-			mark_as_probe(finding, step->process, step->info->like);
+			mark_as_probe(finding, step->process, step->info->like, call_error(step));
 	} else if (life_of(inner)->state == FINDING_HELD && !step->record->depth) {
 		detail(inner, "inside", "%s", the_call(step->record));
 	}
@@ -185,16 +181,14 @@ static void check_success(struct rules *rules, const struct step *step, struct f
 		withdraw(rules, inner);
 	else if (inner)
 		pass_up(rules, step, inner);
-	/* Only an established connection makes up for the failure that an event reported. */
-	if (step->info->like != EVENT_rdma_get_cm_event)
-		cure_probes(step->process, step->info->like);
+	note_progress(step);
 
 	struct finding *finding = check_news(rules, step);
 
 	if (!finding)
 		return;
 	if (!is_no_probe(finding, step))
-		mark_as_probe(finding, step->process, step->info->like);
+		mark_as_probe(finding, step->process, step->info->like, 0);
 	pass_up(rules, step, finding);
 }
 

@@ -7,6 +7,8 @@
 #include "rules.h"
 
 #define STALL (100 * MILLISECOND)
+/* How long after its QPs have stopped answering a process's death is seen, on a loaded machine. */
+#define DEATH_SEEN_WITHIN (500 * MILLISECOND)
 #define VENDOR_SOFT_ROCE 0xffffff
 
 /*
@@ -15,6 +17,8 @@
  */
 struct finding *about_place(struct rules *rules, enum rule rule, const struct process *process,
 			    struct place place, uint64_t variant);
+/* It is about no one process, and is held until the records end. */
+struct finding *about_run(struct rules *rules, enum rule rule, const char *host, uint64_t variant);
 struct finding *about_call(struct rules *rules, enum rule rule, const struct step *step);
 struct finding *about_open_call(struct rules *rules, enum rule rule, const struct process *process,
 				const struct record *entry);
@@ -53,17 +57,34 @@ static inline struct finding *standing(struct finding *finding)
 	return finding && life_of(finding)->state != FINDING_WITHDRAWN ? finding : NULL;
 }
 
-/* A note, until the process fails without a later success of the call `cured_by`. */
-void mark_as_probe(struct finding *finding, struct process *process, enum event_id cured_by);
-void cure_probes(struct process *process, enum event_id success);
-void escalate_probes(struct rules *rules, struct process *process);
+/* Makes an error of a note, which is shown again if need be. */
+void escalate(struct rules *rules, struct finding *finding, const char *result);
+/* For a held finding whose real cause has come to light. Its texts are then to be written anew. */
+void change_rule(struct rules *rules, struct finding *finding, enum rule rule);
 
 void show_due_findings(struct rules *rules);
-/* Shows what is held, and then the repeats, of one process; or of all, for NULL. */
-void show_all_findings(struct rules *rules, const struct process *process);
+/* Shows what is held, and then the repeats, of one process or of all; at `last`, of the run too. */
+void show_all_findings(struct rules *rules, const struct process *process, bool last);
 /* Frees the notes about a process that has ended, as a run can have any number of those. */
 void forget_notes(struct rules *rules, struct process *process);
 void free_findings(struct rules *rules);
+
+/* probes.c */
+/* Makes a note of a failure, which a later success of the call `cured_by` makes up for. */
+void mark_as_probe(struct finding *finding, const struct process *process, enum event_id cured_by,
+		   int error);
+void forget_probe(struct finding *finding);
+void hold_probe(struct rules *rules, struct finding *finding);
+/* For each call that succeeds. */
+void note_progress(const struct step *step);
+/* Sets `is_probe`, and returns whether the finding is worth holding for longer. */
+bool probe_is_undecided(struct finding *finding);
+/* For a process that has ended. */
+void judge_probes(struct rules *rules, const struct process *process);
+
+/* incomplete.c */
+void note_coverage(struct rules *rules, const struct step *step);
+void report_coverage(struct rules *rules);
 
 /* calls.c, and the explanations of failed calls that it tries. Each returns NULL if it has none. */
 void check_call(struct rules *rules, const struct step *step);
@@ -106,9 +127,9 @@ void check_freed_address(struct rules *rules, const struct step *step);
 
 /* What is known about a send whose trouble is to be explained. */
 struct evidence {
-	int status; /* of its completion; 0 if it has none */
-	uint64_t
-		waited_until; /* with no completion: the program was seen waiting up to this time */
+	int status;	       /* of its completion; 0 if it has none */
+	uint64_t waited_until; /* the program was seen waiting for it up to this time */
+	uint64_t failed_at;    /* the time of its completion */
 };
 
 /* peer.c */
@@ -120,6 +141,11 @@ struct finding *check_operation(struct rules *rules, struct qp *qp, const struct
 				struct qp *peer, int status);
 struct finding *explain_by_peer(struct rules *rules, struct qp *qp, const struct request *request,
 				struct evidence evidence);
+/* Holds an unexplained failure, in case the peer's process turns out to have been dying. */
+void await_peer_death(struct rules *rules, struct finding *finding, const struct qp *qp,
+		      const struct request *request, uint64_t failed_at);
+/* For a process that has ended. */
+void explain_by_death(struct rules *rules, const struct process *process);
 
 /* receives.c */
 const struct object *receive_owner(const struct qp *qp);
@@ -201,5 +227,5 @@ static inline bool queue_is_known(const struct qp *qp, const struct queue *queue
 	const struct cq *cq =
 		process_object(process, KIND_CQ, queue == &qp->send ? qp->send_cq : qp->recv_cq);
 
-	return queue && !queue->uncertain && !process->requests_lost && cq && !cq->bypassed;
+	return queue && queue_is_exact(queue) && !process->requests_lost && cq && cq_is_exact(cq);
 }

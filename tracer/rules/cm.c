@@ -142,11 +142,6 @@ struct finding *check_cm_event(struct rules *rules, const struct step *step)
 	if (!id)
 		return NULL;
 	switch (event->event_type) {
-	case RDMA_CM_EVENT_ESTABLISHED:
-	case RDMA_CM_EVENT_CONNECT_RESPONSE:
-		step->process->notes.connected = true;
-		cure_probes(step->process, EVENT_rdma_get_cm_event);
-		return NULL;
 	case RDMA_CM_EVENT_REJECTED:
 		/* iWARP has only an errno. */
 		return rejected(rules, step, id, event->status);

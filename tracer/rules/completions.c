@@ -57,8 +57,10 @@ static struct finding *explain_as_responder(struct rules *rules, struct qp *qp)
 }
 
 static struct finding *explain_mystery(struct rules *rules, struct qp *qp,
-				       const struct request *request, int status)
+				       const struct mystery *failure)
 {
+	const struct request *request = failure->request.posted.time ? &failure->request : NULL;
+	int status = failure->status ?: IBV_WC_WR_FLUSH_ERR;
 	const struct process *process = qp->object.process;
 	const struct cq *cqs[] = { process_object(process, KIND_CQ, qp->send_cq),
 				   process_object(process, KIND_CQ, qp->recv_cq) };
@@ -75,7 +77,7 @@ static struct finding *explain_mystery(struct rules *rules, struct qp *qp,
 			return cqs[i]->notes.overrun;
 	}
 	if (is_send && !is_local(status))
-		return explain_by_peer(rules, qp, request, (struct evidence){ status, cqs[0] ? cqs[0]->empty_after : 0 }) ?:
+		return explain_by_peer(rules, qp, request, (struct evidence){ status, cqs[0] ? cqs[0]->empty_after : 0, failure->since }) ?:
 			       standing(qp->notes.suspect);
 
 	const struct object *owner = is_send ? &qp->object : receive_owner(qp);
@@ -97,7 +99,8 @@ static void adopt_cause(struct rules *rules, struct qp *qp, struct finding *find
 		finding->severity = SEVERITY_ERROR;
 	if (finding->severity == SEVERITY_NOTE)
 		return;
-	if (qp->send.outstanding || (receives && receives->outstanding) || qp->peer)
+	if (qp->send.outstanding || (receives && receives->outstanding) || qp->peer ||
+	    life_of(finding)->doubt.peer_process)
 		hold_for(rules, finding, LINGER);
 	else
 		show_now(rules, finding);
@@ -217,6 +220,8 @@ static struct finding *unexplained(struct rules *rules, const struct qp *qp,
 	if (request && failure->status == IBV_WC_RETRY_EXC_ERR)
 		mention_path_mtu(finding, qp, request);
 	list_candidates(finding, qp, failure->status);
+	if (request && request->is_send && !is_local(failure->status))
+		await_peer_death(rules, finding, qp, request, failure->since);
 	return finding;
 }
 
@@ -240,9 +245,7 @@ void settle_mystery(struct rules *rules, struct qp *qp, bool last)
 	if (!failure->since)
 		return;
 
-	struct finding *finding =
-		explain_mystery(rules, qp, failure->request.posted.time ? &failure->request : NULL,
-				failure->status ?: IBV_WC_WR_FLUSH_ERR);
+	struct finding *finding = explain_mystery(rules, qp, failure);
 
 	/* The peer's calls are in before its answer is, but not which receive a message met. */
 	bool may_learn = (qp->peer && failure->status == IBV_WC_REM_ACCESS_ERR) ||
@@ -253,6 +256,8 @@ void settle_mystery(struct rules *rules, struct qp *qp, bool last)
 	if (!finding && may_learn && !last && rules->model->now < failure->since + PATIENCE)
 		return;
 	finding = finding ?: unexplained(rules, qp, failure);
+	if (is_new(finding) && finding->time > failure->since)
+		finding->time = failure->since;
 	conclude_failure(finding, qp, failure);
 	adopt_cause(rules, qp, finding);
 	failure->since = 0;

@@ -1,4 +1,3 @@
-#include <signal.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -9,8 +8,9 @@
 /* Past this many, a rule's findings from all call sites count as repeats of one. */
 #define MOST_FINDINGS 20000
 
-static void clear_texts(struct finding *finding)
+static void clear_finding(struct finding *finding)
 {
+	forget_probe(finding);
 	finding_clear(finding);
 	free(life_of(finding)->result);
 }
@@ -22,13 +22,10 @@ static void hold(struct rules *rules, struct finding *finding)
 	hold_for(rules, finding, HOLD);
 }
 
-struct finding *about_place(struct rules *rules, enum rule rule, const struct process *process,
-			    struct place place, uint64_t variant)
+static struct finding *find_or_create(struct rules *rules, enum rule rule, uint64_t key,
+				      const char *host, const struct process *process)
 {
-	uint64_t key = hash_mix(hash_mix(hash_mix(process->id, place.caller), place.up), variant)
-			       << 8 |
-		       rule;
-	struct finding *finding = map_get(&rules->by_key, key);
+	struct finding *finding = map_get(&rules->by_key, key = key << 8 | rule);
 
 	if (!finding && rules->findings.count >= MOST_FINDINGS)
 		finding = map_get(&rules->by_key, key = rule);
@@ -38,35 +35,47 @@ struct finding *about_place(struct rules *rules, enum rule rule, const struct pr
 		return finding;
 	}
 	if (finding) {
-		clear_texts(finding);
+		clear_finding(finding);
 	} else {
 		finding = allocate(sizeof(struct finding_life));
 		list_append(&rules->findings, &life_of(finding)->link);
 		map_put(&rules->by_key, key, finding);
 	}
 	*life_of(finding) = (struct finding_life){
-		.finding = finding_of_rule(rule, rules->model->now, process->host, process->pid),
+		.finding =
+			finding_of_rule(rule, rules->model->now, host, process ? process->pid : 0),
 		.link = life_of(finding)->link,
 		.key = key,
-		.process_id = process->id,
+		.process_id = process ? process->id : 0,
 	};
-	finding->where = duplicate_text(the_process(process), SIZE_MAX);
-	finding->site = call_site_of(process, place);
 	hold(rules, finding);
 	return finding;
 }
 
-static void replace(char **text, const char *by)
+struct finding *about_place(struct rules *rules, enum rule rule, const struct process *process,
+			    struct place place, uint64_t variant)
 {
-	char *copy = duplicate_text(by, SIZE_MAX);
+	uint64_t key = hash_mix(hash_mix(hash_mix(process->id, place.caller), place.up), variant);
+	struct finding *finding = find_or_create(rules, rule, key, process->host, process);
 
-	free(*text);
-	*text = copy;
+	if (is_new(finding)) {
+		finding_set(&finding->where, "%s", the_process(process));
+		finding->site = call_site_of(process, place);
+	}
+	return finding;
+}
+
+struct finding *about_run(struct rules *rules, enum rule rule, const char *host, uint64_t variant)
+{
+	struct finding *finding = find_or_create(rules, rule, variant + 1, host, NULL);
+
+	life_of(finding)->due = UINT64_MAX;
+	return finding;
 }
 
 static void locate(struct finding *finding, const char *part)
 {
-	replace(&finding->where, phrase("%s  %s", finding->where, part));
+	finding_set(&finding->where, "%s  %s", finding->where, part);
 }
 
 static void locate_object(struct finding *finding, const struct object *object)
@@ -156,45 +165,37 @@ struct finding *about_object(struct rules *rules, enum rule rule, const struct o
 	return finding;
 }
 
-/* Formats the arguments of the function that it is in. */
-#define FORMATTED(format)                         \
-	({                                        \
-		struct buf text = { 0 };          \
+/* Formats the arguments of the variadic function that it is in. */
+#define SET_TEXT(text, format)                    \
+	do {                                      \
 		va_list args;                     \
 		va_start(args, format);           \
-		buf_vprintf(&text, format, args); \
+		finding_vset(text, format, args); \
 		va_end(args);                     \
-		buf_text(&text);                  \
-		text.data;                        \
-	})
+	} while (0)
 
 void say(struct finding *finding, const char *format, ...)
 {
-	if (!is_new(finding))
-		return;
-	free(finding->message);
-	finding->message = FORMATTED(format);
+	if (is_new(finding))
+		SET_TEXT(&finding->message, format);
 }
 
 void detail(struct finding *finding, const char *label, const char *format, ...)
 {
 	if (is_new(finding))
-		*APPEND(finding->details, finding->detail_count) =
-			(struct detail){ label, FORMATTED(format) };
+		SET_TEXT(finding_add_detail(finding, label), format);
 }
 
 void advise(struct finding *finding, const char *format, ...)
 {
-	if (!is_new(finding))
-		return;
-	free(finding->fix);
-	finding->fix = FORMATTED(format);
+	if (is_new(finding))
+		SET_TEXT(&finding->fix, format);
 }
 
 void conclude(struct finding *finding, const char *format, ...)
 {
 	if (life_of(finding)->state == FINDING_HELD && !life_of(finding)->result)
-		life_of(finding)->result = FORMATTED(format);
+		SET_TEXT(&life_of(finding)->result, format);
 }
 
 void forget_result(struct finding *finding)
@@ -213,6 +214,8 @@ void set_severity(struct finding *finding, enum severity severity)
 
 void hold_for(struct rules *rules, struct finding *finding, uint64_t delay)
 {
+	if (life_of(finding)->doubt.peer_process && delay < DEATH_SEEN_WITHIN)
+		delay = DEATH_SEEN_WITHIN;
 	life_of(finding)->due = rules->model->now + delay;
 	if (life_of(finding)->state == FINDING_HELD && life_of(finding)->due < rules->next_due)
 		rules->next_due = life_of(finding)->due;
@@ -287,20 +290,26 @@ void show_due_findings(struct rules *rules)
 	list_for_each(struct finding_life, life, &rules->held, held) {
 		struct finding *finding = &life->finding;
 
-		if (life_of(finding)->due <= rules->model->now)
+		if (life->due <= rules->model->now && probe_is_undecided(finding))
+			hold_probe(rules, finding);
+		else if (life->due <= rules->model->now)
 			show_now(rules, finding);
-		else if (life_of(finding)->due < rules->next_due)
-			rules->next_due = life_of(finding)->due;
+		else if (life->due < rules->next_due)
+			rules->next_due = life->due;
 	}
 }
 
-void show_all_findings(struct rules *rules, const struct process *process)
+void show_all_findings(struct rules *rules, const struct process *process, bool last)
 {
 	list_for_each(struct finding_life, life, &rules->held, held) {
-		struct finding *finding = &life->finding;
+		/* A survivor often aborts before its peer's death is seen. */
+		bool waits = process ? life->process_id != process->id || life->doubt.peer_process :
+				       !life->process_id && !last;
 
-		if (!process || life_of(finding)->process_id == process->id)
-			show_now(rules, finding);
+		if (waits)
+			continue;
+		probe_is_undecided(&life->finding);
+		show_now(rules, &life->finding);
 	}
 	list_for_each(struct finding_life, life, &rules->findings, link) {
 		struct finding *finding = &life->finding;
@@ -316,91 +325,40 @@ void show_all_findings(struct rules *rules, const struct process *process)
 	}
 }
 
-void mark_as_probe(struct finding *finding, struct process *process, enum event_id cured_by)
+void escalate(struct rules *rules, struct finding *finding, const char *result)
 {
-	struct process_notes *notes = &process->notes;
+	struct finding_life *life = life_of(finding);
 
-	set_severity(finding, SEVERITY_NOTE);
-	finding->is_probe = finding->severity == SEVERITY_NOTE;
-	life_of(finding)->cured_by = cured_by;
-	for (size_t i = 0; i < notes->probe_count; i++) {
-		if (notes->probes[i] == finding)
-			return;
+	if (life->state == FINDING_SHOWN) {
+		if (finding->detail_count &&
+		    !strcmp(finding->details[finding->detail_count - 1].label, "result"))
+			free(finding->details[--finding->detail_count].text);
+		hold(rules, finding);
 	}
-	*APPEND(notes->probes, notes->probe_count) = finding;
+	finding->severity = SEVERITY_ERROR;
+	finding->is_probe = false;
+	finding_set(&life->result, "%s%s%s", life->result ?: "", life->result ? "; " : "", result);
 }
 
-void cure_probes(struct process *process, enum event_id success)
+void change_rule(struct rules *rules, struct finding *finding, enum rule rule)
 {
-	struct process_notes *notes = &process->notes;
-
-	for (size_t i = 0; i < notes->probe_count; i++) {
-		if (life_of(notes->probes[i])->cured_by == success)
-			life_of(notes->probes[i])->cured_by = 0;
-	}
-}
-
-/* Being told to stop is no failure of the program's. */
-static bool ended_in_failure(const struct process *process)
-{
-	int code = process->code;
-
-	if (process->how == ENDING_SIGNAL)
-		return code != SIGINT && code != SIGTERM && code != SIGKILL && code != SIGHUP &&
-		       code != SIGPIPE;
-	return process->how == ENDING_EXIT && code;
-}
-
-void escalate_probes(struct rules *rules, struct process *process)
-{
-	for (size_t i = 0; i < process->notes.probe_count; i++) {
-		struct finding *finding = process->notes.probes[i];
-		/* A client tries again until its server is up. One that never got through has
-		 * failed. */
-		bool refused_for_good = finding->rule == RULE_CM_REJECTED &&
-					!process->notes.connected && process->how != ENDING_RUNNING;
-
-		if (life_of(finding)->state == FINDING_WITHDRAWN ||
-		    finding->severity != SEVERITY_NOTE || !life_of(finding)->cured_by ||
-		    !(ended_in_failure(process) || refused_for_good))
-			continue;
-		/* The success that made up for it may be among what is lost. */
-		if (process->calls_lost ||
-		    (process->history_lost && process->last_call > finding->time + SECOND))
-			continue;
-		if (life_of(finding)->state == FINDING_SHOWN) {
-			if (finding->detail_count &&
-			    !strcmp(finding->details[finding->detail_count - 1].label, "result"))
-				free(finding->details[--finding->detail_count].text);
-			hold(rules, finding);
-		}
-		finding->severity = SEVERITY_ERROR;
-		finding->is_probe = false;
-		replace(&life_of(finding)->result,
-			phrase("%s%sthe process then %s%s", life_of(finding)->result ?: "",
-			       life_of(finding)->result ? "; " : "",
-			       process->how == ENDING_SIGNAL ? "was " : "", the_ending(process)));
-	}
-}
-
-void process_notes_free(struct process_notes *notes)
-{
-	free(notes->probes);
+	map_remove(&rules->by_key, life_of(finding)->key, finding);
+	while (finding->detail_count)
+		free(finding->details[--finding->detail_count].text);
+	finding->rule = rule;
+	life_of(finding)->written = false;
 }
 
 static void free_finding(struct rules *rules, struct finding *finding)
 {
 	map_remove(&rules->by_key, life_of(finding)->key, finding);
 	list_remove(&rules->findings, &life_of(finding)->link);
-	clear_texts(finding);
+	clear_finding(finding);
 	free(finding);
 }
 
 void forget_notes(struct rules *rules, struct process *process)
 {
-	free(process->notes.probes);
-	process->notes.probes = NULL;
-	process->notes.probe_count = 0;
 	list_for_each(struct thread, thread, &process->threads, link) {
 		for (size_t i = 0; i < DEEPEST_CALL; i++) {
 			if (thread->calls[i])

@@ -13,6 +13,24 @@ enum finding_state {
 	FINDING_WITHDRAWN,
 };
 
+/* A failed call that the process may get by without: see probes.c. */
+struct probe {
+	const struct process *process; /* NULL if the finding is none, or has been judged */
+	struct link link;
+	uint64_t failed_at;
+	enum event_id cured_by; /* the call whose success makes up for it; 0 once one has */
+	bool amid_traffic;
+	bool unsupported;
+};
+
+/* A failure that has no known cause, unless its peer's process turns out to have been dying. */
+struct doubt {
+	uint32_t peer_process; /* its id; 0 if there is no such doubt */
+	uint32_t peer_qp;
+	uint64_t failed_at;
+	const char *what; /* the name of the request's opcode */
+};
+
 struct finding_life {
 	struct finding finding;
 	enum finding_state state;
@@ -28,7 +46,8 @@ struct finding_life {
 	char *result;
 	bool success_disproves; /* it is withdrawn if its request succeeds */
 	bool success_excuses;	/* it is then only a warning */
-	enum event_id cured_by; /* a failure that the success of this call makes up for */
+	struct probe probe;
+	struct doubt doubt;
 };
 
 /* Only for findings that the rules have made. */

@@ -43,11 +43,5 @@ struct call_notes {
 };
 
 struct process_notes {
-	/* Failures that become errors if the process fails without making up for them. */
-	struct finding **probes;
-	size_t probe_count;
-	bool connected;
 	bool bypass_told;
 };
-
-void process_notes_free(struct process_notes *notes);

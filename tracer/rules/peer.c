@@ -1,4 +1,6 @@
 /* The rules that compare the two ends of a connection. */
+#include <signal.h>
+
 #include "checks.h"
 
 #define PSN_MASK 0xffffff
@@ -259,6 +261,72 @@ static bool has_moved_on(const struct qp *qp, const struct qp *peer)
 	return qp->had_peer && !qp->peer && peer->reset.time > qp->addressed.time;
 }
 
+static void blame_death(struct finding *finding, const struct process *dead, const char *when)
+{
+	say(finding, "the peer's process %s%s %s",
+	    dead->how == ENDING_SIGNAL || dead->how == ENDING_EXEC ? "was " : "", the_ending(dead),
+	    when);
+	advise(finding,
+	       "find out why the peer ended; have both ends agree that they are done before either exits");
+	if (is_new(finding)) {
+		finding->cause_host = dead->host;
+		finding->cause_pid = dead->pid;
+	}
+}
+
+/* A process that made a call after the failure, or saw its own QP fail, was there to answer. */
+static bool was_dying(const struct qp *peer, const char *host, uint64_t failed_at)
+{
+	const struct process *process = peer->object.process;
+
+	return !peer->failed_at &&
+	       process->last_call < failed_at + (process->host == host ? 0 : STALL);
+}
+
+void await_peer_death(struct rules *rules, struct finding *finding, const struct qp *qp,
+		      const struct request *request, uint64_t failed_at)
+{
+	const struct qp *peer = request_target(qp, request);
+
+	if (!is_new(finding) || !peer || peer->object.process == qp->object.process ||
+	    peer->object.process->ended)
+		return;
+	life_of(finding)->doubt =
+		(struct doubt){ peer->object.process->id, peer->object.serial, failed_at,
+				name_of(wr_opcode_constants, request->opcode) ?: "the request" };
+	hold_for(rules, finding, DEATH_SEEN_WITHIN);
+}
+
+void explain_by_death(struct rules *rules, const struct process *process)
+{
+	/* A launcher stops the other ranks once one has failed. */
+	bool told_to_stop = process->how == ENDING_SIGNAL &&
+			    (process->code == SIGTERM || process->code == SIGINT);
+
+	list_for_each(struct finding_life, life, &rules->held, held) {
+		struct finding *finding = &life->finding;
+		struct doubt doubt = life->doubt;
+
+		if (doubt.peer_process != process->id)
+			continue;
+		life->doubt.peer_process = 0;
+
+		const struct qp *peer = process_object(process, KIND_QP, doubt.peer_qp);
+		uint64_t later = time_between(doubt.failed_at, process->ended);
+
+		if (!peer || !was_dying(peer, finding->host, doubt.failed_at) ||
+		    process->how == ENDING_RUNNING ||
+		    later > (told_to_stop ? STALL : DEATH_SEEN_WITHIN))
+			continue;
+		change_rule(rules, finding, RULE_PEER_GONE);
+		blame_death(finding, process, phrase("before %s was acknowledged", doubt.what));
+		detail(finding, "peer", "%s", the_other_qp(peer, NULL));
+		detail(finding, "timing",
+		       "its end was seen %s after the failure, and it made no call in between",
+		       the_duration(later));
+	}
+}
+
 static struct finding *peer_gone(struct rules *rules, struct qp *qp, const struct request *request,
 				 const struct qp *peer)
 {
@@ -288,18 +356,15 @@ static struct finding *peer_gone(struct rules *rules, struct qp *qp, const struc
 		detail(finding, "destroyed", "%s",
 		       the_deed(&peer->object, peer->object.destroying, from));
 	} else if (gone_at(peer)) {
-		say(finding, "the peer's process %s%s %s%s",
-		    owner->how == ENDING_SIGNAL || owner->how == ENDING_EXEC ? "was " : "",
-		    the_ending(owner), gone <= request->posted.time ? "at most " : "", when);
-		advise(finding,
-		       "find out why the peer ended; have both ends agree that they are done before either exits");
+		blame_death(finding, owner,
+			    gone <= request->posted.time ? phrase("at most %s", when) : when);
 	} else {
 		say(finding, "the peer QP had failed %s", when);
 		advise(finding, "look for the peer's first error");
 	}
 	/* Both ends closing at once is a race that every protocol has. */
 	if (disconnected)
-		mark_as_probe(finding, qp->object.process, EVENT_completion);
+		mark_as_probe(finding, qp->object.process, EVENT_completion, 0);
 	return finding;
 }
 
@@ -385,8 +450,9 @@ struct finding *explain_by_peer(struct rules *rules, struct qp *qp, const struct
 				  check_mtu(rules, qp, request, peer) ?:
 				  check_operation(rules, qp, request, peer, status);
 	/* The kernel frees a killed process's regions while its QPs still answer. */
-	if (!finding && status == IBV_WC_REM_ACCESS_ERR && !peer->stopped.time &&
-	    is_alive(&peer->object) && !qp_runs(peer))
+	if (!finding && (status == IBV_WC_REM_ACCESS_ERR || status == IBV_WC_REM_OP_ERR) &&
+	    !peer->stopped.time && is_alive(&peer->object) && !qp_runs(peer) &&
+	    was_dying(peer, qp->object.process->host, evidence.failed_at))
 		return peer_gone(rules, qp, request, peer);
 	if (finding || !unanswered || qp->type != IBV_QPT_RC)
 		return finding;
@@ -401,6 +467,9 @@ struct finding *explain_by_peer(struct rules *rules, struct qp *qp, const struct
 	if (peer->failed_at && (!gone || peer->failed_at < gone) && waited &&
 	    peer->failure != IBV_WC_RETRY_EXC_ERR)
 		return peer->notes.cause ?: peer_gone(rules, qp, request, peer);
+	/* A process that polled the failure itself was there when it happened. */
+	if (!closed_at(peer) && peer->object.process == qp->object.process)
+		return NULL;
 	/* One that gave up and left after the retries had run out is not why they did. */
 	if (gone && waited && (!status || !peer->failed_at || peer->failed_at >= gone) &&
 	    (!status || !retry_budget(qp) || gone < request->posted.time + 4 * retry_budget(qp) ||

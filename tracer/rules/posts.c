@@ -252,7 +252,7 @@ static bool is_count_sure(const struct step *step)
 	const struct cq *cq = process_object(step->process, KIND_CQ, serial);
 
 	return record_has(step->record, HAS_QUEUED) && step->queue->depth &&
-	       !step->queue->uncertain && !(cq && cq->bypassed);
+	       queue_is_exact(step->queue) && !step->queue->direct && (!cq || cq_is_exact(cq));
 }
 
 void check_post(struct rules *rules, const struct step *step)

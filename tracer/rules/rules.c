@@ -49,9 +49,10 @@ static void end_process(struct rules *rules, struct process *process)
 		if (object->kind == KIND_QP)
 			end_qp(rules, (struct qp *)object);
 	}
-	escalate_probes(rules, process);
+	explain_by_death(rules, process);
+	judge_probes(rules, process);
 	check_leaks(rules, process);
-	show_all_findings(rules, process);
+	show_all_findings(rules, process, false);
 	forget_notes(rules, process);
 }
 
@@ -74,6 +75,8 @@ static void dispatch(struct rules *rules, const struct step *step)
 		return check_drop(rules, step);
 	if (step->is_echo)
 		return;
+	if (step->info->classes & CLASS_FACT)
+		note_coverage(rules, step);
 	switch (step->info->like) {
 	case EVENT_ibv_post_send:
 	case EVENT_ibv_post_recv:
@@ -90,7 +93,7 @@ static void dispatch(struct rules *rules, const struct step *step)
 		return doubt_findings(rules, step);
 	case EVENT_interrupt:
 		sweep(rules, true);
-		return show_all_findings(rules, NULL);
+		return show_all_findings(rules, NULL, false);
 	default:
 		if (ends_qp(step))
 			end_qp(rules, step->qp);
@@ -115,11 +118,13 @@ void rules_step(struct rules *rules, const struct step *step)
 void rules_finish(struct rules *rules)
 {
 	sweep(rules, true);
-	show_all_findings(rules, NULL);
+	report_coverage(rules);
+	show_all_findings(rules, NULL, true);
 }
 
 void rules_free(struct rules *rules)
 {
 	free_findings(rules);
+	attachments_free(&rules->attachments);
 	phrases_free();
 }

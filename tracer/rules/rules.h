@@ -16,6 +16,9 @@ struct rules {
 	uint64_t next_due;
 	uint64_t next_sweep; /* if no tick comes first */
 	bool ticked;
+	bool expects_all_ranks; /* the session's to set: a rank that is not in the trace is an error
+				 */
+	struct attachment *attachments;
 };
 
 static inline bool rules_have_chores(const struct rules *rules, uint64_t time)

@@ -175,7 +175,7 @@ static void check_wait(struct rules *rules, const struct wait *wait, uint64_t le
 		return;
 	list_for_each(struct cq, cq, &channel->cqs, on_channel) {
 		/* The arming may be among what is lost. */
-		if (cq->notes.wakeup_told == wait->since || cq->bypassed ||
+		if (cq->notes.wakeup_told == wait->since || !cq_is_exact(cq) ||
 		    (wait->process->history_lost && !cq->armed.time))
 			return;
 		any_armed |= cq_is_armed(cq) || cq->armed_twice;

@@ -348,23 +348,6 @@ static void polls_cq_directly(void)
 	spin(here, 5000);
 }
 
-static void completions_were_lost(void)
-{
-	connect_pair(IBV_QPT_RC);
-	posted(here, IBV_WR_SEND, 64);
-	FACT(client, lost, .count = 3, .reason = LOSS_DATA_PATH);
-	spin(here, 5000);
-}
-
-/* A thread tells of its loss only with its next record. */
-static void registration_was_lost(void)
-{
-	connect_pair(IBV_QPT_RC);
-	here->memory.lkey = 9;
-	posted(here, RECEIVE_OPCODE, 64);
-	FACT(in_thread(client, 1), lost, .count = 2, .reason = LOSS_DROPPED);
-}
-
 const struct legal legal_stories[] = {
 	LEGAL(inline_and_empty_requests),
 	LEGAL(drains_on_purpose),
@@ -394,7 +377,5 @@ const struct legal legal_stories[] = {
 	LEGAL(child_takes_over),
 	LEGAL(loads_providers_slowly),
 	LEGAL(polls_cq_directly),
-	LEGAL(completions_were_lost),
-	LEGAL(registration_was_lost),
 	{ 0 },
 };

@@ -15,7 +15,7 @@ static void report(void *context, const struct finding *finding, bool again)
 {
 	if (again)
 		return;
-	scene.found[finding->rule]++;
+	scene.found[finding->rule] += !finding->is_probe;
 	scene.alarms += finding->severity != SEVERITY_NOTE;
 	buf_printf(&scene.shown, "%s[%s]: %s\n  %s\n", severity_name(finding->severity),
 		   rule_info(finding->rule)->id, finding->message, finding->where);

@@ -29,7 +29,8 @@ struct legal {
 #tell, tell, __VA_ARGS__ \
 	}
 
-extern const struct mistake call_mistakes[], request_mistakes[], peer_mistakes[], wait_mistakes[];
+extern const struct mistake call_mistakes[], request_mistakes[], peer_mistakes[], wait_mistakes[],
+	verdict_mistakes[];
 extern const struct legal legal_stories[];
 
 /* Plays a random correct program. With `faulty` it ends in one mistake, whose rule is returned. */

@@ -230,6 +230,24 @@ static uint64_t open_lanes(struct joining *joining, const struct source_list *so
 	return all_known ? expected : 0;
 }
 
+/* A rank that made no RDMA call has no process in its trace, and is not missing. */
+static void hand_on_ranks(const struct joining *joining, const struct source_list *sources,
+			  struct sink *sink)
+{
+	for (size_t i = 0; i < sources->count; i++) {
+		const struct source *source = sources->items[i];
+		const trace_begin_event begin = {
+			{ sizeof(begin), EVENT_trace_begin, .time = joining->time,
+			  .present = HAS_RANK },
+			.rank = source->rank,
+			.ranks = source->ranks,
+		};
+
+		if (source->has_rank)
+			sink->take(sink, joining->lanes->host ?: source->host, &begin.head);
+	}
+}
+
 void join_run(const struct source_list *sources, struct sink *sink)
 {
 	struct joining joining = {
@@ -258,6 +276,8 @@ void join_run(const struct source_list *sources, struct sink *sink)
 		}
 	}
 	progress_clear();
+	if (!joining.count)
+		hand_on_ranks(&joining, sources, sink);
 	for (size_t i = 0; i < lanes; i++)
 		marker_free(&joining.lanes[i].marker);
 	map_for_each(struct tally, tally, &joining.tallies)
