@@ -18,14 +18,25 @@ rdmacat - netcat over RDMA
 output. It uses RDMA where both ends can, and TCP otherwise, and says which on standard error. If that
 is a terminal which the data does not use, it shows progress there.
 
-The caller exits when its input is delivered and the listener has no more to say. The listener exits
-when the caller has finished, unless it is itself in the middle of sending a file or a pipe. A caller
-does not wait for input from a terminal once the listener has sent something and finished.
+Each end exits when the other has written out all of its input, however slowly that came, and has no
+more to say. An input that is plainly not in use is not waited for:
+
+- a listener's terminal, once the caller has finished;
+- a caller's terminal, once the listener has sent something and finished;
+- a pipe or socket that a listener inherited, as under *ssh*(1), if it is still silent when the caller
+  has finished an upload. A pipeline's pipe is always waited for.
+
+# SECURITY
+
+Without a _host_, *-l* listens on every address of this host, IPv4 and IPv6. There is no authentication
+and no encryption: the first to connect, from anywhere that can reach the port, gets the standard input
+and writes the standard output. Give a _host_ to listen on one address, and use it only on a network
+that you trust.
 
 # OPTIONS
 
 *-l*, *--listen*
-	Wait for one connection, over RDMA or TCP. Port 0 picks a free one.
+	Wait for one connection, over RDMA or TCP. Port 0 picks a free one. See *SECURITY*.
 
 *-s*, *--source* _address_
 	The local address, which also chooses the device.
@@ -80,7 +91,7 @@ listener runs until it is interrupted, and sends its input to whoever spoke last
 
 # EXIT STATUS
 
-0 if everything was delivered, 1 after a failure, and 2 after bad usage. If one end fails or is killed,
+0 if the other end wrote out everything, 1 after a failure, and 2 after bad usage. If one end fails or is killed,
 the other does not take that for the end of the data.
 
 # EXAMPLES

@@ -73,11 +73,15 @@ While a handle is open the library has one thread, with all signals blocked. It 
 does for a socket: it shakes hands, sends what is queued and notices dead peers while the program is
 elsewhere. An idle connection wakes it five times in each peer timeout.
 
-A child of *fork*(2) can open handles of its own. Those of its parent give it *-EBADF*. Every
+A child of *fork*(2) can open handles of its own, over RDMA too. Those of its parent give it *-EBADF*. Every
 descriptor is closed on exec.
 
-Unlike the kernel, the library ends with its process: call *rdmamsg_close*(3) before exiting, or the
-last messages may be lost.
+*exit*(3), or a return from *main*, closes the handles that are still open, so the peer gets every
+message and then *RDMAMSG_EOF*. It waits for the peer's answer for the peer timeout at most, and longer
+only while a handle without a timeout has data that the peer has no room for. A call that another
+thread is making on such a handle does not return. Only *rdmamsg_close*(3) tells whether delivery
+succeeded. After a fatal signal, *\_exit*(2) or *execve*(2), the peer gets *-ECONNRESET* instead of the
+messages that had not left.
 
 # ENVIRONMENT
 

@@ -77,6 +77,10 @@ _flags_
 	receiving wait for the connection, and *rdmamsg_fd*(3) shows *POLLOUT* when it is made or has
 	failed. Ask *rdmamsg_transport*(3) which.
 
+	With *RDMAMSG_CONFIRM*, the peer's *rdmamsg_close*() returns only when this program has received
+	*RDMAMSG_EOF* or has closed. So a program that cannot store a message can still abort, and the
+	peer learns of it.
+
 # RETURN VALUE
 
 0, or a negative errno. The first three return *RDMAMSG_FELL_BACK* (1) if they succeed without RDMA

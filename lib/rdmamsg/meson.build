@@ -17,10 +17,10 @@ rdmamsg_protocol_sources = files(
   'link/link.c', 'link/slots.c')
 
 librdmamsg = shared_library('rdmamsg', rdmamsg_protocol_sources,
-  'conn/listener.c', 'core/engine.c',
+  'conn/listener.c', 'core/engine.c', 'core/exit.c',
   'datagram/bind.c', 'datagram/endpoint.c', 'datagram/groups.c', 'datagram/inquiry.c',
   'datagram/paths.c', 'datagram/port.c', 'datagram/table.c',
-  'link/rdma.c', 'link/rdma_queues.c', 'link/tcp.c', 'link/verbs.c',
+  'link/context.c', 'link/rdma.c', 'link/rdma_queues.c', 'link/tcp.c', 'link/verbs.c',
   dependencies: [rdmamsg_verbs, rdmamsg_cm, dependency('threads')],
   c_args: '-fno-semantic-interposition',
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'rdmamsg.map',
@@ -36,7 +36,7 @@ import('pkgconfig').generate(librdmamsg,
 executable('rdmacat',
   'rdmacat/bench.c', 'rdmacat/command.c', 'rdmacat/datagrams.c', 'rdmacat/main.c',
   'rdmacat/output.c', 'rdmacat/pipe.c', 'rdmacat/progress.c',
-  dependencies: [rdmamsg, text],
+  dependencies: [rdmamsg, host],
   install: true,
   install_rpath: get_option('prefix') == '/usr' ? '' : '$ORIGIN' / libdir_from_bindir)
 

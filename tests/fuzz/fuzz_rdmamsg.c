@@ -204,8 +204,9 @@ int engine_add(struct task *task)
 	return 0;
 }
 
-void engine_remove(struct task *task)
+bool engine_remove(struct task *task)
 {
+	return true;
 }
 
 void engine_release(void)

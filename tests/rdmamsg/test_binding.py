@@ -1,6 +1,7 @@
 """The Python binding, and through it the library's calls, over TCP on the loopback link."""
 
 import array
+import asyncio
 import errno
 import mmap
 import os
@@ -90,6 +91,29 @@ def test_timeouts_and_select(pair):
     assert select.select([server], [], [], 60)[0] == [server]
     assert len(server.recv()) == 1 << 20
     assert select.select([server], [], [], 0)[0] == []
+
+
+def test_asyncios_socket_calls_move_each_message_once(pair):
+    client, server = pair
+    messages = [b"x", bytes(3 << 20), *[bytes(100_000)] * 30, b"last"]
+
+    async def send(loop):
+        for message in messages:
+            await loop.sock_sendall(client, message)
+        client.shutdown()
+
+    async def main():
+        loop = asyncio.get_running_loop()
+        sending = asyncio.create_task(send(loop))
+        for message in messages:
+            assert await loop.sock_recv(server, 3 << 20) == message
+        with pytest.raises(EOFError):
+            await loop.sock_recv_into(server, bytearray(1))
+        await sending
+
+    client.setblocking(False)
+    server.setblocking(False)
+    asyncio.run(main())
 
 
 def test_a_signal_handler_runs_during_a_call(pair):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 
 import pytest
 
@@ -58,6 +59,36 @@ def test_a_failed_transfer_fails_at_both_ends(host):
     assert caller.returncode == listener.wait() == 1
     assert "cannot write to stdout: No space left on device" in listener.stderr
     assert "the peer went away" in caller.stderr
+
+
+@pytest.mark.parametrize("stdin", ["", "</dev/null"], ids=["idle", "empty"])
+@pytest.mark.parametrize("option", ["", "--send-only"])
+def test_a_sender_fails_if_even_a_little_was_not_stored(host, stdin, option):
+    listener, port = listen(host, f">/dev/full {stdin}")
+    caller = host.run(f"rdmacat {option} 127.0.0.1 {port}", input="little", check=False)
+    assert caller.returncode == listener.wait() == 1
+
+
+def test_a_listener_fails_if_its_caller_stored_nothing(host):
+    listener, port = listen(host, input="little")
+    caller = host.run(f"rdmacat --recv-only 127.0.0.1 {port} >/dev/full", check=False)
+    assert caller.returncode == listener.wait() == 1
+
+
+@pytest.mark.parametrize("pipeline, calling", [
+    ("", "--recv-only"), ("", "</dev/null"), ("cat |", "--recv-only"), ("cat |", "<<<request")])
+def test_a_listeners_late_input_is_delivered(host, pipeline, calling):
+    listener = host.start(f"{pipeline} rdmacat -l 127.0.0.1 0")
+    listener.wait_for_output(")")
+    port = re.search(r"port (\d+)", listener.stderr)[1]
+    caller = host.start(f"rdmacat 127.0.0.1 {port} {calling}")
+    listener.wait_for_output("connection from")
+    # Nothing shows that the caller's end has arrived. If it is later than this, the test passes.
+    time.sleep(0.2)
+    listener.write("late")
+    listener.close_stdin()
+    assert caller.wait() == listener.wait() == 0
+    assert caller.stdout == "late"
 
 
 def test_a_killed_sender_is_no_end_of_file(host):

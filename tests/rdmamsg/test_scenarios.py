@@ -12,13 +12,14 @@ from rdmamsg.helpers import Checked
 
 HEALTHY = ["all_sizes", "both_send_first", "no_copy", "many_connections", "regions",
            "multi_receive", "stalled_receiver", "stopped_receiver", "stalled_large", "timeouts",
-           "idle", "restarting_signals", "orderly_close", "unread_at_close", "close_together"]
+           "idle", "restarting_signals", "orderly_close", "unread_at_close", "close_together",
+           "forked_callers"]
 KILLED = ["killed_receiver", "killed_sender"]
 BAD_KEYS = ["stale_key", "foreign_key"]
 ACROSS_VETH = ["198.51.100.2", "198.51.100.1"]
 
 
-@pytest.mark.parametrize("scenario", HEALTHY + KILLED + BAD_KEYS)
+@pytest.mark.parametrize("scenario", HEALTHY + KILLED + BAD_KEYS + ["exit_without_close"])
 def test_over_tcp(host, scenario):
     host.run(["msg_scenario", scenario, "tcp", "127.0.0.1"])
 
@@ -26,6 +27,11 @@ def test_over_tcp(host, scenario):
 @pytest.mark.parametrize("scenario", HEALTHY)
 def test_over_rdma(lab, shared, scenario):
     assert Checked(lab, shared, ["msg_scenario", scenario, "rdma", lab.address]).findings() == []
+
+
+def test_exit_delivers_over_rdma(lab, shared):
+    run = Checked(lab, shared, ["msg_scenario", "exit_without_close", "rdma", lab.address])
+    assert {rule for rule, _ in run.findings()} <= {"leak"}
 
 
 @pytest.mark.parametrize("scenario", KILLED)

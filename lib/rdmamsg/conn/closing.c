@@ -67,7 +67,22 @@ int on_close(struct conn *conn, const struct frame_part *part)
 	conn->peer_ended = true;
 	conn->peer_closed = true;
 	conn->peer_received = part->frame.value;
-	return queue_farewell(conn, FRAME_CLOSED);
+	conn->owes_closed = conn->handle.settings.confirms && !conn->took_end;
+	return conn->owes_closed ? 0 : queue_farewell(conn, FRAME_CLOSED);
+}
+
+void closing_confirm(struct conn *conn)
+{
+	conn->took_end = true;
+	if (!conn->owes_closed || !conn->link)
+		return;
+	conn->owes_closed = false;
+
+	int err = queue_farewell(conn, FRAME_CLOSED);
+
+	if (err)
+		conn_break(conn, err);
+	conn_pump(conn);
 }
 
 int on_closed(struct conn *conn, const struct frame_part *part)
@@ -89,6 +104,33 @@ static int check_delivery(const struct conn *conn)
 		    (uintmax_t)conn->peer_received, (uintmax_t)sent);
 }
 
+static void start_closing(struct conn *conn)
+{
+	conn->is_closing = true;
+	messages_discard(conn);
+	closing_confirm(conn);
+	conn_pump(conn);
+}
+
+/*
+ * What the link has taken arrives without the peer's program, so a stopped peer is not waited for.
+ * What is still here would have held up the send on a socket, and holds up the exit instead.
+ */
+bool closing_linger(struct rdmamsg *handle, uint64_t elapsed)
+{
+	struct conn *conn = conn_of(handle);
+
+	if (!conn->is_open || conn->listener)
+		return false;
+	if (!conn->is_closing)
+		start_closing(conn);
+	handle_poll(handle);
+	if (!conn->link || (conn->peer_closed && !conn->backlog.size))
+		return false;
+	return elapsed < handle->settings.peer_timeout ||
+	       ((conn->backlog.size || conn->outgoing.is_active) && handle->timeout == NEVER);
+}
+
 int closing_finish(struct rdmamsg *handle)
 {
 	struct conn *conn = conn_of(handle);
@@ -101,9 +143,7 @@ int closing_finish(struct rdmamsg *handle)
 	/* There is no trying again, so even a non-blocking handle waits. */
 	if (!wait.timeout)
 		wait.timeout = handle->settings.peer_timeout;
-	conn->is_closing = true;
-	messages_discard(conn);
-	conn_pump(conn);
+	start_closing(conn);
 
 	while (!err && conn->link)
 		err = handle_wait(handle, &wait);

@@ -108,6 +108,9 @@ static bool conn_poll(struct rdmamsg *handle)
 {
 	struct conn *conn = conn_of(handle);
 
+	/* A link that cannot send must fail before the peer's HELLO makes it look connected. */
+	if (!conn->is_open)
+		conn_pump(conn);
 	if (!conn->link)
 		return false;
 
@@ -140,7 +143,7 @@ static int check_peer(struct conn *conn, uint64_t now)
 	uintmax_t timeout_ms = conn->handle.settings.peer_timeout / MILLISECOND;
 
 	schedule_check(conn, now);
-	if (conn->peer_closed)
+	if (conn->peer_closed && !conn->owes_closed)
 		return ++conn->checks_since_close > CHECKS_PER_TIMEOUT ? fail_peer_closed() : 0;
 
 	int result = conn->link->transport->check_peer(conn->link);
@@ -264,6 +267,7 @@ const struct handle_ops conn_ops = {
 	.await = messages_await,
 	.taken = messages_taken,
 	.finish = closing_finish,
+	.linger = closing_linger,
 	.stop = conn_stop,
 	.destroy = conn_destroy,
 };

@@ -120,6 +120,8 @@ struct conn {
 	bool sent_close;
 	bool peer_ended;
 	bool peer_closed;
+	bool owes_closed; /* with RDMAMSG_CONFIRM, until the program has taken the end */
+	bool took_end;
 	uint64_t peer_received;
 	unsigned int checks_since_close;
 };
@@ -225,6 +227,9 @@ int on_refused(struct conn *conn, const struct frame_part *part);
 
 /* closing.c */
 int closing_finish(struct rdmamsg *handle);
+bool closing_linger(struct rdmamsg *handle, uint64_t elapsed);
+/* The program has received RDMAMSG_EOF, or has closed. */
+void closing_confirm(struct conn *conn);
 int closing_pump(struct conn *conn);
 int fail_peer_closed(void);
 int on_end(struct conn *conn, const struct frame_part *part);

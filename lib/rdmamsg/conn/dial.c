@@ -119,7 +119,7 @@ int rdmamsg_connect(struct rdmamsg **handle, const char *host, const char *port,
 	if (!host || !*host || !port)
 		return fail(EINVAL, "connecting needs a host and a port");
 
-	int result = settings_read(&settings, options, RDMAMSG_DONTWAIT);
+	int result = settings_read(&settings, options, RDMAMSG_DONTWAIT | RDMAMSG_CONFIRM);
 
 	if (!result)
 		result = conn_new(&conn, &settings);

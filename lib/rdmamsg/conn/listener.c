@@ -236,7 +236,7 @@ int rdmamsg_listen(struct rdmamsg **handle, const char *host, const char *port,
 {
 	struct addresses addresses;
 	struct settings settings;
-	int result = settings_read(&settings, options, 0);
+	int result = settings_read(&settings, options, RDMAMSG_CONFIRM);
 
 	*handle = NULL;
 	if (!result)

@@ -268,6 +268,8 @@ int messages_await(struct rdmamsg *handle, struct receiver *receiver, struct wai
 	if (conn->incoming.receiver == receiver)
 		incoming_release(conn, receiver);
 	conn->receivers--;
+	if (result == RDMAMSG_EOF)
+		closing_confirm(conn);
 
 	if (receiver->bypassed && incoming_is_unclaimed(conn))
 		incoming_restart_grace(conn);

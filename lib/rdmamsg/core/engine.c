@@ -31,6 +31,7 @@ static struct engine {
 	uint64_t removals;
 	uint64_t timer_at;
 	bool stopping;
+	bool exiting;
 } engine;
 
 static void set_timer(uint64_t time)
@@ -230,9 +231,13 @@ int engine_add(struct task *task)
 	return err;
 }
 
-void engine_remove(struct task *task)
+bool engine_remove(struct task *task)
 {
 	pthread_mutex_lock(&engine.lock);
+	if (engine.exiting) {
+		pthread_mutex_unlock(&engine.lock);
+		return false;
+	}
 	TAILQ_REMOVE(&engine.all, task, all);
 	if (task->is_due)
 		TAILQ_REMOVE(&engine.due, task, due);
@@ -240,6 +245,7 @@ void engine_remove(struct task *task)
 	while (engine.running == task)
 		pthread_cond_wait(&engine.finished, &engine.lock);
 	pthread_mutex_unlock(&engine.lock);
+	return true;
 }
 
 void engine_release(void)
@@ -248,6 +254,38 @@ void engine_release(void)
 	if (--engine.users == 0)
 		stop();
 	unlock_lifecycle();
+}
+
+bool lock_at_exit(pthread_mutex_t *lock)
+{
+	struct timespec deadline = clock_timespec(clock_now() + SECOND);
+
+	return !pthread_mutex_clocklock(lock, CLOCK_MONOTONIC, &deadline);
+}
+
+bool engine_begin_exit(void)
+{
+	if (!lock_at_exit(&lifecycle))
+		return false;
+
+	bool has_begun = engine.users && lock_at_exit(&engine.lock);
+
+	if (has_begun) {
+		engine.exiting = true;
+		pthread_mutex_unlock(&engine.lock);
+	}
+	unlock_lifecycle();
+	return has_begun;
+}
+
+struct task *engine_next_task(const struct task *task)
+{
+	pthread_mutex_lock(&engine.lock);
+
+	struct task *next = task ? TAILQ_NEXT(task, all) : TAILQ_FIRST(&engine.all);
+
+	pthread_mutex_unlock(&engine.lock);
+	return next;
 }
 
 bool engine_is_inherited(const struct task *task)

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/queue.h>
@@ -21,11 +22,21 @@ struct task {
 };
 
 int engine_add(struct task *task);
-/* Its descriptors must be unwatched. Waits for a run in progress, so hold no lock that it takes. */
-void engine_remove(struct task *task);
+/*
+ * Its descriptors must be unwatched. Waits for a run in progress, so hold no lock that it takes.
+ * Returns false after engine_begin_exit(): then the task stays, and must not be freed.
+ */
+bool engine_remove(struct task *task);
 /* Follows engine_remove(), once the task needs none of these calls. The last one ends the thread.
  */
 void engine_release(void);
+
+/* Keeps every task until the process ends. False if there is none, or a lock cannot be had. */
+bool engine_begin_exit(void);
+/* After that: the task after this one, or the first after NULL. */
+struct task *engine_next_task(const struct task *task);
+/* exit() may be called by a signal handler whose thread holds the lock, so this gives up. */
+bool lock_at_exit(pthread_mutex_t *lock);
 
 /* Whether the task came through fork(), and so belongs to the parent. */
 bool engine_is_inherited(const struct task *task);

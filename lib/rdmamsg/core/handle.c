@@ -157,7 +157,8 @@ void handle_free(struct rdmamsg *handle)
 	handle_lock(handle);
 	handle_fail(handle, -EBADF);
 	pthread_mutex_unlock(&handle->lock);
-	engine_remove(&handle->task);
+	if (!engine_remove(&handle->task))
+		return;
 
 	if (handle->ops->destroy)
 		handle->ops->destroy(handle);
@@ -202,5 +203,12 @@ void handle_leave(struct rdmamsg *handle)
 {
 	if (!handle->has_sentry && needs_engine(handle))
 		handle_hand_over(handle);
+
+	bool is_overtaken = handle->exiting_thread && handle->exiting_thread != gettid();
+
 	handle_unlock(handle);
+
+	/* A thread that saw its connection close might report that, and change the exit status. */
+	while (is_overtaken) // NOLINT(bugprone-infinite-loop): the process is about to end
+		pause();
 }

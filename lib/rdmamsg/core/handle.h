@@ -69,6 +69,8 @@ struct handle_ops {
 	void (*taken)(struct rdmamsg *handle, struct message *message);
 	/* The orderly part of closing. Optional. */
 	int (*finish)(struct rdmamsg *handle);
+	/* A step of closing at exit, `elapsed` after the first. True asks for more. Optional. */
+	bool (*linger)(struct rdmamsg *handle, uint64_t elapsed);
 	/* Stops all traffic, and unwatches every descriptor. It may be called twice. */
 	void (*stop)(struct rdmamsg *handle);
 	/* Frees what is left, once the engine has let go. Optional. */
@@ -95,6 +97,8 @@ struct rdmamsg {
 	bool visited; /* by a caller, since the engine last looked */
 	bool handover_is_due;
 	short watched_events; /* of the traffic, by the engine */
+
+	pid_t exiting_thread; /* the one that has closed it in exit(), or 0 */
 
 	uint64_t timeout;
 	struct failure failure;

@@ -1,6 +1,8 @@
 /* The caller's options, checked, and with the defaults filled in. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "rdmamsg.h"
 
 #define SPIN_DEFAULT UINT64_MAX
@@ -8,6 +10,7 @@
 struct settings {
 	int transport;
 	size_t max_message;
+	bool confirms;
 	/* In nanoseconds. */
 	uint64_t connect_timeout;
 	uint64_t peer_timeout;

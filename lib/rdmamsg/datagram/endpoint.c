@@ -121,6 +121,12 @@ static int endpoint_finish(struct rdmamsg *handle)
 	return err == -ECONNABORTED ? 0 : err;
 }
 
+static bool endpoint_linger(struct rdmamsg *handle, uint64_t elapsed)
+{
+	endpoint_finish(handle);
+	return false;
+}
+
 static void endpoint_destroy(struct rdmamsg *handle)
 {
 	struct endpoint *endpoint = endpoint_of(handle);
@@ -145,6 +151,7 @@ const struct handle_ops endpoint_ops = {
 	.await = endpoint_await,
 	.taken = endpoint_taken,
 	.finish = endpoint_finish,
+	.linger = endpoint_linger,
 	.stop = endpoint_stop,
 	.destroy = endpoint_destroy,
 };
@@ -194,6 +201,8 @@ static int open_endpoint(struct endpoint *endpoint, const char *host, const char
 		err = bind_local(endpoint, host, port, toward);
 	if (!err)
 		err = cm_check_device(endpoint->own.id);
+	if (!err)
+		err = context_choose(endpoint->own.id);
 	if (!err)
 		err = path_learn_local(endpoint);
 	if (err)

@@ -31,6 +31,8 @@ static int bind_port(struct endpoint *endpoint, struct port *port, bool is_ipoib
 	address_set_port(&local, 0);
 	if (!err)
 		err = cm_bind(port->id, &local);
+	if (!err)
+		err = context_choose(port->id);
 	if (err == -EINVAL && is_ipoib)
 		return fail(EPROTONOSUPPORT,
 			    "%s has no IPoIB groups, which need an InfiniBand port",

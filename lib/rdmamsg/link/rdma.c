@@ -110,6 +110,8 @@ static int prepare(struct rdma_link *rdma, struct rdma_conn_param *parameters)
 	struct ibv_device_attr limits;
 	int err = cm_check_device(rdma->id);
 
+	if (!err)
+		err = context_choose(rdma->id);
 	if (err)
 		return err;
 

@@ -31,6 +31,7 @@ int cm_open(struct rdma_event_channel **channel, struct task *task)
 		return fail(ENODEV, "this host has no RDMA device, or no rdma_ucm module");
 	if (!*channel)
 		return fail_errno("open /dev/infiniband/rdma_cm");
+	contexts_hold();
 
 	int err = make_nonblocking((*channel)->fd);
 
@@ -45,6 +46,7 @@ void cm_close(struct rdma_event_channel *channel)
 		return;
 	engine_unwatch(channel->fd);
 	rdma_destroy_event_channel(channel);
+	contexts_release();
 }
 
 static bool resolves_again(const struct cm_event *event)

@@ -33,6 +33,12 @@ int cm_resolve_route(struct rdma_cm_id *id, uint64_t timeout);
 /* The failure that an unwelcome event stands for. */
 int cm_failure(const struct cm_event *event);
 
+/* Gives an id that has its device a context that this process can use. */
+int context_choose(struct rdma_cm_id *id);
+/* Each event channel holds those contexts, and they are closed with the last. */
+void contexts_hold(void);
+void contexts_release(void);
+
 /* A completion queue, and the channel for its events. */
 struct completions {
 	struct ibv_comp_channel *channel;

@@ -55,6 +55,8 @@ int main(int argc, char **argv)
 	if (command.datagrams)
 		return run_datagrams(&command);
 
+	/* The peer must not succeed before its data is written out here. */
+	command.options.flags |= RDMAMSG_CONFIRM;
 	if (command.listens)
 		result = accept_one(&command, &conn);
 	else

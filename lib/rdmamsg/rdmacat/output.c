@@ -1,10 +1,13 @@
 /* The standard streams. */
+#include <dirent.h>
 #include <netdb.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "host/proc.h"
 #include "rdmacat.h"
 #include "text/escape.h"
 
@@ -76,4 +79,37 @@ ssize_t read_input(void *buffer, size_t capacity)
 		return -EAGAIN;
 	say("cannot read stdin: %s", strerror(errno));
 	return -EIO;
+}
+
+bool input_is_waiting(void)
+{
+	struct pollfd input = { STDIN_FILENO, POLLIN };
+
+	return poll(&input, 1, 0) > 0;
+}
+
+bool input_is_device(void)
+{
+	struct stat input;
+
+	return fstat(STDIN_FILENO, &input) || S_ISCHR(input.st_mode);
+}
+
+/* A shell keeps neither end of a pipeline's pipes. sshd and sudo cannot be looked into. */
+bool input_is_inherited(void)
+{
+	struct stat input, file;
+
+	if (fstat(STDIN_FILENO, &input) || !S_ISFIFO(input.st_mode))
+		return true;
+
+	DIR *directory = opendir(proc_path(getppid(), "fd").text);
+	bool is_shared = !directory;
+
+	for (struct dirent *entry; !is_shared && (entry = readdir(directory));)
+		is_shared = !fstatat(dirfd(directory), entry->d_name, &file, 0) &&
+			    file.st_dev == input.st_dev && file.st_ino == input.st_ino;
+	if (directory)
+		closedir(directory);
+	return is_shared;
 }

@@ -51,7 +51,8 @@ static bool send_chunk(struct pipe *pipe)
 {
 	int err = rdmamsg_send(pipe->conn, pipe->chunk, pipe->unsent, RDMAMSG_DONTWAIT);
 
-	if (err == -EAGAIN)
+	/* What a peer sent before it closed is written out first. */
+	if (err == -EAGAIN || (err == -EPIPE && !pipe->peer_ended))
 		return true;
 	if (err) {
 		say_failure();
@@ -79,15 +80,11 @@ static bool pass_input(struct pipe *pipe)
 	pipe->unsent = size;
 	if (size)
 		return send_chunk(pipe);
+	/* An empty message tells a listener that this is an upload, although of nothing. */
+	if (!pipe->command->listens && !pipe->has_sent && !input_is_device())
+		rdmamsg_send(pipe->conn, "", 0, 0);
 	end_input(pipe);
 	return true;
-}
-
-static bool input_is_waiting(void)
-{
-	struct pollfd input = { STDIN_FILENO, POLLIN };
-
-	return poll(&input, 1, 0) > 0;
 }
 
 /* Once the peer has no more to say, an input that is plainly not in use is not waited for. */
@@ -98,7 +95,8 @@ static bool is_finished(const struct pipe *pipe)
 	if (!pipe->peer_ended || pipe->unsent || input_is_waiting())
 		return false;
 	if (pipe->command->listens)
-		return !pipe->has_sent || isatty(STDIN_FILENO);
+		return isatty(STDIN_FILENO) ||
+		       (pipe->has_received && !pipe->has_sent && input_is_inherited());
 	return pipe->has_received && isatty(STDIN_FILENO);
 }
 

@@ -195,7 +195,11 @@ static void serve(const struct scenario *scenario)
 
 	EXPECT(rdmamsg_listen(&listener, host, "0", &options), 0);
 	EXPECT(rdmamsg_local_address(listener, &address), 0);
-	tell(ntohs(((struct sockaddr_in *)&address)->sin_port));
+
+	uint16_t number = ntohs(((struct sockaddr_in *)&address)->sin_port);
+
+	snprintf(port, sizeof(port), "%u", number);
+	tell(number);
 	scenario->server();
 	EXPECT(rdmamsg_close(listener), 0);
 }
@@ -234,7 +238,8 @@ static void run_without_leaks(const struct scenario *scenario)
 
 static const struct scenario *find_scenario(const char *name)
 {
-	const struct scenario *lists[] = { transfer_scenarios, flow_scenarios, failure_scenarios };
+	const struct scenario *lists[] = { transfer_scenarios, flow_scenarios, failure_scenarios,
+					   process_scenarios };
 
 	for (size_t i = 0; i < COUNT_OF(lists); i++) {
 		for (const struct scenario *at = lists[i]; at->name; at++) {

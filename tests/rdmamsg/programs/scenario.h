@@ -18,7 +18,8 @@ struct scenario {
 };
 
 /* Each ends with an empty entry. */
-extern const struct scenario transfer_scenarios[], flow_scenarios[], failure_scenarios[];
+extern const struct scenario transfer_scenarios[], flow_scenarios[], failure_scenarios[],
+	process_scenarios[];
 
 extern struct rdmamsg *listener;
 extern pid_t server_pid;

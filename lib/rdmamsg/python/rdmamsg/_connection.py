@@ -67,10 +67,14 @@ class Connection(Receiver):
             self._exposed.popitem()[1].release()
         return result
 
-    def send(self, data: ReadableBuffer, *, more: bool = False) -> None:
-        """Sends one message, whole. With `more`, it may wait a millisecond for the next."""
+    def send(self, data: ReadableBuffer, *, more: bool = False) -> int:
+        """Sends one message, whole, and returns its size as a socket does.
+
+        With `more`, it may wait a millisecond for the next.
+        """
         with Borrowed(data) as view:
             self._call(lib.rdmamsg_send, view.address, view.size, _native.MORE if more else 0)
+            return view.size
 
     def __iter__(self) -> Iterator[bytes]:
         while True:

@@ -82,10 +82,11 @@ class Endpoint(Receiver):
     def set_qkey(self, group: Peer, qkey: int) -> None:
         self._call(lib.rdmamsg_set_qkey, group._native, unsigned(qkey, 32, "the Q_Key"))
 
-    def sendto(self, data: ReadableBuffer, peer: Peer) -> None:
-        """The peer may be one of the table, a group, or any sender from recvfrom()."""
+    def sendto(self, data: ReadableBuffer, peer: Peer) -> int:
+        """Returns the size. The peer is one of the table, a group, or a sender from recvfrom()."""
         with Borrowed(data) as view:
             self._call(lib.rdmamsg_sendto, view.address, view.size, peer._native, 0)
+            return view.size
 
     def recvfrom_into(self, buffer: WritableBuffer) -> tuple[int, Peer]:
         sender = _native.Peer()

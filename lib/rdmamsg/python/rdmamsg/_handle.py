@@ -190,8 +190,11 @@ class Handle:
 class Receiver(Handle):
     """The receive calls. On a connection they raise EOFError after the peer's last message."""
 
-    def recv(self) -> bytes:
-        """The next message, whatever its size. b"" is an empty message."""
+    def recv(self, limit: int | None = None) -> bytes:
+        """The next message; b"" is an empty one. One above `limit` stays, and raises EMSGSIZE."""
+        if limit is not None:
+            buffer = bytearray(limit)
+            return bytes(memoryview(buffer)[:self.recv_into(buffer)])
         data = ctypes.c_void_p()
         try:
             size = self._call(lib.rdmamsg_recv_alloc, data, 0)

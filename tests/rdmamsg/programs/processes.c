@@ -1,0 +1,70 @@
+/* Processes that exit without closing, and that fork. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "scenario.h"
+
+#define SMALL_MESSAGES 2000
+#define CHILDREN 3
+
+static void *fail_if_woken(void *conn)
+{
+	rdmamsg_recv(conn, NULL, 0, 0);
+	_exit(EXIT_FAILURE);
+}
+
+static void send_and_exit(void)
+{
+	struct rdmamsg *conn = open_connection();
+	pthread_t reader;
+
+	pthread_create(&reader, NULL, fail_if_woken, conn);
+	for (size_t i = 0; i < SMALL_MESSAGES; i++)
+		send_pattern(conn, 100, i, RDMAMSG_MORE);
+	send_pattern(conn, 3 * MIB, 0, RDMAMSG_DONTWAIT);
+	exit(EXIT_SUCCESS);
+}
+
+static void receive_from_exited(void)
+{
+	struct rdmamsg *conn = open_connection();
+
+	for (size_t i = 0; i < SMALL_MESSAGES; i++)
+		receive_pattern(conn, 100, i);
+	receive_pattern(conn, 3 * MIB, 0);
+	EXPECT(rdmamsg_recv(conn, NULL, 0, 0), RDMAMSG_EOF);
+	EXPECT(rdmamsg_close(conn), 0);
+}
+
+static void serve_own_children(void)
+{
+	for (size_t i = 0; i < CHILDREN; i++) {
+		pid_t child = fork();
+		int status;
+
+		if (!child) {
+			send_pattern(dial(0), MIB, i, 0);
+			exit(EXIT_SUCCESS);
+		}
+
+		struct rdmamsg *conn = open_connection();
+
+		receive_pattern(conn, MIB, i);
+		EXPECT(rdmamsg_recv(conn, NULL, 0, 0), RDMAMSG_EOF);
+		EXPECT(rdmamsg_close(conn), 0);
+		EXPECT(waitpid(child, &status, 0), child);
+		EXPECT(status, 0);
+	}
+}
+
+static void stand_by(void)
+{
+}
+
+const struct scenario process_scenarios[] = {
+	{ "exit_without_close", send_and_exit, receive_from_exited },
+	{ "forked_callers", serve_own_children, stand_by },
+	{},
+};
