@@ -14,7 +14,8 @@ static inline void describe_send(struct request *request, struct qp *qp,
 				 const ibv_post_send_event *event)
 {
 	request->wr_id = event->wr_id;
-	request->length = event->length;
+	/* A fast registration's length is that of its region, and no byte of it is sent. */
+	request->length = wr_is(event->opcode, WR_LOCAL) ? 0 : event->length;
 	request->opcode = event->opcode;
 	request->send_flags = event->send_flags;
 	request->signaled =

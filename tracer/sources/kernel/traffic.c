@@ -2,47 +2,24 @@
 #include <endian.h>
 #include <stdio.h>
 
+#include "ibvtrace/semantics.h"
 #include "translator.h"
 
 #define TRANSPORT_UD 3
 #define IB_WR_RDMA_READ_WITH_INV 11
 
-static bool is_datagram(const struct probe_qp *qp)
+/* The kernel's number for this one means another thing in verbs. */
+static int32_t opcode_of(const struct probe_post *post)
 {
-	return qp->type == IBV_QPT_UD || qp->type == KERNEL_QPT_SMI || qp->type == KERNEL_QPT_GSI;
-}
-
-static uint32_t fields_of_send(const struct probe_post *post)
-{
-	uint32_t target = is_datagram(&post->qp) ? HAS_DATAGRAM : 0;
-
-	switch (post->opcode) {
-	case IBV_WR_RDMA_WRITE:
-	case IBV_WR_RDMA_READ:
-	case IB_WR_RDMA_READ_WITH_INV:
-	case KERNEL_REG_MR:
-		return HAS_RKEY | HAS_REMOTE_ADDR;
-	case IBV_WR_RDMA_WRITE_WITH_IMM:
-		return HAS_RKEY | HAS_REMOTE_ADDR | HAS_IMM;
-	case IBV_WR_ATOMIC_CMP_AND_SWP:
-		return HAS_RKEY | HAS_REMOTE_ADDR | HAS_COMPARE_ADD | HAS_SWAP;
-	case IBV_WR_ATOMIC_FETCH_AND_ADD:
-		return HAS_RKEY | HAS_REMOTE_ADDR | HAS_COMPARE_ADD;
-	case IBV_WR_SEND_WITH_IMM:
-		return target | HAS_IMM;
-	case IBV_WR_SEND_WITH_INV:
-	case IBV_WR_LOCAL_INV:
-		return HAS_INVALIDATE;
-	default:
-		return target;
-	}
+	return post->opcode == IB_WR_RDMA_READ_WITH_INV ? KERNEL_RDMA_READ_WITH_INV :
+							  (int32_t)post->opcode;
 }
 
 static void describe_send(ib_post_send_event *send, const struct probe_post *post)
 {
-	send->head.present |= fields_of_send(post);
-	send->opcode = post->opcode == IB_WR_RDMA_READ_WITH_INV ? KERNEL_RDMA_READ_WITH_INV :
-								  (int32_t)post->opcode;
+	send->opcode = opcode_of(post);
+	/* The probes do not read an XRC request's SRQ. */
+	send->head.present |= wr_parts(send->opcode, post->qp.type) & ~HAS_XRC;
 	send->send_flags = post->flags;
 	send->rkey = post->rkey;
 	send->remote_addr = post->remote_addr;
@@ -67,9 +44,8 @@ void translate_post(const struct draft *draft)
 	uint32_t type = post->head.type;
 	receive_event *receive = draft_start(draft, id_of_post(type));
 	ib_post_send_event *send = (void *)receive;
-	/* These two have no list, and leave its length unset. */
-	bool is_local = type == PROBE_POST_SEND &&
-			(post->opcode == KERNEL_REG_MR || post->opcode == IBV_WR_LOCAL_INV);
+	/* A local request has no list, and leaves its length unset. */
+	bool is_local = type == PROBE_POST_SEND && wr_is(opcode_of(post), WR_LOCAL);
 	int sge_count = is_local || post->num_sge < 0 ? 0 : post->num_sge;
 	int kept = sge_count < PROBE_MAX_SGES ? sge_count : PROBE_MAX_SGES;
 	uint64_t length = post->region_length;
@@ -144,7 +120,7 @@ static void describe_success(ib_completion_event *record, const struct probe_com
 		record->wc_flags |= IBV_WC_WITH_INV;
 		record->invalidated_rkey = event->immediate;
 	}
-	if (is_receive && is_datagram(&event->qp)) {
+	if (is_receive && qp_type_is(event->qp.type, QP_DATAGRAM)) {
 		*present |= HAS_DATAGRAM;
 		record->src_qp = event->src_qp;
 	}
