@@ -48,7 +48,9 @@ Numbers are decimal, or hex after 0x. A _SIZE_ takes k, M, G, KiB, MiB or GiB.
 
 *-w*, *--write* _FILE_
 	Write the selected packets instead of printing them: pcap if the name
-	ends in .pcap, .cap or .dmp, else pcapng. *-* is standard output.
+	ends in .pcap, .cap or .dmp, else pcapng. *-* is standard output. A capture
+	holds payload and keys, so its files are private (mode 0600), and new ones
+	belong to the user who ran *sudo*. The file being read is never written.
 
 *-c*, *--count* _N_
 	Stop after _N_ selected packets.
@@ -147,7 +149,7 @@ deep.
 	NAKs, RNR NAKs, rejects, MADs with a bad status, terminates, bad CRCs
 	(*badcrc* alone), and malformed packets.
 
-*gap*, *retransmission*, *duplicate*
+*gap*, *retransmission*, *reordered*, *duplicate*
 	Packets with that mark.
 
 Analysis sees every packet, whatever the filter. When iWARP is written, a
@@ -219,8 +221,15 @@ one QP. Until then the other QP is shown as *?*.
 	network or by the capture. A read takes a PSN for each response.
 
 *retransmission*
-	The packet is behind what its sender had already sent. Reordering in the
-	network looks the same.
+	The packet is behind what its sender had already sent, and was sent again:
+	it was seen before, or it follows a NAK, a damaged packet, a repeated read,
+	three duplicate TCP ACKs or another retransmission, or it comes more than
+	10 ms after the gap, which is taken for a timeout.
+
+*reordered*
+	The packet is late, with none of those signs, as is routine with adaptive
+	routing. If repeats follow at once, it began a resend whose NAK the capture
+	lacks, and *--flows* counts it as a retransmission.
 
 *duplicate*
 	Alone: the capture has the packet twice, from two interfaces or within 20
@@ -250,8 +259,9 @@ unused CRC fields out of their spacing. Up to 4 MiB of TCP segments that came ea
 # JSON
 
 There is one line for each RDMA packet or pause frame; for iWARP, one for each
-DDP segment, and for MPA frames too with *-v* or a filter that says *mpa* or
-*error*. A key that does not apply, or a flag that is false, is left out. Values
+DDP segment, and for MPA frames too if they are marked or rejected, with *-v*,
+or with a filter that says *mpa*. A marked frame that ends no DDP segment has a
+line of its own, whose *protocol* is *TCP*, with *tcp_seq*. A key that does not apply, or a flag that is false, is left out. Values
 of 64 bits that are not counts are hex strings.
 
 *frame*, *time*, *protocol*, *src*, *dest*, *frame_length*, *comment*
@@ -270,7 +280,7 @@ of 64 bits that are not counts are hex strings.
 *mad*
 	The MAD's header, and in *records* the fields of its attribute.
 
-*gap*, *retransmission*, *duplicate*, *restart*, *error*, *ack_latency_ns*
+*gap*, *retransmission*, *reordered*, *duplicate*, *restart*, *error*, *ack_latency_ns*
 	The analysis; *gap* is the number skipped.
 
 With *--flows*, a line is a connection: its ends, its totals, and the same for

@@ -52,7 +52,9 @@ series for Prometheus.
 	*PROMETHEUS*.
 
 *-o*, *--output* _FILE_
-	Write to _FILE_. With *--prometheus*, each sample replaces it atomically.
+	Write to _FILE_. Tables and JSON hold command lines and keys, so the file is
+	private, and belongs to the user who ran *sudo*. With *--prometheus* it is
+	readable as the umask allows, and each sample replaces it atomically.
 
 *-h*, *--help*, *-V*, *--version*
 	Print the options, or the version.

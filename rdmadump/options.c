@@ -42,7 +42,7 @@ static const char help[] =
 	"  send write read atomic flush imm ack nak rnr terminate multicast\n"
 	"  cm [req|rep|rej|...], mad, mad class N, mad method N, mad attr N, sa smp perf mpa\n"
 	"  cnp ecn pause pfc, rc uc ud xrc, roce rocev1 rocev2 ib iwarp\n"
-	"  error badcrc gap retransmission duplicate\n"
+	"  error badcrc gap retransmission reordered duplicate\n"
 	"\n"
 	"Example: rdmadump -i rxe0 'qp 17 and (write or nak)'\n";
 

@@ -51,9 +51,9 @@ static bool is_shown(const struct pipeline *pipeline, const struct packet *packe
 		     const struct analysis *analysis)
 {
 	if (packet->protocol == PROTOCOL_TCP)
-		return analysis->marks && !pipeline->printer.json;
+		return analysis->marks;
 	return packet->protocol != PROTOCOL_IWARP || !(packet->headers & HEADER_MPA) ||
-	       pipeline->shows_mpa;
+	       pipeline->shows_mpa || analysis->marks || packet_is_error(packet);
 }
 
 static void print(struct pipeline *pipeline, const struct packet *packet,
@@ -122,8 +122,7 @@ void pipeline_start(struct pipeline *pipeline)
 		.colour = use_colour(STDOUT_FILENO),
 	};
 	/* In JSON a line of iWARP is a DDP segment, unless more is asked for. */
-	pipeline->shows_mpa = !options->json || options->verbose ||
-			      filter_uses_word(filter, "mpa") || filter_uses_word(filter, "error");
+	pipeline->shows_mpa = !options->json || options->verbose || filter_uses_word(filter, "mpa");
 	pipeline->flows = flows_new(&(struct flows_client){
 		.packet = on_packet,
 		.finished = options->flows ? on_connection : NULL,

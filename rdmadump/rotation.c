@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/output_file.h"
 #include "message.h"
 #include "text/buf.h"
 
@@ -36,27 +37,36 @@ static bool is_input(const char *path, const char *input)
 	return in.st_dev == out.st_dev && in.st_ino == out.st_ino;
 }
 
-static int create(const char *path, const char *input, int flags)
+/* Anyone can foresee the names of a series, and plant a link or a file in a shared directory. */
+static int create_anew(const char *path)
+{
+	unlink(path);
+
+	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (fd >= 0)
+		give_to_sudo_user(fd);
+	return fd;
+}
+
+static int create(const char *path, const char *input, int (*open_file)(const char *path))
 {
 	if (is_input(path, input)) {
 		say("%s is the file being read: writing it would destroy it", path);
 		return -EINVAL;
 	}
 
-	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | flags, 0666);
+	int fd = open_file(path);
 
 	if (fd >= 0)
 		return fd;
-
-	int err = errno;
-
-	say("cannot write %s: %s", path, strerror(err));
-	return -err;
+	say("cannot write %s: %s", path, strerror(errno));
+	return -errno;
 }
 
 int create_capture(const char *path, const char *input)
 {
-	return create(path, input, 0);
+	return create(path, input, create_output_file);
 }
 
 static const char *numbered(struct buf *name, const char *path, uint64_t number)
@@ -99,8 +109,7 @@ static _Noreturn void make_files(int socket, const char *path, uint64_t keep, co
 	signal(SIGTERM, SIG_IGN);
 	signal(SIGHUP, SIG_IGN);
 	for (uint64_t number = 1; read(socket, &request, 1) == 1; number++) {
-		/* Anyone can foresee these names, and plant a link in a shared folder. */
-		int fd = create(numbered(&name, path, number), input, O_NOFOLLOW);
+		int fd = create(numbered(&name, path, number), input, create_anew);
 
 		if (fd >= 0 && keep && number > keep)
 			unlink(numbered(&name, path, number - keep));

@@ -1,8 +1,8 @@
-#include <fcntl.h>
 #include <locale.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/output_file.h"
 #include "options.h"
 #include "output/output.h"
 #include "sampler/sources.h"
@@ -79,7 +79,7 @@ static void run_batch(struct sampler *sampler, const struct options *options)
 	struct buf out = { 0 };
 
 	if (path && !replaces_file(options))
-		fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+		fd = create_output_file(path);
 	if (fd < 0)
 		exit_with_errno(EXIT_FAILURE, "cannot write %s", path);
 

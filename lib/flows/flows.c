@@ -7,6 +7,8 @@
 
 /* No sender gives up on an answer this soon, so a repeat within it is the capture's doing. */
 #define COPY_WINDOW_NS 20000
+/* Longer than any path delays one packet behind another, and shorter than usual ACK timeouts. */
+#define LONGEST_REORDERING_NS (10 * MILLISECOND)
 /* Longer than any retry lasts: the two times must be from different clocks. */
 #define LONGEST_LATENCY_NS (3600 * SECOND)
 
@@ -30,6 +32,38 @@ void account(struct place place, struct analysis *analysis)
 	sent->gaps += !!(analysis->marks & MARK_GAP);
 	sent->retransmissions += !!(analysis->marks & MARK_RETRANSMISSION);
 	sent->duplicates += !!(analysis->marks & MARK_DUPLICATE);
+	sent->reordered += !!(analysis->marks & MARK_REORDERED);
+}
+
+void note_advance(struct lateness *lateness, const struct packet *packet, bool after_gap)
+{
+	if (after_gap || !lateness->gap_time)
+		lateness->gap_time = packet->frame->time;
+	if (lateness->recovery == RECOVERY_RESENDING)
+		lateness->recovery = RECOVERY_NONE;
+	lateness->reordered = 0;
+}
+
+void mark_late(struct place place, struct lateness *lateness, const struct packet *packet,
+	       bool is_new, struct analysis *analysis)
+{
+	struct flow_counts *sent = &end_at(place)->sent;
+	bool timed_out = packet->frame->time > lateness->gap_time + LONGEST_REORDERING_NS;
+
+	if (is_new && !lateness->recovery && !timed_out) {
+		analysis->marks |= MARK_REORDERED;
+		lateness->reordered++;
+		return;
+	}
+	analysis->marks |= MARK_RETRANSMISSION;
+	lateness->recovery = RECOVERY_RESENDING;
+
+	/* A repeat shows that the late packets just before it began the same resend. */
+	if (!is_new) {
+		sent->reordered -= lateness->reordered;
+		sent->retransmissions += lateness->reordered;
+	}
+	lateness->reordered = 0;
 }
 
 void measure_latency(struct place requester, uint32_t psn, uint64_t time, struct analysis *analysis)

@@ -16,6 +16,7 @@ enum mark {
 	MARK_RETRANSMISSION = 1 << 1, /* its sender has gone back */
 	MARK_DUPLICATE = 1 << 2,      /* it was acknowledged already, or was captured twice */
 	MARK_RESTART = 1 << 3,	      /* its PSN is so far off that the QP must have been reused */
+	MARK_REORDERED = 1 << 4,      /* it is late, and nothing says that it was sent again */
 };
 
 struct latency {
@@ -34,6 +35,7 @@ struct flow_counts {
 	uint64_t gaps;
 	uint64_t retransmissions;
 	uint64_t duplicates;
+	uint64_t reordered;
 	uint64_t naks;
 	uint64_t rnrs;
 	uint64_t cnps;

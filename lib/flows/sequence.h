@@ -16,7 +16,21 @@ struct budget {
 void *budget_allocate(struct budget *budget, size_t size);
 void budget_free(struct budget *budget, void *memory, size_t size);
 
+enum recovery {
+	RECOVERY_NONE,
+	RECOVERY_ASKED, /* by a NAK, or by a read that was repeated */
+	RECOVERY_RESENDING,
+};
+
+/* The evidence that tells a packet that was sent again from one that the network delayed. */
+struct lateness {
+	uint64_t gap_time;  /* of the latest gap, or of the first packet */
+	uint32_t reordered; /* packets so marked since the sender last moved on */
+	enum recovery recovery;
+};
+
 struct sequence {
+	struct lateness lateness;
 	bool started;
 	bool open_ended; /* the highest was a read request whose length was not captured */
 	uint32_t highest;

@@ -124,6 +124,11 @@ void table_remove(struct flows *flows, struct tracked *tracked);
 
 /* Counts a packet's marks for its sender, and ties the analysis to the connection. */
 void account(struct place place, struct analysis *analysis);
+/* Notes a packet that is ahead of all that its sender had sent. */
+void note_advance(struct lateness *lateness, const struct packet *packet, bool after_gap);
+/* Marks a packet that is not, as reordered or as sent again. `is_new` if it was not seen before. */
+void mark_late(struct place place, struct lateness *lateness, const struct packet *packet,
+	       bool is_new, struct analysis *analysis);
 /* Times the request that an acknowledgement answers, if that is still pending. */
 void measure_latency(struct place requester, uint32_t psn, uint64_t time,
 		     struct analysis *analysis);

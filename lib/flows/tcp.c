@@ -4,10 +4,14 @@
 #include "table.h"
 #include "wire/mpa.h"
 
+/* So many acknowledgements that stop at a gap ask for a retransmission: RFC 5681, 3.2. */
+#define DUPLICATE_ACK_THRESHOLD 3
+
 /* A frame that came before its turn. */
 struct held {
 	struct held *next;
 	uint32_t sequence;
+	uint32_t end;
 	struct frame frame;
 	uint8_t data[];
 };
@@ -18,6 +22,8 @@ struct tcp_sender {
 	uint32_t highest;  /* the end of the furthest segment seen */
 	struct held *held; /* in order */
 	struct held *last_held;
+	unsigned int duplicate_acks;
+	struct lateness lateness;
 	struct mpa_stream stream;
 };
 
@@ -129,6 +135,7 @@ static bool hold(struct flows *flows, struct tcp_sender *tcp, const struct packe
 	if (!held)
 		return false;
 	held->sequence = packet->tcp.sequence;
+	held->end = held->sequence + packet->payload.length;
 	held->frame = *frame;
 	held->frame.data = memcpy(held->data, frame->data, frame->captured);
 	held->frame.comment_length = 0;
@@ -152,6 +159,26 @@ void flush_tcp(struct flows *flows, struct tracked *tracked)
 		release_all(flows, (struct place){ tracked, side });
 }
 
+/* Whether a segment that is behind the furthest begins with a byte that was not seen before. */
+static bool fills_gap(const struct tcp_sender *tcp, uint32_t sequence)
+{
+	for (const struct held *held = tcp->held; held; held = held->next) {
+		if (distance(sequence, held->sequence) < 0)
+			break;
+		if (distance(sequence, held->end) < 0)
+			return false;
+	}
+	return distance(sequence, tcp->next) >= 0;
+}
+
+static void follow_ack(struct tcp_sender *tcp, const struct packet *packet)
+{
+	if (!tcp->held || packet->tcp.acknowledged != tcp->next)
+		tcp->duplicate_acks = 0;
+	else if (!packet->payload.length && ++tcp->duplicate_acks >= DUPLICATE_ACK_THRESHOLD)
+		tcp->lateness.recovery = RECOVERY_ASKED;
+}
+
 static void mark_segment(struct flows *flows, struct place place, const struct packet *packet,
 			 struct analysis *analysis)
 {
@@ -170,9 +197,11 @@ static void mark_segment(struct flows *flows, struct place place, const struct p
 	} else if (skipped == -1 && packet->payload.length == 1) {
 		return; /* a keepalive */
 	} else if (skipped < 0) {
-		analysis->marks |= MARK_RETRANSMISSION;
+		mark_late(place, &tcp->lateness, packet, fills_gap(tcp, packet->tcp.sequence),
+			  analysis);
 	}
 	if (distance(end, tcp->highest) > 0) {
+		note_advance(&tcp->lateness, packet, skipped > 0);
 		tcp->highest = end;
 		sender->vantage = vantage_of(packet);
 	}
@@ -266,6 +295,7 @@ void follow_tcp(struct flows *flows, const struct packet *packet)
 	if (flags & TCP_FLAG_ACK) {
 		/* Bytes that the receiver has, and the capture has not, will never come. */
 		release(flows, opposite(place), packet->tcp.acknowledged);
+		follow_ack(sender_at(opposite(place))->tcp, packet);
 		measure_latency(opposite(place), packet->tcp.acknowledged & PSN_MASK,
 				packet->frame->time, &analysis);
 	}

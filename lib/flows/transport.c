@@ -62,8 +62,8 @@ static void count_payload(struct place place, const struct packet *packet)
 }
 
 /* Marks a packet that is behind its sequence. Returns whether its sender really sent it anew. */
-static bool go_back(struct place place, const struct packet *packet, bool fresh,
-		    struct analysis *analysis)
+static bool go_back(struct place place, struct sequence *sequence, const struct packet *packet,
+		    bool fresh, struct analysis *analysis)
 {
 	if (fresh)
 		count_payload(place, packet);
@@ -73,9 +73,9 @@ static bool go_back(struct place place, const struct packet *packet, bool fresh,
 	}
 	/* UC never sends anything again: the network has repeated or delayed this. */
 	if (place.tracked->connection.service != SERVICE_UC)
-		analysis->marks |= MARK_RETRANSMISSION;
-	else if (!fresh)
-		analysis->marks |= MARK_DUPLICATE;
+		mark_late(place, &sequence->lateness, packet, fresh, analysis);
+	else
+		analysis->marks |= fresh ? MARK_REORDERED : MARK_DUPLICATE;
 	return true;
 }
 
@@ -95,6 +95,7 @@ static void follow_request(struct flows *flows, struct place place, const struct
 		if (requests->open_ended)
 			skipped = 0;
 		mark_gap(analysis, skipped);
+		note_advance(&requests->lateness, packet, skipped);
 		sequence_advance(requests, psn, skipped, &flows->history);
 		requests->read_length = read_length;
 		requests->open_ended = is_read && !(packet->headers & HEADER_RETH);
@@ -104,8 +105,10 @@ static void follow_request(struct flows *flows, struct place place, const struct
 		uint32_t count = psns_taken(read_length, mtu ? mtu : LARGEST_MTU);
 		bool fresh = sequence_revisit(requests, psn, count, &flows->history);
 
-		if (!go_back(place, packet, fresh, analysis))
+		if (!go_back(place, requests, packet, fresh, analysis))
 			return;
+		if (is_read && (analysis->marks & MARK_RETRANSMISSION))
+			sender_at(other_end(place))->responses.lateness.recovery = RECOVERY_ASKED;
 		if (!fresh && !is_read && sender->has_acknowledged &&
 		    psn_distance(psn, sender->acknowledged) <= 0)
 			analysis->marks |= MARK_DUPLICATE;
@@ -148,8 +151,8 @@ static void follow_read_response(struct flows *flows, struct place place,
 	int32_t ahead = responses->started ? psn_distance(psn, responses->highest) : 1;
 
 	if (ahead <= 0 && ahead >= -FURTHEST_BACK) {
-		go_back(place, packet, sequence_revisit(responses, psn, 1, &flows->history),
-			analysis);
+		go_back(place, responses, packet,
+			sequence_revisit(responses, psn, 1, &flows->history), analysis);
 		return;
 	}
 	/* Other requests may have taken the PSNs most of the way round since the last read. */
@@ -159,6 +162,7 @@ static void follow_read_response(struct flows *flows, struct place place,
 		ahead = 1;
 	}
 	mark_gap(analysis, responses_missing(place, packet));
+	note_advance(&responses->lateness, packet, analysis->marks & MARK_GAP);
 	sequence_advance(responses, psn, ahead - 1, &flows->history);
 	responder->inside_response = !packet->opcode.last;
 	responder->vantage = vantage_of(packet);
@@ -182,7 +186,9 @@ static void follow_response(struct flows *flows, struct place place, const struc
 		return; /* cut off, so it may be a refusal */
 	sent->naks += nak;
 	sent->rnrs += rnr;
-	if (!nak && !rnr)
+	if (nak || rnr)
+		waiting->requests.lateness.recovery = RECOVERY_ASKED;
+	else
 		measure_latency(requester, acknowledged, packet->frame->time, analysis);
 	if (!waiting->has_acknowledged || psn_distance(acknowledged, waiting->acknowledged) > 0)
 		waiting->acknowledged = acknowledged;
@@ -266,6 +272,8 @@ static void follow_damaged(struct flows *flows, struct place place, const struct
 {
 	struct sequence *requests = &sender_at(place)->requests;
 
+	if (is_request(packet))
+		requests->lateness.recovery = RECOVERY_ASKED;
 	if (!is_request(packet) || packet->opcode.operation == OPERATION_READ_REQUEST ||
 	    !requests->started || psns_skipped(requests, packet->bth.psn, place.tracked->mtu))
 		return;

@@ -265,6 +265,7 @@ const struct word filter_words[] = {
 	{ "badcrc", test_bad_crc, 0, WORD_PER_SEGMENT },
 	{ "gap", test_mark, MARK_GAP },
 	{ "retransmission", test_mark, MARK_RETRANSMISSION },
+	{ "reordered", test_mark, MARK_REORDERED },
 	{ "duplicate", test_mark, MARK_DUPLICATE },
 	{ 0 },
 };

@@ -17,6 +17,7 @@ enum column {
 	CNPS,
 	CONGESTED,
 	BAD_CRCS,
+	REORDERED,
 	COLUMNS
 };
 
@@ -36,6 +37,7 @@ static const struct {
 	[CNPS] = { "cnps", "CNPs", 5 },
 	[CONGESTED] = { "ecn_marks", "ECN", 5 },
 	[BAD_CRCS] = { "bad_crcs", "badCRC", 6 },
+	[REORDERED] = { "reordered", "reord", 5 },
 };
 
 static const char *const state_names[] = {
@@ -70,6 +72,7 @@ static struct row row_of(const struct connection *connection, unsigned int side)
 			[CNPS] = got->cnps,
 			[CONGESTED] = sent->congested,
 			[BAD_CRCS] = sent->bad_crcs,
+			[REORDERED] = sent->reordered,
 		},
 		.latency = sent->latency,
 	};
@@ -112,8 +115,10 @@ static void put_json_direction(struct fields to, const struct connection *connec
 {
 	json_object(to.out, NULL);
 	put_json_ends(to, connection, side);
-	for (enum column column = 0; column < COLUMNS; column++)
-		put_uint(to, columns[column].key, row->values[column]);
+	for (enum column column = 0; column < COLUMNS; column++) {
+		if (column < REORDERED || row->values[column])
+			put_uint(to, columns[column].key, row->values[column]);
+	}
 	if (row->latency.samples) {
 		json_object(to.out, "ack_latency_ns");
 		put_uint(to, "samples", row->latency.samples);

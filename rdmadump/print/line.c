@@ -227,6 +227,7 @@ static void print_notes(struct printer *printer, const struct packet *packet,
 		end_note(printer);
 	}
 	note_if(printer, analysis->marks & MARK_RETRANSMISSION, YELLOW, "retransmission");
+	note_if(printer, analysis->marks & MARK_REORDERED, PLAIN, "reordered");
 	note_if(printer, analysis->marks & MARK_DUPLICATE, YELLOW, "duplicate");
 	note_if(printer, analysis->marks & MARK_RESTART, YELLOW,
 		"PSN jump: taken as a new connection");

@@ -72,6 +72,7 @@ static void put_findings(struct fields to, const struct packet *packet,
 	if (analysis->marks & MARK_GAP)
 		put_uint(to, "gap", analysis->missing);
 	put_flag(to, "retransmission", analysis->marks & MARK_RETRANSMISSION);
+	put_flag(to, "reordered", analysis->marks & MARK_REORDERED);
 	put_flag(to, "duplicate", analysis->marks & MARK_DUPLICATE);
 	put_flag(to, "restart", analysis->marks & MARK_RESTART);
 	put_flag(to, "error", packet_is_error(packet));
@@ -94,6 +95,8 @@ static void put_json(struct fields to, const struct packet *packet, const struct
 	put_headers(to, packet);
 	if (packet->headers & HEADER_PAUSE)
 		put_pause(to, &packet->pause);
+	if (packet->protocol == PROTOCOL_TCP)
+		put_uint(to, "tcp_seq", packet->tcp.sequence);
 	if (packet->headers & (HEADER_BTH | HEADER_DDP))
 		put_uint(to, "bytes", packet->payload.length);
 	put_frame(to, packet);

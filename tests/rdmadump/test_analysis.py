@@ -30,13 +30,20 @@ def marks(data, *arguments):
     """A word for each packet: "-", or the initials of its marks and the size of its gap."""
     return " ".join(
         (f"g{row['gap']}" if "gap" in row else "") + "r" * ("retransmission" in row)
-        + "d" * ("duplicate" in row) + "j" * ("restart" in row) or "-"
+        + "o" * ("reordered" in row) + "d" * ("duplicate" in row) + "j" * ("restart" in row) or "-"
         for row in rows(*arguments, data=data))
 
 
 CASES = {
     "wrap": ([send(TOP - 1), send(TOP), send(0), send(1)], "- - - -"),
-    "gap over the wrap": ([send(TOP - 1), send(1), send(TOP), send(0), send(1)], "- g2 r r r"),
+    "gap over the wrap": ([send(TOP - 1), send(1), send(TOP), send(0), send(1)], "- g2 o o r"),
+    "reordered": ([send(5), send(8), send(7), send(6), send(9), ack(9)], "- g2 o o - -"),
+    "reordered after a resend": (
+        [send(5), ack(5, syndrome=0x21), send(5), send(7), send(6)], "- - r g1 o"),
+    "late by a timeout": ([send(5), *map(send, range(7, 20)), send(6)], "- g1" + " -" * 12 + " r"),
+    "reordered responses": (
+        [read(0, 3072), response(0, FIRST), response(2, LAST), response(1, MIDDLE)], "- - g1 o"),
+    "reordered and unreliable": ([send(psn, opcode=0x24) for psn in (5, 7, 6)], "- g1 o"),
     "acknowledged before": ([send(5), ack(5), send(5)], "- - rd"),
     "after a NAK": ([send(5), send(7), ack(6, syndrome=0x60), send(6), send(7)], "- g1 - r r"),
     "unreliable": ([send(5, opcode=0x24), send(7, opcode=0x24), send(7, opcode=0x24)], "- g1 d"),
@@ -97,6 +104,12 @@ def test_the_summary_counts_each_thing_once():
     _, title, forward, _ = dump("--flows", data=frames).lines
     assert title == f"{p.A} qp 10 <> {p.B} qp 20, RoCEv2 RC"
     assert forward.split()[:10] == "> 6 2 2064 3 0 1 1 1 1".split()
+
+
+@pytest.mark.parametrize("psns, counts", [([5, 7, 6, 8], (0, 1)), ([5, 7, 6, 7, 8], (2, 0))])
+def test_the_summary_tells_reordering_from_a_resend(psns, counts):
+    flow, = rows("--flows", data=[send(psn) for psn in psns])
+    assert (flow["retransmissions"], flow["reordered"]) == counts
 
 
 def test_only_the_good_copy_of_a_damaged_packet_is_counted():

@@ -1,4 +1,5 @@
 import gzip
+import os
 import struct
 
 import pytest
@@ -139,9 +140,26 @@ def test_a_mistake_destroys_no_file(tmp_path):
     path = tmp_path / "precious.pcap"
     path.write_bytes(p.pcap(FRAMES))
     assert "being read" in dump("-r", path, "-w", path, status=1).errors
+    (tmp_path / "link.pcap").symlink_to(path)
+    (tmp_path / "series.00001.pcap").hardlink_to(path)
+    dump("-r", path, "-w", tmp_path / "link.pcap", status=1)
+    dump("-r", path, "-w", tmp_path / "series.pcap", "-C", "1k", "-W", 1, status=1)
     dump("-w", path, data=b"no capture at all", status=1)
     dump("-w", path, "-i", "no-such-netdev", status=1)
     assert path.read_bytes() == p.pcap(FRAMES)
+
+
+@pytest.mark.parametrize("rotation", [[], ["--rotate-packets", 20]])
+def test_captures_are_private_and_the_sudo_users(tmp_path, rotation):
+    dump("-w", tmp_path / "out", *rotation, data=FRAMES, env={"SUDO_UID": "123", "SUDO_GID": "45"})
+    owner = (os.getuid(), os.getgid()) if os.getuid() else (123, 45)
+    files = list(tmp_path.iterdir())
+    assert {(file.stat().st_uid, file.stat().st_gid) for file in files} == {owner}
+    assert {file.stat().st_mode & 0o777 for file in files} == {0o600}
+    for file in files:
+        file.chmod(0o644)
+    dump("-w", tmp_path / "out", *rotation, data=FRAMES)
+    assert {file.stat().st_mode & 0o777 for file in files} == {0o600}
 
 
 def test_a_full_disk_is_a_failure():

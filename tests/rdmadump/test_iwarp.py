@@ -9,7 +9,8 @@ ALL_GOOD = [(opcode, "ok") for opcode in OPCODES]
 
 
 def segments(frames, *arguments):
-    return [(row["rdmap_opcode"], row["mpa_crc"]) for row in rows(*arguments, data=frames)]
+    return [(row["rdmap_opcode"], row["mpa_crc"]) for row in rows(*arguments, data=frames)
+            if row["protocol"] == "iWARP"]
 
 
 @pytest.mark.parametrize("markers", [False, True])
@@ -75,6 +76,20 @@ def test_reordered_and_repeated_tcp_segments():
     assert segments(frames) == ALL_GOOD
     flow, = rows("--flows", data=frames)
     assert (flow["gaps"], flow["retransmissions"], flow["bytes"]) == (1, 3, 2285)
+
+
+@pytest.mark.parametrize("acks, mark", [(2, "reordered"), (3, "retransmission")])
+@pytest.mark.parametrize("whole", [False, True], ids=["cut", "whole"])
+def test_json_has_every_mark_that_text_has(acks, mark, whole):
+    pieces = p.fpdus(SEGMENTS) if whole else cut(b"".join(p.fpdus(SEGMENTS)), 400)
+    data = iwarp_data(pieces)
+    asking = [p.tcp(25, b"", forward=False, ack=FIRST_BYTE + len(pieces[0]))] * acks
+    frames = iwarp_setup() + [data[0], data[2], *asking, data[1], *data[3:]]
+    found = rows(data=frames)
+    assert [row["gap"] for row in found if "gap" in row] == [len(pieces[1])]
+    assert [row["frame"] for row in found if mark in row] == [5 + acks]
+    text = "\n".join(dump(data=frames).lines)
+    assert text.count(f"[gap: {len(pieces[1])} bytes") == text.count(f"[{mark}]") == 1
 
 
 def test_bytes_that_the_capture_missed():
