@@ -5,11 +5,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static bool exists(const char *folder, const char *name, const char *rest)
+static bool exists(const char *directory, const char *name, const char *rest)
 {
 	char path[128];
 
-	snprintf(path, sizeof(path), "%s%s%s", folder, name, rest);
+	snprintf(path, sizeof(path), "%s%s%s", directory, name, rest);
 	return !access(path, F_OK);
 }
 
@@ -29,9 +29,9 @@ bool host_can_probe(struct buf *why)
 		buf_str(why, "kernel probes need root, or CAP_SYS_ADMIN: try sudo");
 		return false;
 	}
-	if (!exists(BTF_FOLDER, "vmlinux", "")) {
+	if (!exists(BTF_DIRECTORY, "vmlinux", "")) {
 		buf_str(why,
-			"kernel probes need BTF, and " BTF_FOLDER "vmlinux is missing: boot a "
+			"kernel probes need BTF, and " BTF_DIRECTORY "vmlinux is missing: boot a "
 			"kernel built with CONFIG_DEBUG_INFO_BTF, or in a container mount /sys");
 		return false;
 	}
@@ -50,7 +50,7 @@ bool module_can_be_probed(const char *module, struct buf *why)
 			   module);
 		return false;
 	}
-	if (exists("/sys/module/", module, "/initstate") && !exists(BTF_FOLDER, module, "")) {
+	if (exists("/sys/module/", module, "/initstate") && !exists(BTF_DIRECTORY, module, "")) {
 		buf_printf(why,
 			   "the module %s has no BTF: use one built with "
 			   "CONFIG_DEBUG_INFO_BTF_MODULES",

@@ -5,7 +5,7 @@
 
 #include "text/buf.h"
 
-#define BTF_FOLDER "/sys/kernel/btf/"
+#define BTF_DIRECTORY "/sys/kernel/btf/"
 
 /* Whether this process has the privilege. */
 bool host_grants_probes(void);

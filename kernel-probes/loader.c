@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "host.h"
+#include "host/proc.h"
 #include "images.h"
 #include "probes.h"
 #include "types.h"
@@ -59,14 +61,14 @@ static uint32_t ring_size_for(size_t wanted)
 /* A plan, while it is being loaded. */
 struct loading {
 	const struct probe_plan *plan;
-	char types[32]; /* the path of the kernel's types that it uses; empty for all */
+	struct proc_path types; /* the path of the kernel's types that it uses; empty for all */
 };
 
 /* With every program turned off. */
 static struct bpf_object *open_image(const struct loading *loading)
 {
 	LIBBPF_OPTS(bpf_object_open_opts, options,
-		    .btf_custom_path = *loading->types ? loading->types : NULL);
+		    .btf_custom_path = *loading->types.text ? loading->types.text : NULL);
 	const struct probe_plan *plan = loading->plan;
 	size_t size;
 	const void *bytes = image_bytes(plan->image, &size);
@@ -91,7 +93,8 @@ static struct bpf_program *program_of(const struct bpf_object *object, const str
 }
 
 /* Turns on a feature's programs, if the kernel has all their targets. */
-static bool aim(struct bpf_object *object, const struct feature *feature, struct buf *why)
+static bool enable_feature(struct bpf_object *object, const struct feature *feature,
+			   struct buf *why)
 {
 	for_each_hook(hook, feature) {
 		int err = bpf_program__set_attach_target(program_of(object, hook), 0, hook->target);
@@ -119,7 +122,7 @@ static bool choose_features(struct probes *probes, struct buf *messages)
 
 		if (state->feature.is_fallback && !needs_fallback)
 			continue;
-		state->is_on = aim(probes->object, &state->feature, &why);
+		state->is_on = enable_feature(probes->object, &state->feature, &why);
 		if (!state->feature.is_fallback)
 			needs_fallback = !state->is_on;
 		if (!state->is_on && !give_up(state, &why, messages))
@@ -137,7 +140,7 @@ static struct bpf_object *open_features(const struct loading *loading,
 
 	for (size_t i = 0; object && i < count; i++) {
 		if (states[i].is_on)
-			aim(object, &states[i].feature, &unused);
+			enable_feature(object, &states[i].feature, &unused);
 	}
 	buf_free(&unused);
 	return object;
@@ -169,8 +172,8 @@ static struct feature_state *find_refused(struct probes *probes)
 }
 
 /* Loading it alone, with room for a whole log, gives the verifier's own errno and words. */
-static void explain_verdict(const struct loading *loading, const struct feature_state *state,
-			    struct buf *why)
+static void explain_verifier_error(const struct loading *loading, const struct feature_state *state,
+				   struct buf *why)
 {
 	struct bpf_object *alone = open_features(loading, state, 1);
 	int err = alone ? bpf_object__load(alone) : -ENOMEM;
@@ -192,7 +195,7 @@ static bool load_what_works(struct probes *probes, const struct loading *loading
 			buf_char(messages, '\n');
 			return false;
 		}
-		explain_verdict(loading, refused, &why);
+		explain_verifier_error(loading, refused, &why);
 		if (!give_up(refused, &why, messages))
 			return false;
 		bpf_object__close(probes->object);
@@ -223,9 +226,9 @@ static int prepare_types(struct loading *loading)
 	int fd = object ? collect_kernel_types(bpf_object__btf(object)) : -1;
 
 	bpf_object__close(object);
-	snprintf(loading->types, sizeof(loading->types), "/proc/self/fd/%d", fd);
-	if (access(loading->types, R_OK))
-		*loading->types = '\0';
+	loading->types = proc_path(0, "fd/%d", fd);
+	if (access(loading->types.text, R_OK))
+		*loading->types.text = '\0';
 	return fd;
 }
 
@@ -237,12 +240,8 @@ struct probes *probes_load(const struct probe_plan *plan, struct buf *messages)
 	}
 
 	struct probes *probes =
-		calloc(1, sizeof(*probes) + plan->feature_count * sizeof(probes->features[0]));
+		allocate(sizeof(*probes) + plan->feature_count * sizeof(probes->features[0]));
 
-	if (!probes) {
-		buf_str(messages, "out of memory\n");
-		return NULL;
-	}
 	probes->feature_count = plan->feature_count;
 	for (size_t i = 0; i < plan->feature_count; i++)
 		probes->features[i].feature = plan->features[i];

@@ -14,6 +14,6 @@ endif
 
 # Users include "kernel-probes/plans.h".
 kernel_probes = declare_dependency(
-  link_with: static_library('kernel_probes', probes_sources, dependencies: [libbpf, text]),
+  link_with: static_library('kernel_probes', probes_sources, dependencies: [libbpf, host]),
   include_directories: include_directories('..'),
-  dependencies: [libbpf, text])
+  dependencies: [libbpf, host])

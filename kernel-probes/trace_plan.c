@@ -5,6 +5,7 @@
 
 #include "base/count.h"
 #include "host.h"
+#include "host/proc.h"
 #include "plans.h"
 
 #define FIRST_PID_NAMESPACE 0xeffffffcU
@@ -190,7 +191,7 @@ static uint32_t own_pid_namespace(void)
 {
 	struct stat status;
 
-	if (stat("/proc/self/ns/pid", &status) || status.st_ino == FIRST_PID_NAMESPACE)
+	if (stat(proc_path(0, "ns/pid").text, &status) || status.st_ino == FIRST_PID_NAMESPACE)
 		return 0;
 	return status.st_ino;
 }

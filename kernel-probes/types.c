@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/count.h"
 #include "host.h"
 
 #define MOST_WANTED 256
@@ -109,7 +110,7 @@ static void collect_from(struct collection *collection, const struct btf *source
 		struct wanted *wanted = bsearch(&key, collection->wanted, collection->wanted_count,
 						sizeof(key), by_name);
 
-		/* Namesakes in the kernel itself are all kept, for libbpf to choose among. */
+		/* The kernel's types of one name are all kept, for libbpf to choose among. */
 		if (wanted && (first == 1 || !wanted->is_found)) {
 			copy_type(collection, id);
 			wanted->is_found = true;
@@ -120,17 +121,17 @@ static void collect_from(struct collection *collection, const struct btf *source
 
 static void collect(struct collection *collection)
 {
-	struct btf *kernel = btf__parse_raw(BTF_FOLDER "vmlinux");
+	struct btf *kernel = btf__parse_raw(BTF_DIRECTORY "vmlinux");
 
 	if (!kernel) {
 		collection->failed = true;
 		return;
 	}
 	collect_from(collection, kernel, 1);
-	for (size_t i = 0; i < sizeof(modules) / sizeof(*modules); i++) {
+	for (size_t i = 0; i < COUNT(modules); i++) {
 		char path[64];
 
-		snprintf(path, sizeof(path), BTF_FOLDER "%s", modules[i]);
+		snprintf(path, sizeof(path), BTF_DIRECTORY "%s", modules[i]);
 
 		struct btf *module = btf__parse_raw_split(path, kernel);
 

@@ -56,7 +56,7 @@ leaves out every post and completion, or *rxe_drop*, those probes are not attach
 	As the verbs of the same names, but they return 0 or a negative errno.
 
 *ib_uverbs_command*
-	A process failed to make, change or destroy an object, and no record above
+	A process failed to create, change or destroy an object, and no record above
 	says so: a CQ that is too large, or a port that does not exist.
 
 *cma_bind_addr*, *cma_resolve_addr*, *cma_resolve_route*, *cma_listen*, *cma_connect*, *cma_accept*, *cma_reject*, *cma_disconnect*, *cma_destroy_id*

@@ -61,7 +61,7 @@ Numbers are decimal, or hex after 0x. A _SIZE_ takes k, M, G, KiB, MiB or GiB.
 
 *--pid* _PID_
 	Select only what goes to or from the QPs of one process, including those
-	it makes later, and their CM messages. See *OWNERS*.
+	it creates later, and their CM messages. See *OWNERS*.
 
 *-v*, *--verbose*
 	Also show the frame's number, every header, and the packet's comment.
@@ -161,7 +161,7 @@ segments could match, since the rest cannot be read without them.
 Capturing needs root or CAP_NET_RAW. Kernel probes need root or CAP_SYS_ADMIN, and
 Linux 6.1 or later with BTF; they end with *rdmadump*, however that ends. Once the sources and the file are open,
 every capability is dropped and root becomes another user; when files rotate, a
-second process stays behind only to make them. SIGINT, SIGTERM and SIGHUP stop
+second process stays behind only to create them. SIGINT, SIGTERM and SIGHUP stop
 the intake, and what has been taken in is still written. Then the counts of
 packets and drops go to standard error.
 
@@ -301,9 +301,9 @@ protocol's.
 
 # WIRESHARK
 
-Through a link in Wireshark's extcap folder, each RDMA device appears in its
+Through a link in Wireshark's extcap directory, each RDMA device appears in its
 interface list as *rdma:*_DEVICE_, and its capture filter is a _FILTER_ as above.
-Installing with the prefix /usr makes that link. Otherwise make one in the folder
+Installing with the prefix /usr creates that link. Otherwise create one in the directory
 that *tshark -G folders* names:
 
 ```

@@ -2,7 +2,7 @@ rdmamsg_connect(3) "rdmascope"
 
 # NAME
 
-rdmamsg_listen, rdmamsg_accept, rdmamsg_connect, rdmamsg_shutdown, rdmamsg_abort, rdmamsg_close - make and end connections
+rdmamsg_listen, rdmamsg_accept, rdmamsg_connect, rdmamsg_shutdown, rdmamsg_abort, rdmamsg_close - open and close connections
 
 # SYNOPSIS
 

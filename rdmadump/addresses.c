@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "message.h"
+#include "base/memory.h"
 #include "rdmares/sysfs.h"
 
 /* A GID table has up to 1,024 entries, and is filled from the start. */
@@ -13,13 +13,7 @@
 
 static void add(struct local_addresses *addresses, struct address address, uint32_t device)
 {
-	struct local_address *all =
-		reallocarray(addresses->all, addresses->count + 1, sizeof(*all));
-
-	if (!all)
-		die("out of memory");
-	all[addresses->count++] = (struct local_address){ address, device };
-	addresses->all = all;
+	*APPEND(addresses->all, addresses->count) = (struct local_address){ address, device };
 }
 
 static bool read_gid(const char *device, uint32_t port, unsigned int index, struct address *gid)

@@ -1,4 +1,4 @@
-/* Wireshark runs this program from its extcap folder to list and capture devices: extcap(4). */
+/* Wireshark runs this program from its extcap directory to list and capture devices: extcap(4). */
 #include <fcntl.h>
 #include <getopt.h>
 #include <stdio.h>

@@ -6,10 +6,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "message.h"
 #include "pipeline.h"
 #include "run.h"
 #include "signals.h"
+#include "text/message.h"
 
 struct reading {
 	int fd;
@@ -58,11 +58,12 @@ static bool report_interfaces(const struct reading *reading)
 			link_type = interface->link_type;
 	}
 	if (dropped)
-		say("%s: the capture dropped %" PRIu64 " packet%s, so a gap may be its own",
-		    reading->name, dropped, plural(dropped));
+		print_message("%s: the capture dropped %" PRIu64
+			      " packet%s, so a gap may be its own",
+			      reading->name, dropped, plural(dropped));
 	if (unsupported)
-		say("%s: link type %u is not supported, and its frames were skipped", reading->name,
-		    link_type);
+		print_message("%s: link type %u is not supported, and its frames were skipped",
+			      reading->name, link_type);
 	return !count || unsupported < count;
 }
 
@@ -71,12 +72,13 @@ static void report_silence(const struct reading *reading)
 	const struct pipeline *pipeline = &reading->pipeline;
 
 	if (!pipeline->packets)
-		say("%s: no RDMA packets in %" PRIu64 " frame%s", reading->name, pipeline->frames,
-		    plural(pipeline->frames));
+		print_message("%s: no RDMA packets in %" PRIu64 " frame%s", reading->name,
+			      pipeline->frames, plural(pipeline->frames));
 	else if (pipeline->options->pid && !pipeline->selected)
-		say("%s: no packet is known to be process %d's; in a file, --pid needs the comments "
-		    "of a pcapng capture by rdmadump, or the process still running",
-		    reading->name, pipeline->options->pid);
+		print_message(
+			"%s: no packet is known to be process %d's; in a file, --pid needs the comments "
+			"of a pcapng capture by rdmadump, or the process still running",
+			reading->name, pipeline->options->pid);
 }
 
 static bool read_frames(struct reading *reading)
@@ -88,7 +90,7 @@ static bool read_frames(struct reading *reading)
 
 	/* A mistaken -r must not cost the user the file that -w names. */
 	if (!more && !capfile_interface_count(reading->reader) && capfile_error(reading->reader)) {
-		say("%s: %s", reading->name, capfile_error(reading->reader));
+		print_message("%s: %s", reading->name, capfile_error(reading->reader));
 		return false;
 	}
 	if (options->write_path)
@@ -103,7 +105,7 @@ static bool read_frames(struct reading *reading)
 
 	succeeded &= report_interfaces(reading);
 	if (capfile_error(reading->reader)) {
-		say("%s: %s", reading->name, capfile_error(reading->reader));
+		print_message("%s: %s", reading->name, capfile_error(reading->reader));
 		return false;
 	}
 	if (succeeded)
@@ -121,14 +123,14 @@ int run_file(const struct options *options, const struct filter *filter)
 	};
 
 	if (reading.fd < 0)
-		die("cannot read %s: %s", reading.name, strerror(errno));
+		exit_with_errno(EXIT_FAILURE, "cannot read %s", reading.name);
 	if (isatty(reading.fd))
 		usage_error(
 			"-r would read a capture from the terminal: pipe one in or name a file");
 	signals_catch();
 	reading.reader = capfile_open(reading.fd, before_read, &reading);
 	if (!reading.reader)
-		die("out of memory");
+		exit_with_message(EXIT_FAILURE, "out of memory");
 	if (options->pid)
 		reading.pipeline.owners = owners_new(OWNERS_ONCE);
 

@@ -7,12 +7,12 @@
 
 #include "base/clock.h"
 #include "capfile/writer.h"
-#include "message.h"
 #include "pipeline.h"
 #include "privileges.h"
 #include "run.h"
 #include "signals.h"
 #include "sources/choose.h"
+#include "text/message.h"
 
 /* How long a stopped source that still expects frames may stay silent. */
 #define DRAIN_SILENCE_NS (300 * MILLISECOND)
@@ -137,12 +137,12 @@ static void report(const struct capture *capture)
 	const struct pipeline *pipeline = &capture->pipeline;
 
 	if (pipeline->selected == pipeline->packets)
-		say("%" PRIu64 " packet%s captured", pipeline->selected,
-		    plural(pipeline->selected));
+		print_message("%" PRIu64 " packet%s captured", pipeline->selected,
+			      plural(pipeline->selected));
 	else
-		say("%" PRIu64 " packet%s captured, of %" PRIu64 " RDMA packet%s seen",
-		    pipeline->selected, plural(pipeline->selected), pipeline->packets,
-		    plural(pipeline->packets));
+		print_message("%" PRIu64 " packet%s captured, of %" PRIu64 " RDMA packet%s seen",
+			      pipeline->selected, plural(pipeline->selected), pipeline->packets,
+			      plural(pipeline->packets));
 	for (size_t i = 0; i < capture->sources.count; i++)
 		capture->sources.open[i]->ops->report(capture->sources.open[i]);
 	if (!pipeline->packets)
@@ -163,7 +163,9 @@ static void start_owners(struct pipeline *pipeline)
 	if (wants_owners(pipeline->options))
 		pipeline->owners = owners_new(pid ? OWNERS_AT_ANY_COST : OWNERS_IF_CHEAP);
 	if (pid && !pipeline->owners)
-		die("--pid: this host's RDMA objects cannot be listed, so no packet has an owner");
+		exit_with_message(
+			EXIT_FAILURE,
+			"--pid: this host's RDMA objects cannot be listed, so no packet has an owner");
 }
 
 static void start_writing(struct capture *capture)
@@ -184,7 +186,7 @@ int run_live(const struct options *options, const struct filter *filter)
 
 	privileges_check_user(options->user);
 	if (options->pid && kill(options->pid, 0) && errno == ESRCH)
-		die("--pid: there is no process %d", options->pid);
+		exit_with_message(EXIT_FAILURE, "--pid: there is no process %d", options->pid);
 	signals_catch();
 	sources_open(&capture.sources, options);
 	start_owners(&capture.pipeline);
@@ -196,7 +198,7 @@ int run_live(const struct options *options, const struct filter *filter)
 	for (size_t i = 0; i < capture.sources.count; i++) {
 		const struct capfile_interface *interface = &capture.sources.open[i]->interface;
 
-		say("listening on %s (%s)", interface->name, interface->description);
+		print_message("listening on %s (%s)", interface->name, interface->description);
 	}
 
 	take_frames(&capture);

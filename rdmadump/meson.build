@@ -26,7 +26,7 @@ rdmadump_core = declare_dependency(
   dependencies: [capfile, flows])
 
 executable('rdmadump',
-  'addresses.c', 'extcap.c', 'file.c', 'live.c', 'main.c', 'message.c', 'options.c', 'owners.c',
+  'addresses.c', 'extcap.c', 'file.c', 'live.c', 'main.c', 'options.c', 'owners.c',
   'pipeline.c', 'privileges.c', 'rotation.c', 'savefile.c', 'signals.c',
   'sources/adapter_clock.c', 'sources/choose.c', 'sources/inventory.c', 'sources/netdev.c',
   'sources/sniffer.c', 'sources/sniffer_setup.c',

@@ -8,8 +8,9 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/count.h"
 #include "capfile/interface.h"
-#include "message.h"
+#include "text/message.h"
 #include "text/units.h"
 
 static const char help[] =
@@ -87,11 +88,14 @@ static _Noreturn void point_to_help(void)
 
 void usage_error(const char *format, ...)
 {
+	struct buf text = { 0 };
 	va_list args;
 
 	va_start(args, format);
-	vsay(format, args);
+	buf_vprintf(&text, format, args);
 	va_end(args);
+	print_message("%s", buf_text(&text));
+	buf_free(&text);
 	point_to_help();
 }
 
@@ -122,7 +126,7 @@ static uint64_t size(const char *option, uint64_t bare_unit, uint64_t most)
 	char text[32];
 
 	snprintf(text, sizeof(text), "%s", optarg);
-	for (size_t i = 0; i < sizeof(units) / sizeof(units[0]) && digits < sizeof(text); i++) {
+	for (size_t i = 0; i < COUNT(units) && digits < sizeof(text); i++) {
 		if (!strcasecmp(optarg + digits, units[i].suffix)) {
 			unit = units[i].unit;
 			text[digits] = '\0';

@@ -37,3 +37,8 @@ struct options options_default(void);
 /* Exits after --help, --version or a mistake. */
 void options_parse(struct options *options, int argc, char **argv);
 _Noreturn void usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}

@@ -5,8 +5,10 @@
 
 #include "addresses.h"
 #include "base/clock.h"
-#include "message.h"
+#include "base/memory.h"
+#include "host/proc.h"
 #include "rdmares/constants.h"
+#include "text/message.h"
 
 #define CACHE_BITS 14
 #define ADDRESS_INTERVAL_NS (5 * SECOND)
@@ -163,19 +165,10 @@ static const struct rdmares_owner *search(const struct owners *owners, const str
 
 static void read_process_name(struct owner *owner)
 {
-	char path[32];
+	size_t length = proc_read(owner->pid, "comm", owner->name, sizeof(owner->name));
 
-	snprintf(path, sizeof(path), "/proc/%d/comm", owner->pid);
-
-	FILE *file = fopen(path, "re");
-
-	if (!file)
-		return;
-
-	size_t length = fread(owner->name, 1, sizeof(owner->name), file);
-
+	/* The kernel ends the name with a newline. */
 	owner->name[length ? length - 1 : 0] = '\0';
-	fclose(file);
 }
 
 /* If nobody has the end any more, its last packets are still the last owner's. */
@@ -278,10 +271,8 @@ const struct ownership *owners_find(struct owners *owners, const struct packet *
 
 struct owners *owners_new(enum owners_effort effort)
 {
-	struct owners *owners = calloc(1, sizeof(*owners));
+	struct owners *owners = allocate(sizeof(*owners));
 
-	if (!owners)
-		die("out of memory");
 	owners->effort = effort;
 	if (!refresh(owners))
 		return owners;

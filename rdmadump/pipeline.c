@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "message.h"
+#include "text/message.h"
 #include "text/terminal.h"
 
 #define FLUSH_SIZE ((size_t)64 * 1024)
@@ -21,7 +21,7 @@ static void flush_printer(struct pipeline *pipeline)
 	int err = buf_flush(&pipeline->printer.out, STDOUT_FILENO);
 
 	if (err && err != -EPIPE && !pipeline->failed)
-		say("cannot write to standard output: %s", strerror(-err));
+		print_message("cannot write to standard output: %s", strerror(-err));
 	stop_for(pipeline, err);
 }
 
@@ -170,9 +170,10 @@ bool pipeline_finish(struct pipeline *pipeline)
 	if (pipeline->savefile)
 		stop_for(pipeline, savefile_close(pipeline->savefile));
 	if (evicted && (pipeline->options->flows || pipeline->options->print))
-		say("the flow table holds %d connections, so the idlest was closed %" PRIu64
-		    " time%s; one that went on was followed afresh",
-		    FLOWS_MAX_CONNECTIONS, evicted, plural(evicted));
+		print_message(
+			"the flow table holds %d connections, so the idlest was closed %" PRIu64
+			" time%s; one that went on was followed afresh",
+			FLOWS_MAX_CONNECTIONS, evicted, plural(evicted));
 	buf_free(&pipeline->printer.out);
 	buf_free(&pipeline->comment);
 	return !pipeline->failed;

@@ -9,8 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "message.h"
 #include "options.h"
+#include "text/message.h"
 #include "text/units.h"
 
 #define NOBODY 65534
@@ -39,10 +39,10 @@ static void change_user(const char *user)
 	if (!setgroups(0, NULL) && !setresgid(gid, gid, gid) && !setresuid(uid, uid, uid))
 		return;
 	if (user)
-		die("cannot become %s: %s", user, strerror(errno));
+		exit_with_errno(EXIT_FAILURE, "cannot become %s", user);
 	/* A container may have no other user. */
-	say("cannot become user %u (%s); going on as root, with no capabilities", uid,
-	    strerror(errno));
+	print_message("cannot become user %u (%s); going on as root, with no capabilities", uid,
+		      strerror(errno));
 }
 
 void privileges_drop(const char *user)
@@ -53,5 +53,5 @@ void privileges_drop(const char *user)
 	if (!geteuid())
 		change_user(user);
 	if (syscall(SYS_capset, &header, none) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
-		die("cannot drop privileges: %s", strerror(errno));
+		exit_with_errno(EXIT_FAILURE, "cannot drop privileges");
 }

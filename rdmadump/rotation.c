@@ -12,12 +12,12 @@
 #include <unistd.h>
 
 #include "base/output_file.h"
-#include "message.h"
 #include "text/buf.h"
+#include "text/message.h"
 
 struct rotation {
 	int socket;
-	pid_t maker;
+	pid_t creator;
 };
 
 union descriptor_message {
@@ -52,7 +52,7 @@ static int create_anew(const char *path)
 static int create(const char *path, const char *input, int (*open_file)(const char *path))
 {
 	if (is_input(path, input)) {
-		say("%s is the file being read: writing it would destroy it", path);
+		print_message("%s is the file being read: writing it would destroy it", path);
 		return -EINVAL;
 	}
 
@@ -60,7 +60,7 @@ static int create(const char *path, const char *input, int (*open_file)(const ch
 
 	if (fd >= 0)
 		return fd;
-	say("cannot write %s: %s", path, strerror(errno));
+	print_errno("cannot write %s", path);
 	return -errno;
 }
 
@@ -99,7 +99,7 @@ static void send_descriptor(int socket, int fd)
 	sendmsg(socket, &message, MSG_NOSIGNAL);
 }
 
-static _Noreturn void make_files(int socket, const char *path, uint64_t keep, const char *input)
+static _Noreturn void create_files(int socket, const char *path, uint64_t keep, const char *input)
 {
 	struct buf name = { 0 };
 	char request;
@@ -126,14 +126,14 @@ struct rotation *rotation_start(const char *path, uint64_t keep, const char *inp
 	int sockets[2];
 
 	if (!rotation || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets))
-		die("cannot prepare to rotate files: %s", strerror(errno));
+		exit_with_errno(EXIT_FAILURE, "cannot prepare to rotate files");
 	rotation->socket = sockets[0];
-	rotation->maker = fork();
-	if (rotation->maker < 0)
-		die("cannot prepare to rotate files: %s", strerror(errno));
-	if (!rotation->maker) {
+	rotation->creator = fork();
+	if (rotation->creator < 0)
+		exit_with_errno(EXIT_FAILURE, "cannot prepare to rotate files");
+	if (!rotation->creator) {
 		close(sockets[0]);
-		make_files(sockets[1], path, keep, input);
+		create_files(sockets[1], path, keep, input);
 	}
 	close(sockets[1]);
 	return rotation;
@@ -153,7 +153,7 @@ int rotation_next(struct rotation *rotation)
 
 	if (TEMP_FAILURE_RETRY(send(rotation->socket, &byte, 1, MSG_NOSIGNAL)) != 1 ||
 	    TEMP_FAILURE_RETRY(recvmsg(rotation->socket, &message, MSG_CMSG_CLOEXEC)) != 1)
-		say("cannot start the next file: the process that makes them has gone");
+		print_message("cannot start the next file: the process that creates them has gone");
 	else if (CMSG_FIRSTHDR(&message))
 		memcpy(&fd, CMSG_DATA(&control.header), sizeof(fd));
 	return fd;
@@ -162,6 +162,6 @@ int rotation_next(struct rotation *rotation)
 void rotation_end(struct rotation *rotation)
 {
 	close(rotation->socket);
-	waitpid(rotation->maker, NULL, 0);
+	waitpid(rotation->creator, NULL, 0);
 	free(rotation);
 }

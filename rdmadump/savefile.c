@@ -4,9 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "capfile/writer.h"
-#include "message.h"
 #include "rotation.h"
+#include "text/message.h"
 
 #define FLUSH_SIZE ((size_t)256 * 1024)
 /* More than a frame's block takes beside its bytes and comment, and than a statistics block. */
@@ -34,8 +35,8 @@ static int fail(struct savefile *savefile, int err)
 	const char *path = savefile->options->write_path;
 
 	if (err && !savefile->err && err != -EPIPE)
-		say("cannot write %s: %s", strcmp(path, "-") ? path : "to standard output",
-		    strerror(-err));
+		print_message("cannot write %s: %s",
+			      strcmp(path, "-") ? path : "to standard output", strerror(-err));
 	if (!savefile->err)
 		savefile->err = err;
 	return savefile->err;
@@ -56,8 +57,9 @@ static int declare(struct savefile *savefile, uint32_t index,
 		savefile->interface_limit = index + 1;
 	if (capfile_declare(&savefile->writer, index, interface))
 		return 0;
-	say("%s: a pcap file holds one link type, and these packets have several: write .pcapng",
-	    savefile->options->write_path);
+	print_message(
+		"%s: a pcap file holds one link type, and these packets have several: write .pcapng",
+		savefile->options->write_path);
 	savefile_flush(savefile);
 	savefile->err = -EINVAL;
 	return savefile->err;
@@ -154,12 +156,10 @@ int savefile_write(struct savefile *savefile, const struct frame *frame,
 
 struct savefile *savefile_open(const struct options *options, struct statistics_source source)
 {
-	struct savefile *savefile = calloc(1, sizeof(*savefile));
+	struct savefile *savefile = allocate(sizeof(*savefile));
 	const char *path = options->write_path;
 	int fd = STDOUT_FILENO;
 
-	if (!savefile)
-		die("out of memory");
 	savefile->options = options;
 	savefile->source = source;
 	if (options->rotate_bytes || options->rotate_packets) {

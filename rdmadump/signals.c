@@ -2,13 +2,13 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <string.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
 
-#include "message.h"
+#include "text/message.h"
 
 /* timeout and sudo may each deliver one signal twice, so only a third means impatience. */
-#define PATIENCE 2
+#define ORDERLY_STOPS 2
 
 static volatile sig_atomic_t requests;
 static int descriptor = -1;
@@ -17,7 +17,7 @@ static void on_signal(int number)
 {
 	int saved = errno;
 
-	if (++requests > PATIENCE) {
+	if (++requests > ORDERLY_STOPS) {
 		signal(number, SIG_DFL);
 		raise(number);
 	}
@@ -32,7 +32,7 @@ void signals_catch(void)
 
 	descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (descriptor < 0)
-		die("cannot wait for signals: %s", strerror(errno));
+		exit_with_errno(EXIT_FAILURE, "cannot wait for signals");
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
 	/* Under nohup it is ignored, and stays so. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/count.h"
 #include "format.h"
 #include "reading.h"
 
@@ -158,7 +159,7 @@ static bool refuse(struct capfile_reader *reader, const uint8_t *magic)
 		{ "BZh", "bzip2" },
 	};
 
-	for (size_t i = 0; i < sizeof(compressors) / sizeof(compressors[0]); i++) {
+	for (size_t i = 0; i < COUNT(compressors); i++) {
 		if (!memcmp(magic, compressors[i].magic, 3))
 			return reader_fail(reader, "compressed with %s: pipe it through %s -dc",
 					   compressors[i].program, compressors[i].program);

@@ -86,7 +86,7 @@ void measure_latency(struct place requester, uint32_t psn, uint64_t time, struct
 	latency->total += analysis->latency;
 }
 
-uint64_t vantage_of(const struct packet *packet)
+uint64_t capture_point_of(const struct packet *packet)
 {
 	return (uint64_t)packet->frame->interface << 32 | packet->tap;
 }
@@ -96,7 +96,7 @@ bool is_second_copy(struct place place, const struct packet *packet, uint64_t id
 	struct sender *sender = sender_at(place);
 	bool copy = identity == sender->last_identity &&
 		    (packet->frame->time - sender->last_time < COPY_WINDOW_NS ||
-		     vantage_of(packet) != sender->vantage);
+		     capture_point_of(packet) != sender->capture_point);
 
 	sender->last_identity = identity;
 	sender->last_time = packet->frame->time;

@@ -52,7 +52,7 @@ struct sender {
 	/* To tell a packet that was captured twice from one that was sent twice. */
 	uint64_t last_time;
 	uint64_t last_identity;
-	uint64_t vantage;
+	uint64_t capture_point;
 
 	struct tcp_sender *tcp;
 };
@@ -135,7 +135,7 @@ void measure_latency(struct place requester, uint32_t psn, uint64_t time,
 /* Whether the packet only repeats, in the capture, the last one that its sender sent. */
 bool is_second_copy(struct place place, const struct packet *packet, uint64_t identity);
 /* Where a packet was captured: which interface of which capture. */
-uint64_t vantage_of(const struct packet *packet);
+uint64_t capture_point_of(const struct packet *packet);
 
 /* Tries to join a responder with the requester that it answers. Returns its place afterwards. */
 struct place pair(struct flows *flows, struct place responder, const struct packet *packet);

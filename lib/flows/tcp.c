@@ -191,7 +191,7 @@ static void mark_segment(struct flows *flows, struct place place, const struct p
 	if (skipped > 0) {
 		analysis->marks |= MARK_GAP;
 		analysis->missing = skipped;
-	} else if (skipped < 0 && (copy || vantage_of(packet) != sender->vantage)) {
+	} else if (skipped < 0 && (copy || capture_point_of(packet) != sender->capture_point)) {
 		analysis->marks |= MARK_DUPLICATE;
 		return;
 	} else if (skipped == -1 && packet->payload.length == 1) {
@@ -203,7 +203,7 @@ static void mark_segment(struct flows *flows, struct place place, const struct p
 	if (distance(end, tcp->highest) > 0) {
 		note_advance(&tcp->lateness, packet, skipped > 0);
 		tcp->highest = end;
-		sender->vantage = vantage_of(packet);
+		sender->capture_point = capture_point_of(packet);
 	}
 	pending_add(&sender->pending, (struct request){ packet->frame->time, end & PSN_MASK },
 		    &flows->history);

@@ -67,7 +67,7 @@ static bool go_back(struct place place, struct sequence *sequence, const struct 
 {
 	if (fresh)
 		count_payload(place, packet);
-	if (!fresh && vantage_of(packet) != sender_at(place)->vantage) {
+	if (!fresh && capture_point_of(packet) != sender_at(place)->capture_point) {
 		analysis->marks |= MARK_DUPLICATE;
 		return false;
 	}
@@ -99,7 +99,7 @@ static void follow_request(struct flows *flows, struct place place, const struct
 		sequence_advance(requests, psn, skipped, &flows->history);
 		requests->read_length = read_length;
 		requests->open_ended = is_read && !(packet->headers & HEADER_RETH);
-		sender->vantage = vantage_of(packet);
+		sender->capture_point = capture_point_of(packet);
 		count_payload(place, packet);
 	} else {
 		uint32_t count = psns_taken(read_length, mtu ? mtu : LARGEST_MTU);
@@ -165,7 +165,7 @@ static void follow_read_response(struct flows *flows, struct place place,
 	note_advance(&responses->lateness, packet, analysis->marks & MARK_GAP);
 	sequence_advance(responses, psn, ahead - 1, &flows->history);
 	responder->inside_response = !packet->opcode.last;
-	responder->vantage = vantage_of(packet);
+	responder->capture_point = capture_point_of(packet);
 	count_payload(place, packet);
 }
 
@@ -322,7 +322,7 @@ void follow_transport(struct flows *flows, const struct packet *packet, struct a
 		place = start(flows, &key, packet);
 	table_touch(flows, place.tracked, packet->frame->time);
 	if (!end_at(place)->sent.packets++)
-		sender_at(place)->vantage = vantage_of(packet);
+		sender_at(place)->capture_point = capture_point_of(packet);
 	end_at(place)->sent.bad_crcs += packet->crc == CHECK_BAD;
 	end_at(place)->sent.congested += packet_met_congestion(packet);
 

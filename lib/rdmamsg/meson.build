@@ -12,13 +12,13 @@ rdmamsg_protocol_sources = files(
   'conn/backlog.c', 'conn/closing.c', 'conn/conn.c', 'conn/dial.c', 'conn/frame.c',
   'conn/handshake.c', 'conn/incoming.c', 'conn/messages.c', 'conn/outgoing.c', 'conn/regions.c',
   'conn/requests.c', 'conn/stream.c',
-  'core/address.c', 'core/beacon.c', 'core/control.c', 'core/error.c', 'core/handle.c',
+  'core/address.c', 'core/poll_fd.c', 'core/control.c', 'core/error.c', 'core/handle.c',
   'core/inbox.c', 'core/receive.c', 'core/settings.c', 'core/wait.c',
   'link/link.c', 'link/slots.c')
 
 librdmamsg = shared_library('rdmamsg', rdmamsg_protocol_sources,
   'conn/listener.c', 'core/engine.c', 'core/exit.c',
-  'datagram/bind.c', 'datagram/endpoint.c', 'datagram/groups.c', 'datagram/inquiry.c',
+  'datagram/bind.c', 'datagram/endpoint.c', 'datagram/groups.c', 'datagram/lookup.c',
   'datagram/paths.c', 'datagram/port.c', 'datagram/table.c',
   'link/context.c', 'link/rdma.c', 'link/rdma_queues.c', 'link/tcp.c', 'link/verbs.c',
   dependencies: [rdmamsg_verbs, rdmamsg_cm, dependency('threads')],
@@ -43,7 +43,7 @@ executable('rdmacat',
 # The binding is plain Python, over ctypes.
 rdmamsg_python = import('python').find_installation(required: false)
 if rdmamsg_python.found()
-  # For /usr/local, meson's choice is a folder that Debian's Python does not search.
+  # For /usr/local, meson's choice is a directory that Debian's Python does not search.
   python_site = run_command(rdmamsg_python, '-c',
     'import sysconfig; print(sysconfig.get_path("purelib"))', check: true).stdout().strip()
   if not python_site.startswith(get_option('prefix') / 'lib/')

@@ -14,15 +14,15 @@
 
 /* A shorter reply had room left even in the kernel's smallest buffer, so it was the last. */
 #define FULL_REPLY_BYTES 2048
-/* The search of a seam ends after this many unused ids in a row. */
-#define SEAM_MISSES 32
+/* The search between two replies ends after this many unused ids in a row. */
+#define BOUNDARY_MISSES 32
 
 struct listing {
 	struct nldev *nldev;
 	uint32_t device;
 	enum rdmares_kind kind;
 	struct rdmares_table *table;
-	struct rdmares_table seams; /* the last object of each full reply */
+	struct rdmares_table boundaries; /* the last object of each full reply */
 	struct rdmares_table skipped;
 };
 
@@ -44,7 +44,7 @@ static int on_dump(const struct nlmsghdr *message, void *context)
 
 	if (err || message->nlmsg_len < FULL_REPLY_BYTES || !table->count)
 		return err;
-	return add_copy(&listing->seams, &table->objects[table->count - 1]);
+	return add_copy(&listing->boundaries, &table->objects[table->count - 1]);
 }
 
 static int on_object(const struct nlmsghdr *message, void *context)
@@ -93,13 +93,13 @@ static int recover_known(struct listing *listing, const struct rdmares_table *pr
 }
 
 /* With no previous reading, tries the ids that follow each reply's last. */
-static int recover_at_seams(struct listing *listing)
+static int recover_at_boundaries(struct listing *listing)
 {
-	for (size_t i = 0; i < listing->seams.count; i++) {
-		const struct rdmares_object *last = &listing->seams.objects[i];
+	for (size_t i = 0; i < listing->boundaries.count; i++) {
+		const struct rdmares_object *last = &listing->boundaries.objects[i];
 		uint32_t id = last->id + 1;
 
-		for (int misses = 0; misses < SEAM_MISSES && !is_listed(listing, id); id++) {
+		for (int misses = 0; misses < BOUNDARY_MISSES && !is_listed(listing, id); id++) {
 			int err = ask_for(listing, id, last->port);
 
 			if (err == -ENOMEM)
@@ -112,7 +112,7 @@ static int recover_at_seams(struct listing *listing)
 
 static int recover(struct listing *listing, const struct rdmares_table *previous)
 {
-	int err = previous ? recover_known(listing, previous) : recover_at_seams(listing);
+	int err = previous ? recover_known(listing, previous) : recover_at_boundaries(listing);
 
 	for (size_t i = 0; !err && i < listing->skipped.count; i++)
 		err = add_copy(listing->table, &listing->skipped.objects[i]);
@@ -135,7 +135,7 @@ int rdmares_read_objects(struct nldev *nldev, uint32_t device, enum rdmares_kind
 
 	int err = recover(&listing, previous);
 
-	free(listing.seams.objects);
+	free(listing.boundaries.objects);
 	free(listing.skipped.objects);
 	return err ? err : dump_err;
 }

@@ -6,11 +6,11 @@
 #include "owners.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "base/count.h"
+#include "host/proc.h"
 
 #define THREAD_CACHE_SIZE 1024
 
@@ -24,26 +24,12 @@ struct thread_cache {
 
 pid_t rdmares_process_of(pid_t thread)
 {
-	char text[512];
+	uint64_t process;
 
-	snprintf(text, sizeof(text), "/proc/%d/status", thread);
-
-	int fd = open(text, O_RDONLY | O_CLOEXEC);
-
+	if (proc_status_number(thread, "Tgid:", 10, &process))
+		return (pid_t)process;
 	/* Where /proc hides other users' threads, a live thread has to stand for its process. */
-	if (fd < 0)
-		return getpgid(thread) < 0 && errno == ESRCH ? 0 : thread;
-
-	ssize_t length = read(fd, text, sizeof(text) - 1);
-
-	close(fd);
-	if (length <= 0)
-		return 0;
-	text[length] = '\0';
-
-	const char *field = strstr(text, "\nTgid:");
-
-	return field ? (pid_t)strtol(field + strlen("\nTgid:"), NULL, 10) : thread;
+	return getpgid(thread) < 0 && errno == ESRCH ? 0 : thread;
 }
 
 static pid_t cached_process_of(struct thread_cache *cache, pid_t thread)
@@ -64,10 +50,10 @@ static bool is_owned(const struct rdmares_object *object)
 	return object->owner.pid || object->owner.module[0];
 }
 
-static void inherit(struct rdmares_object *heir, const struct rdmares_object *from)
+static void inherit(struct rdmares_object *object, const struct rdmares_object *from)
 {
-	if (heir && from && !is_owned(heir))
-		heir->owner.pid = from->owner.pid;
+	if (object && from && !is_owned(object))
+		object->owner.pid = from->owner.pid;
 }
 
 /* Only for contexts and CM ids: their ids are not reused, and all else can be reached from them. */
@@ -105,7 +91,7 @@ static const enum rdmares_kind parents_first[] = {
 	RDMARES_PD, RDMARES_CQ, RDMARES_QP, RDMARES_MR, RDMARES_SRQ, RDMARES_CM_ID,
 };
 
-#define CHILD_KINDS (sizeof(parents_first) / sizeof(parents_first[0]))
+#define CHILD_KINDS COUNT(parents_first)
 
 static void pass_down(struct rdmares *res)
 {
@@ -136,7 +122,7 @@ static void name_kernel_qps(struct rdmares *res)
 	}
 }
 
-/* A creator that was alive for the dump and is gone now, with no heir, took its objects along. */
+/* An object whose creator has exited since the dump, and that has no other owner, is gone too. */
 static void drop_exited(struct rdmares_table *table)
 {
 	size_t kept = 0;

@@ -75,9 +75,9 @@ static enum rdmares_counter_class class_of(const char *name)
 	return RDMARES_COUNTER_OTHER;
 }
 
-static bool read_line(int folder, const char *name, char *line, size_t size)
+static bool read_line(int directory, const char *name, char *line, size_t size)
 {
-	int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int fd = openat(directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	if (fd < 0)
 		return false;
@@ -110,7 +110,7 @@ uint64_t rdmares_read_link_rate(const char *root, const char *device, uint32_t p
 	return tenths && strstr(rest, "Gb/sec") ? tenths * 100000000 : RDMARES_UNKNOWN;
 }
 
-static int add_counter(struct rdmares_port_stats *stats, int folder, const char *name)
+static int add_counter(struct rdmares_port_stats *stats, int directory, const char *name)
 {
 	struct rdmares_counter counter = { 0 };
 	size_t length = strlen(name);
@@ -118,7 +118,7 @@ static int add_counter(struct rdmares_port_stats *stats, int folder, const char 
 
 	/* "lifespan" is a setting; a driver without the counter says "N/A" or fails the read. */
 	if (name[0] == '.' || length >= sizeof(counter.name) || strcmp(name, "lifespan") == 0 ||
-	    rdmares_counter(stats, name) || !read_line(folder, name, line, sizeof(line)) ||
+	    rdmares_counter(stats, name) || !read_line(directory, name, line, sizeof(line)) ||
 	    !parse_number(line, RDMARES_UNKNOWN - 1, &counter.value))
 		return 0;
 	memcpy(counter.name, name, length);
@@ -138,7 +138,7 @@ static int add_counter(struct rdmares_port_stats *stats, int folder, const char 
 	return 0;
 }
 
-static int add_folder(struct rdmares_port_stats *stats, int port, const char *name)
+static int add_directory(struct rdmares_port_stats *stats, int port, const char *name)
 {
 	int fd = openat(port, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	int err = 0;
@@ -146,15 +146,15 @@ static int add_folder(struct rdmares_port_stats *stats, int port, const char *na
 	if (fd < 0)
 		return 0;
 
-	DIR *folder = fdopendir(fd);
+	DIR *directory = fdopendir(fd);
 
-	if (!folder) {
+	if (!directory) {
 		close(fd);
 		return -ENOMEM;
 	}
-	for (struct dirent *entry; !err && (entry = readdir(folder));)
+	for (struct dirent *entry; !err && (entry = readdir(directory));)
 		err = add_counter(stats, fd, entry->d_name);
-	closedir(folder);
+	closedir(directory);
 	return err;
 }
 
@@ -183,10 +183,10 @@ int rdmares_read_port_stats(struct rdmares_port_stats *stats, const char *root, 
 	if (fd < 0)
 		return 0;
 
-	int err = add_folder(stats, fd, "counters");
+	int err = add_directory(stats, fd, "counters");
 
 	if (!err)
-		err = add_folder(stats, fd, "hw_counters");
+		err = add_directory(stats, fd, "hw_counters");
 	close(fd);
 	find_totals(stats);
 	return err;

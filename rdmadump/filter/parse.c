@@ -9,6 +9,7 @@
 #include <strings.h>
 #include <sys/param.h>
 
+#include "base/memory.h"
 #include "text/escape.h"
 #include "text/message.h"
 #include "text/units.h"
@@ -298,11 +299,9 @@ static struct node *parse_either(struct parser *parser)
 
 struct filter *filter_parse(const char *text, struct buf *error)
 {
-	struct filter *filter = calloc(1, sizeof(*filter));
+	struct filter *filter = allocate(sizeof(*filter));
 	struct parser parser = { .filter = filter, .text = text, .at = text, .error = error };
 
-	if (!filter)
-		exit_with_message(EXIT_FAILURE, "out of memory");
 	advance(&parser);
 	if (!parser.length)
 		return filter;

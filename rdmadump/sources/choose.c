@@ -4,7 +4,7 @@
 
 #include "inventory.h"
 #include "kernel-probes/packets.h"
-#include "message.h"
+#include "text/message.h"
 #include "text/units.h"
 
 /* Before a netdev's name, this asks for libpcap whatever RDMA device is on it. */
@@ -53,19 +53,22 @@ static bool add(struct chooser *chooser, struct source *source)
 	return source;
 }
 
-static void warn_of_blind_spot(const struct port *port)
+static void warn_of_missed_traffic(const struct port *port)
 {
 	if (port->kind == PORT_SOFT_ROCE)
-		say("note: packets between two QPs of %s itself (loopback) never reach %s, and are "
-		    "not captured: -i %s has them too",
-		    port->name, port->netdev, port->name);
+		print_message(
+			"note: packets between two QPs of %s itself (loopback) never reach %s, and are "
+			"not captured: -i %s has them too",
+			port->name, port->netdev, port->name);
 	else if (port->kind == PORT_SOFT_IWARP && strcmp(port->netdev, "lo") != 0)
-		say("note: %s's connections within this host go over lo, not %s: add -i lo for those",
-		    port->name, port->netdev);
+		print_message(
+			"note: %s's connections within this host go over lo, not %s: add -i lo for those",
+			port->name, port->netdev);
 	else if (port->kind == PORT_OFFLOADED)
-		say("note: %s offloads RDMA, so libpcap on %s sees none of its own traffic, only "
-		    "what is mirrored to it",
-		    port->name, port->netdev);
+		print_message(
+			"note: %s offloads RDMA, so libpcap on %s sees none of its own traffic, only "
+			"what is mirrored to it",
+			port->name, port->netdev);
 }
 
 static void add_loopback(struct chooser *chooser, const struct port *port)
@@ -74,8 +77,9 @@ static void add_loopback(struct chooser *chooser, const struct port *port)
 
 	if (!add(chooser,
 		 loopback_open(netdev, port->device_index, chooser->options, &chooser->error)))
-		say("note: packets between two QPs of %s itself (loopback) are not captured: %s",
-		    port->name, buf_text(&chooser->error));
+		print_message(
+			"note: packets between two QPs of %s itself (loopback) are not captured: %s",
+			port->name, buf_text(&chooser->error));
 	chooser->error.length = 0;
 }
 
@@ -97,7 +101,7 @@ static bool open_port(struct chooser *chooser, const struct port *port)
 	if (port->kind == PORT_SOFT_ROCE)
 		add_loopback(chooser, port);
 	else
-		warn_of_blind_spot(port);
+		warn_of_missed_traffic(port);
 	return true;
 }
 
@@ -113,7 +117,7 @@ static bool open_netdev(struct chooser *chooser, const char *netdev, bool may_sn
 	if (offloaded && may_sniff) {
 		if (open_port(chooser, offloaded))
 			return true;
-		say("%s: %s", offloaded->name, buf_text(&chooser->error));
+		print_message("%s: %s", offloaded->name, buf_text(&chooser->error));
 		chooser->error.length = 0;
 	}
 	if (!add(chooser,
@@ -121,7 +125,7 @@ static bool open_netdev(struct chooser *chooser, const char *netdev, bool may_sn
 		return false;
 	for (size_t i = 0; i < inventory->count; i++) {
 		if (!strcmp(inventory->ports[i].netdev, netdev))
-			warn_of_blind_spot(&inventory->ports[i]);
+			warn_of_missed_traffic(&inventory->ports[i]);
 	}
 	return true;
 }
@@ -165,7 +169,7 @@ static void open_named(struct chooser *chooser, const char *name)
 	else
 		opened = open_netdev(chooser, forced ? name + strlen(PCAP_PREFIX) : name, !forced);
 	if (!opened)
-		die("%s: %s", name, buf_text(&chooser->error));
+		exit_with_message(EXIT_FAILURE, "%s: %s", name, buf_text(&chooser->error));
 }
 
 void sources_open(struct sources *sources, const struct options *options)
@@ -211,8 +215,8 @@ void sources_explain_silence(const struct sources *sources)
 			buf_printf(&others, " %s", inventory.ports[i].name);
 	}
 	if (others.length)
-		say("no RDMA traffic was seen; this host's other RDMA devices are:%s",
-		    buf_text(&others));
+		print_message("no RDMA traffic was seen; this host's other RDMA devices are:%s",
+			      buf_text(&others));
 	buf_free(&others);
 	free(inventory.ports);
 }

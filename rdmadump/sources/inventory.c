@@ -6,16 +6,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "message.h"
+#include "base/memory.h"
 #include "rdmares/sysfs.h"
+#include "text/message.h"
 
 static struct port *add_port(struct inventory *inventory, const char *device, uint32_t number,
 			     size_t port_count)
 {
-	inventory->ports =
-		reallocarray(inventory->ports, inventory->count + 1, sizeof(struct port));
-	if (!inventory->ports)
-		die("out of memory");
+	inventory->ports = reallocate(inventory->ports, inventory->count + 1, sizeof(struct port));
 
 	struct port *port = &inventory->ports[inventory->count++];
 

@@ -7,8 +7,9 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
-#include "message.h"
+#include "base/memory.h"
 #include "source.h"
+#include "text/message.h"
 #include "wire/packet.h"
 
 #define DEFAULT_BUFFER_SIZE (64 * 1024 * 1024)
@@ -72,7 +73,7 @@ static int netdev_read(struct source *source, frame_handler *handler, void *cont
 	int count = pcap_dispatch(netdev->pcap, BATCH, on_packet, (u_char *)netdev);
 
 	if (count < 0)
-		say("%s: %s", source->interface.name, pcap_geterr(netdev->pcap));
+		print_message("%s: %s", source->interface.name, pcap_geterr(netdev->pcap));
 	return count < 0 ? -1 : count;
 }
 
@@ -115,13 +116,14 @@ static void netdev_report(struct source *source)
 	uint64_t dropped = netdev_statistics(source).dropped;
 
 	if (dropped == CAPFILE_UNKNOWN)
-		say("%s: drops are unknown: %s", name, pcap_geterr(netdev->pcap));
+		print_message("%s: drops are unknown: %s", name, pcap_geterr(netdev->pcap));
 	else
-		say("%s: %" PRIu64 " packet%s dropped by the kernel%s", name, dropped,
-		    plural(dropped), dropped ? "; a larger -B or a smaller -s may help" : "");
+		print_message("%s: %" PRIu64 " packet%s dropped by the kernel%s", name, dropped,
+			      plural(dropped),
+			      dropped ? "; a larger -B or a smaller -s may help" : "");
 	if (netdev->dropped_by_netdev)
-		say("%s: %" PRIu64 " packet%s of any kind dropped by the interface", name,
-		    netdev->dropped_by_netdev, plural(netdev->dropped_by_netdev));
+		print_message("%s: %" PRIu64 " packet%s of any kind dropped by the interface", name,
+			      netdev->dropped_by_netdev, plural(netdev->dropped_by_netdev));
 }
 
 static void netdev_close(struct source *source)
@@ -216,10 +218,7 @@ struct source *netdev_open(const char *name, const char *netdev, enum traffic tr
 		goto close;
 	}
 
-	struct netdev_source *opened = calloc(1, sizeof(*opened));
-
-	if (!opened)
-		die("out of memory");
+	struct netdev_source *opened = allocate(sizeof(*opened));
 
 	struct capfile_interface *interface = &opened->source.interface;
 

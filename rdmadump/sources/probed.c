@@ -4,7 +4,8 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "message.h"
+#include "base/memory.h"
+#include "text/message.h"
 
 #define BATCH 4096
 
@@ -68,11 +69,12 @@ static void probed_report(struct source *source)
 	uint64_t lost = probes_lost(probed->probes);
 	uint64_t skipped = probes_skipped(probed->probes);
 
-	say("%s: %" PRIu64 " packet%s lost by the kernel probes%s", name, lost, plural(lost),
-	    lost ? "; a larger -B or a smaller -s may help" : "");
+	print_message("%s: %" PRIu64 " packet%s lost by the kernel probes%s", name, lost,
+		      plural(lost), lost ? "; a larger -B or a smaller -s may help" : "");
 	if (skipped)
-		say("%s: up to %" PRIu64 " more may be missing: they interrupted the probe itself",
-		    name, skipped);
+		print_message("%s: up to %" PRIu64
+			      " more may be missing: they interrupted the probe itself",
+			      name, skipped);
 }
 
 static void probed_close(struct source *source)
@@ -99,13 +101,11 @@ void *probed_source_new(size_t size, struct probes *probes, frame_maker *make_fr
 	}
 	buf_text(messages);
 	for (char *rest = messages->data, *line; (line = strsep(&rest, "\n")) && *line;)
-		say("note: %s", line);
+		print_message("note: %s", line);
 	messages->length = 0;
 
-	struct probed_source *probed = calloc(1, size);
+	struct probed_source *probed = allocate(size);
 
-	if (!probed)
-		die("out of memory");
 	probed->source.ops = &probed_ops;
 	probed->source.fd = probes_fd(probes);
 	probed->probes = probes;

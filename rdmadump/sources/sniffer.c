@@ -6,8 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "message.h"
+#include "base/memory.h"
 #include "rdmares/sysfs.h"
+#include "text/message.h"
 
 struct completion {
 	uint32_t slot;
@@ -93,8 +94,8 @@ static int sniffer_read(struct source *source, frame_handler *handler, void *con
 
 	for (int i = 0; i < count; i++) {
 		if (batch[i].status != IBV_WC_SUCCESS) {
-			say("%s: the sniffer failed: %s", source->interface.name,
-			    ibv_wc_status_str(batch[i].status));
+			print_message("%s: the sniffer failed: %s", source->interface.name,
+				      ibv_wc_status_str(batch[i].status));
 			return -1;
 		}
 		slots[i] = batch[i].slot;
@@ -108,7 +109,7 @@ static int sniffer_read(struct source *source, frame_handler *handler, void *con
 	int err = count < 0 ? -count : sniffer->stopped ? 0 : sniffer_post(sniffer, slots, count);
 
 	if (err)
-		say("%s: the sniffer failed: %s", source->interface.name, strerror(err));
+		print_message("%s: the sniffer failed: %s", source->interface.name, strerror(err));
 	return err ? -1 : count;
 }
 
@@ -156,18 +157,20 @@ static void sniffer_report(struct source *source)
 	const char *name = source->interface.name;
 
 	if (!sniffer->overrun) {
-		say("%s: 0 packets dropped for want of a buffer", name);
+		print_message("%s: 0 packets dropped for want of a buffer", name);
 		return;
 	}
 
 	uint64_t missed = out_of_buffer(sniffer);
 
-	say("%s: packets may have been dropped: the ring of %u may have run full, and the adapter "
-	    "does not count a sniffer's losses; a larger -B may help",
-	    name, sniffer->depth);
+	print_message(
+		"%s: packets may have been dropped: the ring of %u may have run full, and the adapter "
+		"does not count a sniffer's losses; a larger -B may help",
+		name, sniffer->depth);
 	if (missed != RDMARES_UNKNOWN && sniffer->first_out_of_buffer <= missed)
-		say("%s: the port's out_of_buffer counter, which all its QPs share, rose by %" PRIu64,
-		    name, missed - sniffer->first_out_of_buffer);
+		print_message(
+			"%s: the port's out_of_buffer counter, which all its QPs share, rose by %" PRIu64,
+			name, missed - sniffer->first_out_of_buffer);
 }
 
 static void sniffer_close(struct source *source)
@@ -188,10 +191,7 @@ static const struct source_ops sniffer_ops = {
 struct source *sniffer_open(const char *name, const char *device, uint32_t port,
 			    const struct options *options, struct buf *error)
 {
-	struct sniffer *sniffer = calloc(1, sizeof(*sniffer));
-
-	if (!sniffer)
-		die("out of memory");
+	struct sniffer *sniffer = allocate(sizeof(*sniffer));
 
 	struct capfile_interface *interface = &sniffer->source.interface;
 

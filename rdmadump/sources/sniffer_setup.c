@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
-#include "message.h"
 #include "sniffer.h"
+#include "text/message.h"
 
 #define DEFAULT_DEPTH 16384U
 #define SMALLEST_DEPTH (4U * SNIFFER_BATCH)
@@ -48,8 +48,8 @@ static bool query(struct sniffer *sniffer, size_t buffer_size, struct buf *error
 	if (err)
 		return fail(error, "query the port", err);
 	if (port.state == IBV_PORT_DOWN)
-		say("%s: the port is down, so nothing will be seen until it has a link",
-		    sniffer->source.interface.name);
+		print_message("%s: the port is down, so nothing will be seen until it has a link",
+			      sniffer->source.interface.name);
 	sniffer->source.interface.link_type =
 		port.link_layer == IBV_LINK_LAYER_ETHERNET ? LINK_ETHERNET : LINK_INFINIBAND;
 	sniffer->depth =

@@ -289,7 +289,7 @@ void write_prometheus(struct buf *out, const struct snapshot *snapshot)
 {
 	struct exposition page = { .out = out, .snapshot = snapshot };
 
-	for (size_t i = 0; i < sizeof(families) / sizeof(families[0]); i++) {
+	for (size_t i = 0; i < COUNT(families); i++) {
 		page.family = &families[i];
 		page.announced = false;
 		write_family(&page);

@@ -11,12 +11,6 @@ static bool filter_has_owner(const struct filter *filter, const struct rdmares_o
 	return !filter->pid_count;
 }
 
-/* An array grows whenever its count reaches a power of two, so it needs no capacity. */
-static void *make_room(void *array, size_t count, size_t size)
-{
-	return count & (count - 1) ? array : reallocate(array, count ? 2 * count : 1, size);
-}
-
 static struct owner *find_or_add(struct snapshot *now, const struct rdmares_owner *id)
 {
 	struct owner *owner = snapshot_owner(now, id);
@@ -30,9 +24,9 @@ static struct owner *find_or_add(struct snapshot *now, const struct rdmares_owne
 	owner->id = *id;
 	owner->process = unknown_process;
 	owner->traffic = unknown_traffic;
-	now->owners = make_room(now->owners, now->owner_count, sizeof(struct owner *));
+	APPEND(now->owners, now->owner_count);
 	memmove(now->owners + at + 1, now->owners + at,
-		(now->owner_count++ - at) * sizeof(struct owner *));
+		(now->owner_count - 1 - at) * sizeof(struct owner *));
 	now->owners[at] = owner;
 	return owner;
 }
@@ -42,8 +36,7 @@ static void add_object(struct owner *owner, enum rdmares_kind kind,
 {
 	struct object_list *list = &owner->lists[kind];
 
-	list->objects = make_room(list->objects, list->count, sizeof(struct rdmares_object *));
-	list->objects[list->count++] = object;
+	*APPEND(list->objects, list->count) = object;
 	if (kind == RDMARES_QP && object->qp.state == RDMARES_QP_ERR)
 		owner->qps_in_error++;
 	if (kind == RDMARES_MR)

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "host/launcher.h"
+#include "host/proc.h"
 #include "ibvtrace/segment_reader.h"
 #include "sources.h"
 
@@ -28,22 +30,11 @@ struct visit {
 
 static bool preloads_ibvtrace(pid_t pid)
 {
-	char path[32];
-	char *variable = NULL;
-	size_t size = 0;
-	bool found = false;
+	char **environment = proc_environment(pid);
+	const char *preloads = environment_value(environment, "LD_PRELOAD");
+	bool found = preloads && strstr(preloads, "ibvtrace");
 
-	snprintf(path, sizeof(path), "/proc/%d/environ", pid);
-
-	FILE *file = fopen(path, "re");
-
-	if (!file)
-		return false;
-	while (!found && getdelim(&variable, &size, '\0', file) > 0)
-		found = strncmp(variable, "LD_PRELOAD=", strlen("LD_PRELOAD=")) == 0 &&
-			strstr(variable, "ibvtrace");
-	free(variable);
-	fclose(file);
+	free(environment);
 	return found;
 }
 

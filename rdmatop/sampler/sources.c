@@ -11,7 +11,7 @@ static const struct source *const all[] = {
 };
 
 struct sources {
-	void *states[sizeof(all) / sizeof(all[0])];
+	void *states[COUNT(all)];
 };
 
 struct exact_counters *source_claim(const struct source *source, struct snapshot *snapshot,

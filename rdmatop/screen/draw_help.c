@@ -35,7 +35,7 @@ static const struct {
 
 void draw_help(struct view *view, int y, int end_y)
 {
-	ssize_t count = sizeof(lines) / sizeof(lines[0]);
+	ssize_t count = COUNT(lines);
 
 	if (view->help_top > count - (end_y - y))
 		view->help_top = count - (end_y - y);

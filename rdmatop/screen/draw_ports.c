@@ -18,7 +18,7 @@ static const struct {
 	{ RDMARES_COUNTER_CONGESTION, "congestion", "C" },
 };
 
-#define CLASSES (sizeof(classes) / sizeof(classes[0]))
+#define CLASSES (COUNT(classes))
 
 static void name_port(struct buf *name, const struct port *port)
 {

@@ -182,7 +182,7 @@ static unsigned int usual_key(unsigned int key)
 		{ FUNCTION(KEY_F(10)), 'q' },
 	};
 
-	for (size_t i = 0; i < sizeof(aliases) / sizeof(aliases[0]); i++) {
+	for (size_t i = 0; i < COUNT(aliases); i++) {
 		if (aliases[i][0] == key)
 			return aliases[i][1];
 	}

@@ -6,6 +6,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/count.h"
 #include "text/buf.h"
 #include "text/message.h"
 
@@ -13,11 +14,11 @@
 
 /* What endwin() would do, prepared in advance because a signal handler may not call it. */
 static struct termios original_modes;
-static struct buf farewell;
+static struct buf reset_sequence;
 
 static void restore(void)
 {
-	ssize_t written = write(STDOUT_FILENO, farewell.data, farewell.length);
+	ssize_t written = write(STDOUT_FILENO, reset_sequence.data, reset_sequence.length);
 
 	(void)written;
 	tcsetattr(STDIN_FILENO, TCSAFLUSH, &original_modes);
@@ -43,14 +44,14 @@ static void add_capability(const char *name)
 		if (text[0] == '$' && text[1] == '<' && strchr(text, '>'))
 			text = strchr(text, '>');
 		else
-			buf_char(&farewell, *text);
+			buf_char(&reset_sequence, *text);
 	}
 }
 
-static void prepare_farewell(void)
+static void prepare_reset_sequence(void)
 {
 	if (has_mouse())
-		buf_str(&farewell, "\033[?1006;1000l");
+		buf_str(&reset_sequence, "\033[?1006;1000l");
 	add_capability("sgr0");
 	add_capability("cnorm");
 	add_capability("rmkx");
@@ -62,7 +63,7 @@ static bool ends_the_process(int number)
 	static const int harmless[] = { SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN,
 					SIGTTOU, SIGURG,  SIGWINCH };
 
-	for (size_t i = 0; i < sizeof(harmless) / sizeof(harmless[0]); i++) {
+	for (size_t i = 0; i < COUNT(harmless); i++) {
 		if (harmless[i] == number)
 			return false;
 	}
@@ -109,7 +110,7 @@ void tty_open(void)
 	mouseinterval(0);
 	mousemask(BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL);
 
-	prepare_farewell();
+	prepare_reset_sequence();
 	atexit(restore);
 	catch_fatal_signals();
 	sigprocmask(SIG_SETMASK, &usual, NULL);
@@ -118,5 +119,5 @@ void tty_open(void)
 void tty_close(void)
 {
 	restore();
-	farewell.length = 0;
+	reset_sequence.length = 0;
 }

@@ -143,21 +143,21 @@ static void fill_cgroup(struct cell *cell, const struct row *row, int argument)
 		cell_string(cell, leaf && leaf[1] ? leaf + 1 : leaf);
 }
 
-/* The command line without its folder, after the process's name if it took another. */
+/* The command line without its directory, after the process's name if it took another. */
 static void fill_command(struct cell *cell, const struct row *row, int argument)
 {
 	const struct owner *owner = row->item;
 	const char *comm = owner->process.comm;
 	const char *command = owner->process.command;
-	const char *folder_end = memrchr(command, '/', strcspn(command, " "));
+	const char *directory_end = memrchr(command, '/', strcspn(command, " "));
 
 	if (!owner->id.pid) {
 		buf_owner(&cell->text, owner);
 		cell->style = STYLE_KERNEL;
 		return;
 	}
-	if (folder_end)
-		command = folder_end + 1;
+	if (directory_end)
+		command = directory_end + 1;
 	if (strncmp(command, comm, strlen(comm)) != 0) {
 		cell_string(cell, comm);
 		cell_string(cell, command[0] ? ": " : "");

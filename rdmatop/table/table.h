@@ -65,9 +65,9 @@ struct table {
 	void (*list)(struct rows *rows, const struct snapshot *snapshot, const struct owner *owner);
 };
 
-#define TABLE(title, columns, list)                                          \
-	{                                                                    \
-		title, columns, sizeof(columns) / sizeof((columns)[0]), list \
+#define TABLE(title, columns, list)                  \
+	{                                            \
+		title, columns, COUNT(columns), list \
 	}
 
 extern const struct table process_table; /* its items are owners */

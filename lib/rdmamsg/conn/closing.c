@@ -29,7 +29,7 @@ int rdmamsg_shutdown(struct rdmamsg *handle)
 }
 
 /* Messages in the inbox count as delivered, unless the program has given up on them. */
-static int queue_farewell(struct conn *conn, enum frame_type type)
+static int queue_close_frame(struct conn *conn, enum frame_type type)
 {
 	uint64_t received =
 		conn->is_closing ? conn->handle.stats.messages_received : conn->messages_arrived;
@@ -43,7 +43,7 @@ int closing_pump(struct conn *conn)
 		return 0;
 	if (conn->is_closing) {
 		conn->sent_close = true;
-		return queue_farewell(conn, FRAME_CLOSE);
+		return queue_close_frame(conn, FRAME_CLOSE);
 	}
 	if (conn->is_ending && !conn->sent_end) {
 		conn->sent_end = true;
@@ -68,7 +68,7 @@ int on_close(struct conn *conn, const struct frame_part *part)
 	conn->peer_closed = true;
 	conn->peer_received = part->frame.value;
 	conn->owes_closed = conn->handle.settings.confirms && !conn->took_end;
-	return conn->owes_closed ? 0 : queue_farewell(conn, FRAME_CLOSED);
+	return conn->owes_closed ? 0 : queue_close_frame(conn, FRAME_CLOSED);
 }
 
 void closing_confirm(struct conn *conn)
@@ -78,7 +78,7 @@ void closing_confirm(struct conn *conn)
 		return;
 	conn->owes_closed = false;
 
-	int err = queue_farewell(conn, FRAME_CLOSED);
+	int err = queue_close_frame(conn, FRAME_CLOSED);
 
 	if (err)
 		conn_break(conn, err);

@@ -20,7 +20,7 @@ int conn_start(struct conn *conn, uint64_t deadline)
 	conn->parser = (struct parser){};
 	conn->open_by = deadline;
 	engine_wake_at(&conn->handle.task, 0);
-	return handshake_greet(conn);
+	return handshake_send_hello(conn);
 }
 
 void conn_drop_link(struct conn *conn)
@@ -123,7 +123,7 @@ static bool conn_poll(struct rdmamsg *handle)
 		conn_break(conn, moved);
 
 	/* The descriptor may show a message only when it can be had without waiting. */
-	if (handle->beacon.is_open || conn->is_closing)
+	if (handle->poll_fd.is_open || conn->is_closing)
 		incoming_buffer_if_free(conn);
 	if (moved > 0 || conn->backlog.size)
 		conn_pump(conn);

@@ -162,7 +162,7 @@ int stream_deliver(struct rdmamsg *handle, const void *bytes, size_t count);
 int fail_unexpected(const struct frame_part *part);
 
 /* handshake.c */
-int handshake_greet(struct conn *conn);
+int handshake_send_hello(struct conn *conn);
 int handshake_check_start(const struct conn *conn, uint8_t first_byte);
 int on_hello(struct conn *conn, const struct frame_part *part);
 

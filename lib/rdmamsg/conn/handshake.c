@@ -12,7 +12,7 @@ static bool caller_fell_back(const struct conn *conn)
 	       conn->link->transport != transports[0];
 }
 
-int handshake_greet(struct conn *conn)
+int handshake_send_hello(struct conn *conn)
 {
 	struct frame hello = {
 		.type = FRAME_HELLO,
@@ -26,7 +26,7 @@ int handshake_greet(struct conn *conn)
 	return stream_queue(conn, hello, NULL);
 }
 
-static int fail_stranger(void)
+static int fail_other_protocol(void)
 {
 	return fail(EPROTO, "the peer does not speak the rdmamsg protocol");
 }
@@ -36,7 +36,7 @@ int handshake_check_start(const struct conn *conn, uint8_t first_byte)
 {
 	bool is_first = !conn->is_open && !conn->parser.header_count && !conn->parser.in_payload;
 
-	return is_first && first_byte >> 4 != FRAME_HELLO ? fail_stranger() : 0;
+	return is_first && first_byte >> 4 != FRAME_HELLO ? fail_other_protocol() : 0;
 }
 
 static void describe_transport(struct conn *conn)
@@ -66,7 +66,7 @@ int on_hello(struct conn *conn, const struct frame_part *part)
 	if (conn->is_open)
 		return fail_unexpected(part);
 	if (hello->address != PROTOCOL_MAGIC)
-		return fail_stranger();
+		return fail_other_protocol();
 	if (version != PROTOCOL_VERSION)
 		return fail(EPROTONOSUPPORT, "the peer speaks version %u of the protocol, not %u",
 			    version, PROTOCOL_VERSION);

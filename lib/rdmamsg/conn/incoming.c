@@ -86,7 +86,7 @@ static bool is_exposed(const struct incoming *incoming)
 void incoming_release(struct conn *conn, struct receiver *receiver)
 {
 	struct incoming *incoming = &conn->incoming;
-	struct wait wait = wait_firmly(conn->handle.settings.peer_timeout);
+	struct wait wait = wait_uninterruptible(conn->handle.settings.peer_timeout);
 
 	/* Withdrawing a grant would break the connection, so the peer gets time to use it. */
 	incoming->is_paused = true;

@@ -21,7 +21,7 @@ struct listener {
 	bool is_watching;
 	uint64_t rest_until;
 
-	struct conns greeting;
+	struct conns handshaking;
 	struct conns ready;
 	unsigned int pending;
 };
@@ -31,7 +31,7 @@ static struct listener *listener_of(struct rdmamsg *handle)
 	return container_of(handle, struct listener, handle);
 }
 
-static void take_call(struct listener *listener, struct acceptor *acceptor)
+static void accept_one(struct listener *listener, struct acceptor *acceptor)
 {
 	const struct settings *settings = &listener->handle.settings;
 	struct conn *conn;
@@ -46,7 +46,7 @@ static void take_call(struct listener *listener, struct acceptor *acceptor)
 		if (err)
 			conn_break(conn, err);
 		handle_leave(&conn->handle);
-		TAILQ_INSERT_TAIL(&listener->greeting, conn, pending);
+		TAILQ_INSERT_TAIL(&listener->handshaking, conn, pending);
 		listener->pending++;
 	}
 	if (err == -EMFILE || err == -ENFILE || err == -ENOMEM || err == -ENOBUFS)
@@ -54,11 +54,11 @@ static void take_call(struct listener *listener, struct acceptor *acceptor)
 }
 
 /* Moves on the connections that have finished their handshake, or failed to. */
-static void sort_greeting(struct listener *listener)
+static void sort_handshaking(struct listener *listener)
 {
 	struct conn *next;
 
-	for (struct conn *conn = TAILQ_FIRST(&listener->greeting); conn; conn = next) {
+	for (struct conn *conn = TAILQ_FIRST(&listener->handshaking); conn; conn = next) {
 		next = TAILQ_NEXT(conn, pending);
 		handle_lock(&conn->handle);
 
@@ -67,7 +67,7 @@ static void sort_greeting(struct listener *listener)
 
 		handle_leave(&conn->handle);
 		if (is_open || has_failed)
-			TAILQ_REMOVE(&listener->greeting, conn, pending);
+			TAILQ_REMOVE(&listener->handshaking, conn, pending);
 		if (is_open) {
 			TAILQ_INSERT_TAIL(&listener->ready, conn, pending);
 			listener->handle.changed = true;
@@ -115,12 +115,12 @@ static void listener_service(struct rdmamsg *handle)
 {
 	struct listener *listener = listener_of(handle);
 
-	sort_greeting(listener);
+	sort_handshaking(listener);
 	for (int i = 0; i < TRANSPORT_COUNT; i++) {
 		struct acceptor *acceptor = listener->acceptors[i];
 
 		if (acceptor && has_room(listener) && is_readable(acceptor->fd))
-			take_call(listener, acceptor);
+			accept_one(listener, acceptor);
 	}
 
 	bool wanted = has_room(listener);
@@ -144,7 +144,7 @@ static void listener_destroy(struct rdmamsg *handle)
 	struct listener *listener = listener_of(handle);
 	struct conn *next;
 
-	TAILQ_CONCAT(&listener->ready, &listener->greeting, pending);
+	TAILQ_CONCAT(&listener->ready, &listener->handshaking, pending);
 	for (struct conn *conn = TAILQ_FIRST(&listener->ready); conn; conn = next) {
 		next = TAILQ_NEXT(conn, pending);
 		handle_free(&conn->handle);
@@ -249,7 +249,7 @@ int rdmamsg_listen(struct rdmamsg **handle, const char *host, const char *port,
 	struct listener *listener = listener_of(*handle);
 
 	handle_lock(*handle);
-	TAILQ_INIT(&listener->greeting);
+	TAILQ_INIT(&listener->handshaking);
 	TAILQ_INIT(&listener->ready);
 	result = start_listening(listener, &addresses);
 	handle_leave(*handle);

@@ -204,7 +204,7 @@ void messages_taken(struct rdmamsg *handle, struct message *message)
 		conn_pump(conn);
 
 	/* A large message may have been waiting for this room. */
-	if (incoming_is_unclaimed(conn) && handle->beacon.is_open)
+	if (incoming_is_unclaimed(conn) && handle->poll_fd.is_open)
 		incoming_buffer_if_free(conn);
 	else if (incoming_is_unclaimed(conn))
 		incoming_restart_grace(conn);

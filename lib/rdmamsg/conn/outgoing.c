@@ -137,7 +137,7 @@ static bool is_pending(const struct conn *conn, uint64_t offer)
 static void detach(struct conn *conn, uint64_t offer)
 {
 	struct outgoing *outgoing = &conn->outgoing;
-	struct wait wait = wait_firmly(conn->handle.settings.peer_timeout);
+	struct wait wait = wait_uninterruptible(conn->handle.settings.peer_timeout);
 
 	outgoing->is_paused = true;
 	while (is_pending(conn, offer) && find_flight(outgoing, true)) {

@@ -49,7 +49,7 @@ static int move_piece(struct conn *conn, struct transfer *piece)
 {
 	struct request *request = &conn->request;
 	struct flight *flight = &request->flight;
-	struct wait wait = wait_firmly(conn->handle.settings.peer_timeout);
+	struct wait wait = wait_uninterruptible(conn->handle.settings.peer_timeout);
 	bool is_direct = hold_take(conn, &flight->hold, piece->local, piece->size,
 				   piece->is_read ? ACCESS_LOCAL_WRITE : 0);
 
@@ -71,7 +71,7 @@ static int move_piece(struct conn *conn, struct transfer *piece)
 
 static int move_all(struct conn *conn, struct transfer piece, size_t size)
 {
-	struct wait turn = wait_firmly(NEVER);
+	struct wait turn = wait_uninterruptible(NEVER);
 	int err = conn_check_open(conn);
 
 	while (conn->request.is_active)

@@ -9,12 +9,12 @@ int rdmamsg_fd(struct rdmamsg *handle)
 
 	if (result)
 		return result;
-	if (!handle->beacon.is_open) {
-		result = beacon_open(&handle->beacon);
+	if (!handle->poll_fd.is_open) {
+		result = poll_fd_open(&handle->poll_fd);
 		engine_wake_at(&handle->task, 0);
 	}
 	if (!result)
-		result = handle->beacon.near;
+		result = handle->poll_fd.near;
 	handle_leave(handle);
 	return result;
 }

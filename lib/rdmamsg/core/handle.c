@@ -17,24 +17,24 @@ void handle_lock(struct rdmamsg *handle)
 	pthread_mutex_lock(&handle->lock);
 }
 
-static bool sentry_is_outdated(struct rdmamsg *handle)
+static bool poller_is_outdated(struct rdmamsg *handle)
 {
 	struct pollfd traffic = handle->ops->traffic(handle);
 
-	return handle->changed || traffic.fd != handle->sentry.fd ||
-	       traffic.events != handle->sentry.events;
+	return handle->changed || traffic.fd != handle->poller.fd ||
+	       traffic.events != handle->poller.events;
 }
 
 void handle_announce(struct rdmamsg *handle)
 {
-	if (handle->has_sentry && sentry_is_outdated(handle))
-		eventfd_write(handle->doorbell, 1);
+	if (handle->has_poller && poller_is_outdated(handle))
+		eventfd_write(handle->wakeup_fd, 1);
 	if (handle->changed && handle->sleepers) {
 		handle->changes++;
 		syscall(SYS_futex, &handle->changes, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 	}
-	if (handle->beacon.is_open)
-		beacon_show(&handle->beacon, handle->ops->events(handle));
+	if (handle->poll_fd.is_open)
+		poll_fd_show(&handle->poll_fd, handle->ops->events(handle));
 	handle->changed = false;
 }
 
@@ -95,18 +95,18 @@ void handle_hand_over_soon(struct rdmamsg *handle)
 
 static bool needs_engine(struct rdmamsg *handle)
 {
-	return handle->sleepers || handle->beacon.is_open ||
+	return handle->sleepers || handle->poll_fd.is_open ||
 	       (handle->ops->is_busy && handle->ops->is_busy(handle));
 }
 
 static void serve(struct rdmamsg *handle)
 {
-	/* The event is the sentry's: without it, it would sleep on with nothing armed. */
-	if (handle->ops->take_event && !handle->has_sentry)
+	/* The event is the poller's: without it, it would sleep on with nothing armed. */
+	if (handle->ops->take_event && !handle->has_poller)
 		handle->ops->take_event(handle);
 	handle->ops->service(handle);
 
-	if (handle->has_sentry)
+	if (handle->has_poller)
 		return;
 	if (handle->spinners || (handle->visited && !needs_engine(handle)))
 		handle_hand_over_soon(handle);
@@ -137,7 +137,7 @@ int handle_new(struct rdmamsg **handle, size_t size, const struct handle_ops *op
 	made->ops = ops;
 	made->settings = *settings;
 	made->timeout = NEVER;
-	made->doorbell = -1;
+	made->wakeup_fd = -1;
 	made->task.run = run;
 	pthread_mutex_init(&made->lock, NULL);
 	inbox_init(&made->inbox);
@@ -164,9 +164,9 @@ void handle_free(struct rdmamsg *handle)
 		handle->ops->destroy(handle);
 	engine_release();
 	inbox_clear(&handle->inbox);
-	beacon_close(&handle->beacon);
-	if (handle->doorbell >= 0)
-		close(handle->doorbell);
+	poll_fd_close(&handle->poll_fd);
+	if (handle->wakeup_fd >= 0)
+		close(handle->wakeup_fd);
 	pthread_mutex_destroy(&handle->lock);
 	free(handle);
 }
@@ -201,7 +201,7 @@ int handle_enter(struct rdmamsg *handle, const struct handle_ops *kind)
 
 void handle_leave(struct rdmamsg *handle)
 {
-	if (!handle->has_sentry && needs_engine(handle))
+	if (!handle->has_poller && needs_engine(handle))
 		handle_hand_over(handle);
 
 	bool is_overtaken = handle->exiting_thread && handle->exiting_thread != gettid();

@@ -2,7 +2,7 @@
  * What listeners, connections and datagram endpoints share: a lock, and a way to wait.
  *
  * Whoever holds the lock moves the traffic. A caller polls for itself, which is fastest. The first
- * to sleep is the sentry, which the traffic wakes; others sleep until something has changed. The
+ * to sleep is the poller, which the traffic wakes; others sleep until something has changed. The
  * engine takes over when callers stay away. So the device raises no interrupts while a program is
  * busy with a handle, and nothing polls while it is idle.
  */
@@ -13,18 +13,18 @@
 #include <stdatomic.h>
 
 #include "core/address.h"
-#include "core/beacon.h"
 #include "core/clock.h"
 #include "core/engine.h"
 #include "core/error.h"
 #include "core/inbox.h"
+#include "core/poll_fd.h"
 #include "core/settings.h"
 
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
 #define NO_TRAFFIC ((struct pollfd){ .fd = -1 })
 
-/* One call's patience. */
+/* How long one call may wait. */
 struct wait {
 	uint64_t timeout;
 	bool interruptible;
@@ -87,12 +87,12 @@ struct rdmamsg {
 	atomic_uint changes; /* the futex that callers sleep on */
 	unsigned int sleepers;
 	unsigned int spinners;
-	uint64_t crowded_until; /* other programs want the CPU, so sleep and do not spin */
-	bool changed;		/* since sleepers were last woken */
+	uint64_t cpu_busy_until; /* other programs want the CPU, so sleep and do not spin */
+	bool changed;		 /* since sleepers were last woken */
 
-	bool has_sentry;
-	struct pollfd sentry; /* what it waits for */
-	int doorbell;	      /* wakes it for anything else */
+	bool has_poller;
+	struct pollfd poller; /* what it waits for */
+	int wakeup_fd;	      /* wakes it for anything else */
 
 	bool visited; /* by a caller, since the engine last looked */
 	bool handover_is_due;
@@ -103,7 +103,7 @@ struct rdmamsg {
 	uint64_t timeout;
 	struct failure failure;
 	struct inbox inbox;
-	struct beacon beacon;
+	struct poll_fd poll_fd;
 	struct rdmamsg_stats stats;
 
 	int transport;
@@ -146,7 +146,7 @@ void handle_hand_over_soon(struct rdmamsg *handle);
 /* As long as the handle's timeout and `flags` allow, or until a signal is handled. */
 struct wait wait_as_asked(const struct rdmamsg *handle, int flags);
 /* For what cannot be abandoned half-way: deaf to signals. */
-struct wait wait_firmly(uint64_t timeout);
+struct wait wait_uninterruptible(uint64_t timeout);
 
 /*
  * One step of `while (!condition)`: polls, spins or sleeps, and may drop the lock meanwhile.

@@ -1,4 +1,4 @@
-/* How a call waits: it spins a little, and then sleeps as the sentry or behind it. */
+/* How a call waits: it spins a little, and then sleeps as the poller or behind it. */
 #include <linux/futex.h>
 #include <sched.h>
 #include <signal.h>
@@ -12,8 +12,8 @@
 #define DEFAULT_SPINS 200
 
 /* A yield this long went to another program's time slice, which a sleeper would have cut short. */
-#define CROWDED_YIELD (2 * MILLISECOND)
-#define CROWDED_PAUSE (100 * MILLISECOND)
+#define CPU_BUSY_YIELD (2 * MILLISECOND)
+#define CPU_BUSY_PAUSE (100 * MILLISECOND)
 
 struct wait wait_as_asked(const struct rdmamsg *handle, int flags)
 {
@@ -23,7 +23,7 @@ struct wait wait_as_asked(const struct rdmamsg *handle, int flags)
 	};
 }
 
-struct wait wait_firmly(uint64_t timeout)
+struct wait wait_uninterruptible(uint64_t timeout)
 {
 	return (struct wait){ .timeout = timeout };
 }
@@ -34,7 +34,7 @@ static bool should_spin(const struct rdmamsg *handle, const struct wait *wait, u
 		return false;
 	if (handle->settings.spin != SPIN_DEFAULT)
 		return now < wait->started_at + handle->settings.spin;
-	return wait->spins < DEFAULT_SPINS && now >= handle->crowded_until;
+	return wait->spins < DEFAULT_SPINS && now >= handle->cpu_busy_until;
 }
 
 /* Yields, because what it waits for may need this CPU or this lock: Soft-RoCE, or the engine. */
@@ -49,38 +49,38 @@ static void spin(struct rdmamsg *handle, struct wait *wait, uint64_t start)
 
 	uint64_t now = clock_now();
 
-	if (now - start > CROWDED_YIELD)
-		handle->crowded_until = now + CROWDED_PAUSE;
+	if (now - start > CPU_BUSY_YIELD)
+		handle->cpu_busy_until = now + CPU_BUSY_PAUSE;
 }
 
-static bool can_be_sentry(struct rdmamsg *handle)
+static bool can_be_poller(struct rdmamsg *handle)
 {
-	if (!handle->ops->traffic || handle->has_sentry)
+	if (!handle->ops->traffic || handle->has_poller)
 		return false;
-	if (handle->doorbell < 0)
-		handle->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	return handle->doorbell >= 0;
+	if (handle->wakeup_fd < 0)
+		handle->wakeup_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	return handle->wakeup_fd >= 0;
 }
 
 /* Waits for the traffic itself, which spares a detour through the engine. True after a signal. */
-static bool sleep_as_sentry(struct rdmamsg *handle, const struct wait *wait, uint64_t now)
+static bool sleep_as_poller(struct rdmamsg *handle, const struct wait *wait, uint64_t now)
 {
-	struct pollfd watched[] = { handle->ops->traffic(handle), { handle->doorbell, POLLIN } };
+	struct pollfd watched[] = { handle->ops->traffic(handle), { handle->wakeup_fd, POLLIN } };
 	struct timespec timeout = clock_timespec(wait->deadline - now);
 	eventfd_t rings;
 
 	handle_announce(handle);
-	handle->sentry = watched[0];
-	handle->has_sentry = true;
+	handle->poller = watched[0];
+	handle->has_poller = true;
 	pthread_mutex_unlock(&handle->lock);
 
 	bool interrupted = ppoll(watched, 2, wait->deadline == NEVER ? NULL : &timeout, NULL) < 0 &&
 			   errno == EINTR;
 
 	handle_lock(handle);
-	handle->has_sentry = false;
+	handle->has_poller = false;
 	if (watched[1].revents)
-		eventfd_read(handle->doorbell, &rings);
+		eventfd_read(handle->wakeup_fd, &rings);
 	if (watched[0].revents)
 		handle->ops->take_event(handle);
 	handle_hand_over_soon(handle);
@@ -128,10 +128,10 @@ static int arm_or_sleep(struct rdmamsg *handle, const struct wait *wait, uint64_
 {
 	bool interrupted;
 
-	if (can_be_sentry(handle))
-		interrupted = !handle_arm(handle) && sleep_as_sentry(handle, wait, now);
+	if (can_be_poller(handle))
+		interrupted = !handle_arm(handle) && sleep_as_poller(handle, wait, now);
 	else
-		interrupted = (handle->has_sentry || !handle_hand_over(handle)) &&
+		interrupted = (handle->has_poller || !handle_hand_over(handle)) &&
 			      sleep_until_changed(handle, wait);
 
 	if (interrupted && wait->interruptible && signals_interrupt())

@@ -28,16 +28,16 @@ struct route {
 	union address group_address;
 	/* The table's, and one for each send in flight, which must not lose its address handle. */
 	unsigned int references;
-	TAILQ_ENTRY(route) strangers;
+	TAILQ_ENTRY(route) unknown_peers;
 };
 
 /* A call that waits for the connection manager. */
-struct inquiry {
+struct lookup {
 	struct rdma_cm_id *id;
 	bool is_answered;
 	struct rdma_ud_param answer;
 	struct failure failure;
-	LIST_ENTRY(inquiry) all;
+	LIST_ENTRY(lookup) all;
 };
 
 struct endpoint {
@@ -46,7 +46,7 @@ struct endpoint {
 	struct ibv_pd *pd;
 	struct port own;
 	LIST_HEAD(, port) ports;
-	LIST_HEAD(, inquiry) inquiries;
+	LIST_HEAD(, lookup) lookups;
 
 	/* Where this endpoint is, as its peers see it. */
 	struct rdmamsg_peer self;
@@ -64,8 +64,8 @@ struct endpoint {
 	void *by_id;
 	void *by_address;
 	uint32_t last_id;
-	TAILQ_HEAD(, route) strangers;
-	unsigned int stranger_count;
+	TAILQ_HEAD(, route) unknown_peers;
+	unsigned int unknown_peer_count;
 };
 
 extern const struct handle_ops endpoint_ops;
@@ -114,11 +114,11 @@ void table_remove(struct endpoint *endpoint, struct route *route);
 void table_clear(struct endpoint *endpoint);
 void route_put(struct route *route);
 
-/* inquiry.c */
+/* lookup.c */
 /* Waits for the answer to what was just asked on `id`. */
-int inquiry_await(struct endpoint *endpoint, struct rdma_cm_id *id, struct rdma_ud_param *answer);
+int lookup_await(struct endpoint *endpoint, struct rdma_cm_id *id, struct rdma_ud_param *answer);
 /* Takes the connection manager's events, and answers those who look this endpoint up. */
-int inquiry_service(struct endpoint *endpoint);
+int lookup_service(struct endpoint *endpoint);
 
 /* groups.c */
 /* Leaves the group, and frees its port. */

@@ -58,7 +58,7 @@ static int service_port(struct endpoint *endpoint, struct port *port)
 
 static void endpoint_service(struct rdmamsg *handle)
 {
-	int err = inquiry_service(endpoint_of(handle));
+	int err = lookup_service(endpoint_of(handle));
 
 	if (err)
 		handle_fail(handle, err);
@@ -116,7 +116,7 @@ static int await_sends(struct rdmamsg *handle, uint32_t most, struct wait wait)
 
 static int endpoint_finish(struct rdmamsg *handle)
 {
-	int err = await_sends(handle, 0, wait_firmly(handle->settings.peer_timeout));
+	int err = await_sends(handle, 0, wait_uninterruptible(handle->settings.peer_timeout));
 
 	return err == -ECONNABORTED ? 0 : err;
 }
@@ -240,7 +240,7 @@ int rdmamsg_bind(struct rdmamsg **handle, const char *host, const char *port,
 	struct endpoint *endpoint = endpoint_of(*handle);
 
 	handle_lock(*handle);
-	TAILQ_INIT(&endpoint->strangers);
+	TAILQ_INIT(&endpoint->unknown_peers);
 	err = open_endpoint(endpoint, host, port, options ? options->toward : NULL);
 	if (err)
 		failure_keep(&(*handle)->failure, err);

@@ -64,7 +64,7 @@ static int ask_to_join(struct endpoint *endpoint, struct port *port, union addre
 static int enter_group(struct endpoint *endpoint, struct port *port, struct route **route)
 {
 	struct rdma_ud_param answer;
-	int err = inquiry_await(endpoint, port->id, &answer);
+	int err = lookup_await(endpoint, port->id, &answer);
 
 	if (!err && answer.qkey & CONTROLLED_QKEY)
 		err = fail(EPERM, "the group has the privileged Q_Key %#x", answer.qkey);

@@ -113,7 +113,7 @@ static int complete(struct endpoint *endpoint, struct port *port, const struct i
 	if (is_send)
 		route_put(endpoint->sending[endpoint->sends_done++ % SEND_SLOTS]);
 
-	/* A stranger's datagram that is too long for a slot costs only itself. */
+	/* An unknown peer's datagram that is too long for a slot costs only itself. */
 	if (!is_send && completion->status == IBV_WC_LOC_LEN_ERR)
 		endpoint->handle.stats.datagrams_dropped++;
 	else if (completion->status != IBV_WC_SUCCESS)

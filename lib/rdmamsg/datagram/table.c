@@ -4,7 +4,7 @@
 
 #include "datagram/datagram.h"
 
-#define MAX_STRANGERS 64
+#define MAX_UNKNOWN_PEERS 64
 
 /* The trees hold routes, but compare only their first member. */
 static int compare_ids(const void *left, const void *right)
@@ -39,8 +39,8 @@ void route_put(struct route *route)
 
 static void leave_cache(struct endpoint *endpoint, struct route *route)
 {
-	TAILQ_REMOVE(&endpoint->strangers, route, strangers);
-	endpoint->stranger_count--;
+	TAILQ_REMOVE(&endpoint->unknown_peers, route, unknown_peers);
+	endpoint->unknown_peer_count--;
 }
 
 void table_remove(struct endpoint *endpoint, struct route *route)
@@ -65,8 +65,8 @@ void table_clear(struct endpoint *endpoint)
 static int new_route(struct endpoint *endpoint, const struct rdmamsg_peer *peer,
 		     struct ibv_ah_attr *path, struct route **made)
 {
-	if (endpoint->stranger_count == MAX_STRANGERS)
-		table_remove(endpoint, TAILQ_FIRST(&endpoint->strangers));
+	if (endpoint->unknown_peer_count == MAX_UNKNOWN_PEERS)
+		table_remove(endpoint, TAILQ_FIRST(&endpoint->unknown_peers));
 
 	struct route *route = malloc(sizeof(*route));
 
@@ -86,8 +86,8 @@ static int new_route(struct endpoint *endpoint, const struct rdmamsg_peer *peer,
 		route_put(route);
 		return fail(ENOMEM, "no memory for an address");
 	}
-	TAILQ_INSERT_TAIL(&endpoint->strangers, route, strangers);
-	endpoint->stranger_count++;
+	TAILQ_INSERT_TAIL(&endpoint->unknown_peers, route, unknown_peers);
+	endpoint->unknown_peer_count++;
 	*made = route;
 	return 0;
 }

@@ -15,7 +15,7 @@
 #define REJECT_BY_PROGRAM 28
 
 /* The private data of both sides: a name, and the version of what slots.h describes. */
-static const char greeting[8] = "rdmamsg\1";
+static const char signature[8] = "rdmamsg\1";
 
 struct rdma_acceptor {
 	struct acceptor acceptor;
@@ -120,8 +120,8 @@ static int prepare(struct rdma_link *rdma, struct rdma_conn_param *parameters)
 	if (code)
 		return fail_code(code, "query the device");
 	*parameters = (struct rdma_conn_param){
-		.private_data = greeting,
-		.private_data_len = sizeof(greeting),
+		.private_data = signature,
+		.private_data_len = sizeof(signature),
 		.responder_resources = MIN(READ_DEPTH, limits.max_qp_rd_atom),
 		.initiator_depth = MIN(READ_DEPTH, limits.max_qp_init_rd_atom),
 		.retry_count = RETRIES,
@@ -137,9 +137,9 @@ static int prepare(struct rdma_link *rdma, struct rdma_conn_param *parameters)
 	return err ? err : queues_open(rdma);
 }
 
-static int check_greeting(const struct cm_event *event)
+static int check_signature(const struct cm_event *event)
 {
-	if (memcmp(event->private_data, greeting, sizeof(greeting)) != 0)
+	if (memcmp(event->private_data, signature, sizeof(signature)) != 0)
 		return fail(EPROTO, "the peer does not speak this version of the rdmamsg protocol");
 	return 0;
 }
@@ -161,7 +161,7 @@ static int answer(struct rdma_link *rdma, const struct cm_event *request)
 	return rdma_accept(rdma->id, &parameters) ? fail_errno("accept") : 0;
 }
 
-static int rdma_take_call(struct link **link, struct rdmamsg *owner, struct acceptor *acceptor)
+static int rdma_accept_one(struct link **link, struct rdmamsg *owner, struct acceptor *acceptor)
 {
 	struct rdma_acceptor *listening = container_of(acceptor, struct rdma_acceptor, acceptor);
 	struct cm_event event;
@@ -172,7 +172,7 @@ static int rdma_take_call(struct link **link, struct rdmamsg *owner, struct acce
 	if (!err || event.type != RDMA_CM_EVENT_CONNECT_REQUEST)
 		return -EAGAIN;
 
-	err = check_greeting(&event);
+	err = check_signature(&event);
 	if (!err)
 		err = new_link(link, owner);
 	if (!err) {
@@ -180,7 +180,7 @@ static int rdma_take_call(struct link **link, struct rdmamsg *owner, struct acce
 		err = answer(rdma_of(*link), &event);
 	}
 	if (err)
-		rdma_reject(event.id, greeting, sizeof(greeting));
+		rdma_reject(event.id, signature, sizeof(signature));
 	if (err && !(*link && rdma_of(*link)->id))
 		rdma_destroy_id(event.id);
 	return err;
@@ -218,7 +218,7 @@ static int rejection(const struct cm_event *event)
 		return fail(ECONNREFUSED, "the connection was rejected, with reason %d",
 			    event->status);
 
-	int err = check_greeting(event);
+	int err = check_signature(event);
 
 	return err ? err :
 		     fail(ECONNREFUSED, "the listener lacks RDMA resources, such as locked memory");
@@ -234,7 +234,7 @@ static int handle_event(struct rdma_link *rdma, const struct cm_event *event)
 	case RDMA_CM_EVENT_ESTABLISHED:
 		rdma->link.is_up = true;
 		/* Only the caller gets private data here; the listener had it with the request. */
-		return event->conn.private_data_len ? check_greeting(event) : 0;
+		return event->conn.private_data_len ? check_signature(event) : 0;
 	case RDMA_CM_EVENT_REJECTED:
 		/* A listener that dies before it hears from us rejects a link that is up here. */
 		return rdma->link.is_up ? link_fail_reset() : rejection(event);
@@ -319,7 +319,7 @@ const struct transport rdma_transport = {
 	.name = "RDMA",
 	.listen = rdma_start_listening,
 	.unlisten = rdma_unlisten,
-	.accept = rdma_take_call,
+	.accept = rdma_accept_one,
 	.dial = rdma_dial,
 	.stop = rdma_stop,
 	.destroy = rdma_destroy,

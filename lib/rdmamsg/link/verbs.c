@@ -9,9 +9,9 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
-#include "core/beacon.h"
 #include "core/clock.h"
 #include "core/error.h"
+#include "core/poll_fd.h"
 
 /*
  * Linux can miss an ARP reply that comes very quickly, and then notices it only at the timeout. So

@@ -25,11 +25,11 @@ struct test {
 };
 
 /* Touched, so that no test pays for its page faults. */
-static bool allocate(struct test *test)
+static bool size_buffer(struct test *test)
 {
 	test->buffer = malloc(test->size);
 	if (!test->buffer)
-		say("no memory for a message of %zu bytes", test->size);
+		report("no memory for a message of %zu bytes", test->size);
 	else
 		memset(test->buffer, 'x', test->size);
 	return test->buffer;
@@ -37,7 +37,7 @@ static bool allocate(struct test *test)
 
 static int say_not_benchmarking(void)
 {
-	say("the peer is not running --bench");
+	report("the peer is not running --bench");
 	return EXIT_FAILURE;
 }
 
@@ -46,12 +46,12 @@ static int serve_test(const struct test *test)
 	ssize_t size;
 
 	if (rdmamsg_send(test->conn, NULL, 0, 0))
-		return say_failure();
+		return report_failure();
 	do {
 		size = rdmamsg_recv(test->conn, test->buffer, test->size, 0);
 		if (size < 0 ||
 		    ((test->echoes || !size) && rdmamsg_send(test->conn, test->buffer, size, 0)))
-			return say_failure();
+			return report_failure();
 	} while (size);
 	return EXIT_SUCCESS;
 }
@@ -81,10 +81,10 @@ static int serve(struct rdmamsg *conn)
 		if (size == RDMAMSG_EOF)
 			break;
 		if (size < 0 && size != -EMSGSIZE)
-			return say_failure();
+			return report_failure();
 		if (!read_plan(&test, plan))
 			return say_not_benchmarking();
-		status = allocate(&test) ? serve_test(&test) : EXIT_FAILURE;
+		status = size_buffer(&test) ? serve_test(&test) : EXIT_FAILURE;
 		free(test.buffer);
 	}
 	return status;
@@ -106,7 +106,7 @@ static int announce(const struct test *test)
 		snprintf(plan, sizeof(plan), "%s %zu", test->echoes ? "echo" : "sink", test->size);
 
 	if (rdmamsg_send(test->conn, plan, length, 0))
-		return say_failure();
+		return report_failure();
 
 	/* A plain listener would never answer. */
 	rdmamsg_set_timeout(test->conn, READY_TIMEOUT_MS);
@@ -116,7 +116,7 @@ static int announce(const struct test *test)
 	rdmamsg_set_timeout(test->conn, -1);
 	if (result == -ETIMEDOUT || result == -EMSGSIZE || result == RDMAMSG_EOF)
 		return say_not_benchmarking();
-	return result ? say_failure() : EXIT_SUCCESS;
+	return result ? report_failure() : EXIT_SUCCESS;
 }
 
 /* Leaves the mean time for one message to go one way, in nanoseconds. Returns the exit status. */
@@ -126,20 +126,22 @@ static int measure(const struct test *test, uint64_t count, double *each)
 		return EXIT_FAILURE;
 
 	int err = 0;
-	uint64_t start = now_ns();
+	uint64_t start = clock_ns(CLOCK_MONOTONIC);
 	uint64_t sent = 0;
 
-	for (; !err && (count ? sent < count : sent < MIN_MESSAGES || now_ns() - start < TEST_NS);
+	for (; !err && (count ? sent < count :
+				sent < MIN_MESSAGES || clock_ns(CLOCK_MONOTONIC) - start < TEST_NS);
 	     sent++)
 		err = exchange(test, test->size, test->echoes);
 
-	uint64_t last_answer = now_ns();
+	uint64_t last_answer = clock_ns(CLOCK_MONOTONIC);
 
 	if (!err)
 		err = exchange(test, 0, true);
-	*each = test->echoes ? (double)(last_answer - start) / 2 : (double)(now_ns() - start);
+	*each = test->echoes ? (double)(last_answer - start) / 2 :
+			       (double)(clock_ns(CLOCK_MONOTONIC) - start);
 	*each /= (double)sent;
-	return err ? say_failure() : EXIT_SUCCESS;
+	return err ? report_failure() : EXIT_SUCCESS;
 }
 
 static int report_size(struct rdmamsg *conn, size_t size, uint64_t count)
@@ -147,7 +149,7 @@ static int report_size(struct rdmamsg *conn, size_t size, uint64_t count)
 	struct test test = { .conn = conn, .echoes = true, .size = size };
 	double latency, interval;
 
-	if (!allocate(&test))
+	if (!size_buffer(&test))
 		return EXIT_FAILURE;
 
 	int status = measure(&test, count, &latency);
@@ -175,8 +177,7 @@ int run_bench(const struct command *command, struct rdmamsg *conn)
 	printf("%10s %12s %12s %12s\n", "bytes", "latency_us", "MB/s", "messages/s");
 	if (command->size)
 		return report_size(conn, command->size, command->count);
-	for (size_t i = 0;
-	     status == EXIT_SUCCESS && i < sizeof(usual_sizes) / sizeof(usual_sizes[0]); i++)
+	for (size_t i = 0; status == EXIT_SUCCESS && i < COUNT(usual_sizes); i++)
 		status = report_size(conn, usual_sizes[i], command->count);
 	return status;
 }

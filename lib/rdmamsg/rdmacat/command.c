@@ -77,7 +77,7 @@ static void require(bool condition, const char *complaint)
 {
 	if (condition)
 		return;
-	say("%s", complaint);
+	report("%s", complaint);
 	exit_with_hint();
 }
 
@@ -87,8 +87,8 @@ static uint64_t number(const char *what, const char *text, uint64_t least, uint6
 
 	if (parse_number(text, most, &value) && value >= least)
 		return value;
-	say("%s must be a number from %ju to %ju, not \"%s\"", what, (uintmax_t)least,
-	    (uintmax_t)most, text);
+	report("%s must be a number from %ju to %ju, not \"%s\"", what, (uintmax_t)least,
+	       (uintmax_t)most, text);
 	exit_with_hint();
 }
 

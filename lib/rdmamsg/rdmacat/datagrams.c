@@ -31,8 +31,8 @@ static int join(struct exchange *exchange)
 	if (!err)
 		err = rdmamsg_get_qkey(endpoint, &exchange->to, &qkey);
 	if (!err && !command->quiet)
-		say("joined %s with Q_Key %#x, using %s", command->host, qkey,
-		    rdmamsg_transport_reason(endpoint));
+		report("joined %s with Q_Key %#x, using %s", command->host, qkey,
+		       rdmamsg_transport_reason(endpoint));
 	return err;
 }
 
@@ -58,9 +58,9 @@ static int open_exchange(struct exchange *exchange)
 	if (!err)
 		err = rdmamsg_local_address(exchange->endpoint, &address);
 	if (!err && !command->quiet)
-		say("%s %s, using %s",
-		    only_answers ? "listening for datagrams on" : "sending datagrams from",
-		    address_text(&address), rdmamsg_transport_reason(exchange->endpoint));
+		report("%s %s, using %s",
+		       only_answers ? "listening for datagrams on" : "sending datagrams from",
+		       address_text(&address), rdmamsg_transport_reason(exchange->endpoint));
 	return err;
 }
 
@@ -71,7 +71,7 @@ static int pass_output(struct exchange *exchange)
 	ssize_t size = rdmamsg_recvfrom(exchange->endpoint, data, sizeof(data), &from, 0);
 
 	if (size < 0)
-		return say_failure();
+		return report_failure();
 	if (!exchange->command->receives)
 		size = 0;
 
@@ -96,7 +96,7 @@ static int pass_input(struct exchange *exchange)
 	if (size <= 0)
 		return size && size != -EAGAIN ? EXIT_FAILURE : EXIT_SUCCESS;
 	if (rdmamsg_sendto(exchange->endpoint, data, size, &exchange->to, 0))
-		return say_failure();
+		return report_failure();
 	progress_add(size, 0);
 	return EXIT_SUCCESS;
 }
@@ -113,7 +113,7 @@ static bool is_finished(const struct exchange *exchange)
 static int copy(struct exchange *exchange)
 {
 	int fd = rdmamsg_fd(exchange->endpoint);
-	int status = fd < 0 ? say_failure() : EXIT_SUCCESS;
+	int status = fd < 0 ? report_failure() : EXIT_SUCCESS;
 
 	while (status == EXIT_SUCCESS && !is_finished(exchange)) {
 		bool wants_input = exchange->has_destination && !exchange->input_ended;
@@ -121,7 +121,7 @@ static int copy(struct exchange *exchange)
 					    { wants_input ? STDIN_FILENO : -1, POLLIN } };
 
 		if (poll(watched, 2, -1) < 0 && errno != EINTR) {
-			say("cannot poll: %s", strerror(errno));
+			report("cannot poll: %s", strerror(errno));
 			return EXIT_FAILURE;
 		}
 		if (watched[0].revents)
@@ -140,13 +140,13 @@ int run_datagrams(const struct command *command)
 	if (!command->quiet)
 		progress_start();
 
-	int status = open_exchange(&exchange) ? say_failure() : copy(&exchange);
+	int status = open_exchange(&exchange) ? report_failure() : copy(&exchange);
 
 	if (rdmamsg_get_stats(exchange.endpoint, &stats) == 0 && stats.datagrams_dropped)
-		say("dropped %ju datagrams, which came faster than stdout took them",
-		    (uintmax_t)stats.datagrams_dropped);
+		report("dropped %ju datagrams, which came faster than stdout took them",
+		       (uintmax_t)stats.datagrams_dropped);
 	if (rdmamsg_close(exchange.endpoint) && status == EXIT_SUCCESS)
-		status = say_failure();
+		status = report_failure();
 	progress_end();
 	return status;
 }

@@ -16,9 +16,9 @@ static void announce(const struct command *command, int result, const char *what
 		return;
 	if (rdmamsg_remote_address(handle, &address) == 0 ||
 	    rdmamsg_local_address(handle, &address) == 0)
-		say("%s %s, %s %s", what, address_text(&address),
-		    result == RDMAMSG_FELL_BACK ? "falling back to" : "using",
-		    rdmamsg_transport_reason(handle));
+		report("%s %s, %s %s", what, address_text(&address),
+		       result == RDMAMSG_FELL_BACK ? "falling back to" : "using",
+		       rdmamsg_transport_reason(handle));
 }
 
 static int accept_one(const struct command *command, struct rdmamsg **conn)
@@ -62,7 +62,7 @@ int main(int argc, char **argv)
 	else
 		result = rdmamsg_connect(&conn, command.host, command.port, &command.options);
 	if (result < 0)
-		return say_failure();
+		return report_failure();
 	announce(&command, result, command.listens ? "connection from" : "connected to", conn);
 
 	int status = command.bench ? run_bench(&command, conn) : run_pipe(&command, conn);
@@ -71,7 +71,7 @@ int main(int argc, char **argv)
 	if (status != EXIT_SUCCESS)
 		rdmamsg_abort(conn);
 	if (rdmamsg_close(conn) < 0 && status == EXIT_SUCCESS)
-		status = say_failure();
+		status = report_failure();
 	progress_end();
 	return status;
 }

@@ -4,34 +4,16 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "host/proc.h"
 #include "rdmacat.h"
-#include "text/escape.h"
 
-void say(const char *format, ...)
+int report_failure(void)
 {
-	struct buf text = {}, line = {};
-	va_list args;
-
-	va_start(args, format);
-	buf_vprintf(&text, format, args);
-	va_end(args);
-
-	progress_end();
-	buf_str(&line, "rdmacat: ");
-	buf_escaped(&line, text.data, text.length);
-	buf_char(&line, '\n');
-	buf_flush(&line, STDERR_FILENO);
-	buf_free(&text);
-	buf_free(&line);
-}
-
-int say_failure(void)
-{
-	say("%s", rdmamsg_reason());
+	report("%s", rdmamsg_reason());
 	return EXIT_FAILURE;
 }
 
@@ -62,7 +44,7 @@ bool write_output(const void *data, size_t size)
 		} else if (errno == EAGAIN) {
 			poll(&output, 1, -1);
 		} else if (errno != EINTR) {
-			say("cannot write to stdout: %s", strerror(errno));
+			report("cannot write to stdout: %s", strerror(errno));
 			return false;
 		}
 	}
@@ -77,7 +59,7 @@ ssize_t read_input(void *buffer, size_t capacity)
 		return count;
 	if (errno == EAGAIN || errno == EINTR)
 		return -EAGAIN;
-	say("cannot read stdin: %s", strerror(errno));
+	report("cannot read stdin: %s", strerror(errno));
 	return -EIO;
 }
 

@@ -32,7 +32,7 @@ static bool pass_output(struct pipe *pipe)
 	if (size == RDMAMSG_EOF || size == -EAGAIN)
 		return true;
 	if (size < 0) {
-		say_failure();
+		report_failure();
 		return false;
 	}
 
@@ -55,7 +55,7 @@ static bool send_chunk(struct pipe *pipe)
 	if (err == -EAGAIN || (err == -EPIPE && !pipe->peer_ended))
 		return true;
 	if (err) {
-		say_failure();
+		report_failure();
 		return false;
 	}
 	progress_add(pipe->unsent, 0);
@@ -109,7 +109,7 @@ static bool copy(struct pipe *pipe, int fd)
 		};
 
 		if (poll(watched, 2, -1) < 0 && errno != EINTR) {
-			say("cannot poll: %s", strerror(errno));
+			report("cannot poll: %s", strerror(errno));
 			return false;
 		}
 		if (watched[0].revents & POLLIN && !pass_output(pipe))
@@ -138,12 +138,8 @@ int run_pipe(const struct command *command, struct rdmamsg *conn)
 	int fd = rdmamsg_fd(conn);
 
 	if (fd < 0)
-		return say_failure();
-	pipe.chunk = malloc(pipe.capacity);
-	if (!pipe.chunk) {
-		say("out of memory");
-		return EXIT_FAILURE;
-	}
+		return report_failure();
+	pipe.chunk = allocate(pipe.capacity);
 	if (!command->quiet)
 		progress_start();
 	if (!command->sends)

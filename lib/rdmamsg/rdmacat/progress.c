@@ -1,5 +1,4 @@
 /* A line of totals, for a terminal that the data itself does not use. */
-#include <time.h>
 #include <unistd.h>
 
 #include "rdmacat.h"
@@ -17,25 +16,17 @@ static struct {
 	uint64_t drawn_at;
 } progress;
 
-uint64_t now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
-}
-
 void progress_start(void)
 {
 	progress.is_enabled = isatty(STDERR_FILENO);
 	progress.input_is_typed = isatty(STDIN_FILENO);
 	progress.output_is_shown = isatty(STDOUT_FILENO);
-	progress.started_at = now_ns();
+	progress.started_at = clock_ns(CLOCK_MONOTONIC);
 }
 
 static void draw(const char *ending)
 {
-	uint64_t now = now_ns();
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	uint64_t elapsed = now - progress.started_at + 1;
 	struct buf line = {};
 
@@ -62,7 +53,7 @@ void progress_add(size_t sent, size_t received)
 	}
 	progress.sent += sent;
 	progress.received += received;
-	if (progress.is_enabled && now_ns() - progress.drawn_at >= REDRAW_NS)
+	if (progress.is_enabled && clock_ns(CLOCK_MONOTONIC) - progress.drawn_at >= REDRAW_NS)
 		draw("");
 }
 

@@ -3,6 +3,10 @@
 #include <rdmamsg.h>
 #include <stdbool.h>
 
+#include "base/clock.h"
+#include "base/memory.h"
+#include "text/message.h"
+
 #define EXIT_USAGE 2
 
 struct command {
@@ -35,10 +39,10 @@ int run_bench(const struct command *command, struct rdmamsg *conn);
 int run_datagrams(const struct command *command);
 
 /* output.c */
-/* A line on stderr. What it quotes is escaped. */
-void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* Says the library's reason. Returns the exit status. */
-int say_failure(void);
+/* A message, on a line below the progress. */
+#define report(...) (progress_end(), print_message(__VA_ARGS__))
+/* Reports the library's reason. Returns the exit status. */
+int report_failure(void);
 /* Such as "192.0.2.1 port 7471". Valid until the next call. */
 const char *address_text(const struct sockaddr_storage *address);
 /* Writes to stdout. Returns false after saying why it could not. */
@@ -52,7 +56,6 @@ bool input_is_device(void);
 bool input_is_inherited(void);
 
 /* progress.c */
-uint64_t now_ns(void);
 /* Counts bytes, and keeps a line of totals up to date if stderr is a terminal. */
 void progress_start(void);
 void progress_add(size_t sent, size_t received);

@@ -141,7 +141,7 @@ const char *device_name(struct translator *translator, uint32_t index)
 	return facts_of(translator, index)->name;
 }
 
-void doubt_device(struct translator *translator, uint32_t index)
+void invalidate_device(struct translator *translator, uint32_t index)
 {
 	facts_of(translator, index)->asked_at = 0;
 }

@@ -1,30 +1,20 @@
 /* What a process of -p already has when the probes start, from RDMA netlink. */
-#include <stdio.h>
-#include <stdlib.h>
-
+#include "host/proc.h"
 #include "rdmares/rdmares.h"
 #include "translator.h"
 
 static struct probe_owner read_process(uint32_t pid)
 {
 	struct probe_owner who = { .pid = pid };
-	char line[128];
+	struct proc_stat stat;
+	uint64_t uid;
 
-	snprintf(line, sizeof(line), "/proc/%u/status", pid);
-
-	FILE *status = fopen(line, "re");
-
-	while (status && fgets(line, sizeof(line), status)) {
-		if (!strncmp(line, "Name:\t", 6))
-			snprintf(who.name, sizeof(who.name), "%.*s", (int)strcspn(line + 6, "\n"),
-				 line + 6);
-		else if (!strncmp(line, "PPid:", 5))
-			who.ppid = strtoul(line + 5, NULL, 10);
-		else if (!strncmp(line, "Uid:", 4))
-			who.uid = strtoul(line + 4, NULL, 10);
+	if (proc_read_stat((pid_t)pid, &stat)) {
+		memcpy(who.name, stat.comm, strnlen(stat.comm, sizeof(who.name) - 1));
+		who.ppid = stat.ppid;
 	}
-	if (status)
-		fclose(status);
+	if (proc_status_number((pid_t)pid, "Uid:", 10, &uid))
+		who.uid = uid;
 	return who;
 }
 

@@ -4,5 +4,5 @@ if not rdmares.found()
 endif
 
 tracer_sources += files('connections.c', 'devices.c', 'existing.c', 'names.c', 'owners.c',
-  'source.c', 'traffic.c', 'translate.c', 'verbs.c')
+  'source.c', 'data_path.c', 'translate.c', 'verbs.c')
 tracer_dependencies += [kernel_probes, rdmares]

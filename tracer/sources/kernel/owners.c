@@ -1,18 +1,17 @@
 /* The processes and modules that events belong to, and what the preload says of the former. */
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "host/proc.h"
 #include "ibvtrace/clock.h"
 #include "translator.h"
 
 /* How long an ending process must be quiet for its teardown to be taken as over. */
-#define LINGER (250 * MILLISECOND)
+#define TEARDOWN_QUIET_NS (250 * MILLISECOND)
 
 struct traced_thread {
 	unsigned int depth;
@@ -53,20 +52,13 @@ static struct owner *add_process(struct translator *translator, uint32_t pid)
 /* With spaces between the words. Returns 0 if the process has gone. */
 static size_t read_command(uint32_t pid, char *command, size_t room)
 {
-	char path[32];
+	size_t length = proc_read((pid_t)pid, "cmdline", command, room);
 
-	snprintf(path, sizeof(path), "/proc/%u/cmdline", pid);
-
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t length = fd < 0 ? 0 : read(fd, command, room);
-
-	if (fd >= 0)
-		close(fd);
 	while (length > 0 && !command[length - 1])
 		length--;
-	for (ssize_t i = 0; i < length; i++)
+	for (size_t i = 0; i < length; i++)
 		command[i] = command[i] ?: ' ';
-	return length > 0 ? length : 0;
+	return length;
 }
 
 static void introduce(struct translator *translator, const struct owner *owner,
@@ -146,7 +138,7 @@ static bool has_gone(const struct owner *owner)
 	return owner->how || (kill((pid_t)owner->pid, 0) && errno == ESRCH);
 }
 
-static void retire(struct translator *translator, struct owner *owner)
+static void end_owner(struct translator *translator, struct owner *owner)
 {
 	process_exit_event event = { { sizeof(event), EVENT_process_exit },
 				     owner->how,
@@ -157,11 +149,12 @@ static void retire(struct translator *translator, struct owner *owner)
 	remove_process(translator, owner);
 }
 
-void retire_owners(struct translator *translator, bool all)
+void end_owners(struct translator *translator, bool all)
 {
 	list_for_each(struct owner, owner, &translator->ending, ending) {
-		if (all || (translator->time - owner->last_event >= LINGER && has_gone(owner)))
-			retire(translator, owner);
+		if (all ||
+		    (translator->time - owner->last_event >= TEARDOWN_QUIET_NS && has_gone(owner)))
+			end_owner(translator, owner);
 	}
 }
 

@@ -1,7 +1,7 @@
 /*
  * The merge takes records, but an event can become one only after every earlier record of the
- * preload has been seen. So the feed offers a stand-in for each event, and a sink in front of the
- * real one translates the event when its stand-in arrives.
+ * preload has been seen. So the feed offers a placeholder for each event, and a sink in front of
+ * the real one translates the event when its placeholder arrives.
  */
 #include "source.h"
 
@@ -33,7 +33,7 @@ struct kernel_source {
 	struct buf batch;
 	size_t at;
 	uint64_t read_until; /* the time of the last */
-	struct record stand_in;
+	struct record placeholder;
 
 	uint64_t lost; /* as last reported */
 	uint64_t skipped;
@@ -95,8 +95,8 @@ static struct record *peek(struct feed *feed)
 
 	if (!event)
 		return NULL;
-	source->stand_in.time = time_of(event);
-	return &source->stand_in;
+	source->placeholder.time = time_of(event);
+	return &source->placeholder;
 }
 
 static void skip(struct feed *feed)
@@ -126,7 +126,7 @@ static void take(struct sink *sink, const char *host, const struct record *recor
 
 	if (record->time > translator->time)
 		translator->time = record->time;
-	if (record == &source->stand_in) {
+	if (record == &source->placeholder) {
 		/* A loss is told before the events that follow it, or rules would trust those. */
 		if (!source->at)
 			report_losses(source, &source->lost, probes_lost(source->probes));
@@ -135,7 +135,7 @@ static void take(struct sink *sink, const char *host, const struct record *recor
 	}
 	if (record->event == EVENT_tick) {
 		report_losses(source, &source->skipped, probes_skipped(source->probes));
-		retire_owners(translator, false);
+		end_owners(translator, false);
 	}
 	observe_record(translator, record);
 	translator->sink->take(translator->sink, host, record);
@@ -243,18 +243,18 @@ static void adopt_processes(struct kernel_source *source)
 static void drain(struct kernel_source *source)
 {
 	uint64_t end = clock_ns(CLOCK_MONOTONIC) + epoch_offset();
-	const struct record *stand_in;
+	const struct record *placeholder;
 
 	do {
 		refresh(&source->feed, end);
-		while ((stand_in = peek(&source->feed)) && stand_in->time <= end) {
-			take(&source->sink, this_host(), stand_in);
+		while ((placeholder = peek(&source->feed)) && placeholder->time <= end) {
+			take(&source->sink, this_host(), placeholder);
 			skip(&source->feed);
 		}
-	} while (!stand_in && source->at);
+	} while (!placeholder && source->at);
 	report_losses(source, &source->lost, probes_lost(source->probes));
 	report_losses(source, &source->skipped, probes_skipped(source->probes));
-	retire_owners(&source->translator, true);
+	end_owners(&source->translator, true);
 	flush(&source->sink);
 }
 

@@ -3,7 +3,7 @@
  * does, so they are named here, and adopted at first sight.
  *
  * A process that the preload traces has told of its objects already. The kernel's records about it
- * are echoes: they use the process's own names, and are shown but leave the model alone.
+ * repeat those: they use the process's own names, and are shown but leave the model alone.
  */
 #pragma once
 
@@ -72,7 +72,7 @@ void owner_exits(struct owner *owner, struct translator *translator, int wait_st
 /* Learns from a record of the preload's. */
 void observe_record(struct translator *translator, const struct record *record);
 /* Announces the ends that are due, or all that are known. */
-void retire_owners(struct translator *translator, bool all);
+void end_owners(struct translator *translator, bool all);
 void free_owners(struct translator *translator);
 /* The call that a traced thread is in, or NULL; and how many there are. */
 const struct record *traced_call(const struct owner *owner, uint32_t tid);
@@ -90,9 +90,9 @@ uint64_t qp_key(uint32_t device, const struct probe_qp *qp);
 uint64_t cm_key(uint64_t id);
 void set_name(struct owner *owner, uint64_t key, uint32_t serial);
 void forget_name(struct owner *owner, uint64_t key);
-/* For an object that has just been made. 0 in an echo, whose process is yet to name it. */
+/* For an object that has just been created. 0 if its process is traced, and yet to name it. */
 uint32_t new_name(const struct draft *draft, enum kind kind, uint64_t key);
-/* 0 if it has none. An echo learns it from that field of the like call that its thread is in. */
+/* 0 if it has none. In a traced process it is that field of the call that the thread is in. */
 uint32_t known_name(const struct draft *draft, uint64_t key, const char *field);
 
 /* Each of these adopts the object if need be. `field` is as above, or NULL. */
@@ -136,10 +136,10 @@ const char *device_name(struct translator *translator, uint32_t index);
 /* Publishes the facts about the draft's device, unless its owner has them as they are now. */
 void describe_device(const struct draft *draft, uint32_t context);
 /* Makes the next description ask the device again. */
-void doubt_device(struct translator *translator, uint32_t index);
+void invalidate_device(struct translator *translator, uint32_t index);
 void free_devices(struct translator *translator);
 
-/* verbs.c, connections.c and traffic.c fill in and publish one type of event each. */
+/* verbs.c, connections.c and data_path.c fill in and publish one type of event each. */
 typedef void translation(const struct draft *draft);
 translation translate_create_qp, translate_modify_qp, translate_destroy_qp, translate_reg_mr,
 	translate_alloc_mr, translate_dereg_mr, translate_mr_added, translate_command;

@@ -210,7 +210,7 @@ void finish_call(const struct draft *draft, const struct pending_call *call)
 	if (call->type == PROBE_REG_MR)
 		describe_memory(draft, &call->registration);
 	if (call->type == PROBE_MODIFY_QP) {
-		doubt_device(draft->translator, call->device);
+		invalidate_device(draft->translator, call->device);
 		describe_device(draft, name_context(draft));
 	}
 }

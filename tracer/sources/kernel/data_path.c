@@ -152,7 +152,7 @@ void translate_async(const struct draft *draft)
 	ib_async_event_event *call = draft_start(draft, EVENT_ib_async_event);
 
 	if (event->port)
-		doubt_device(draft->translator, event->head.device);
+		invalidate_device(draft->translator, event->head.device);
 	call->context = name_context(draft);
 	call->event_type = (int32_t)event->event;
 	call->qp = name_qp(draft, &event->qp);

@@ -7,17 +7,17 @@
 
 #include <stdbool.h>
 
-struct beacon {
+struct poll_fd {
 	bool is_open;
 	int shown;
 	int near;
 	int far;
 };
 
-int beacon_open(struct beacon *beacon);
+int poll_fd_open(struct poll_fd *poll_fd);
 /* POLLIN, POLLOUT and POLLHUP. The last is final, and implies the others. */
-void beacon_show(struct beacon *beacon, int events);
-void beacon_close(struct beacon *beacon);
+void poll_fd_show(struct poll_fd *poll_fd, int events);
+void poll_fd_close(struct poll_fd *poll_fd);
 
 /* Whether `fd` can be read now. */
 bool is_readable(int fd);

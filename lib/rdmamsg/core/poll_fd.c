@@ -1,4 +1,4 @@
-#include "core/beacon.h"
+#include "core/poll_fd.h"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -6,9 +6,9 @@
 
 #include "core/error.h"
 
-#define BALLAST_SIZE 4096
+#define FILLER_SIZE 4096
 
-int beacon_open(struct beacon *beacon)
+int poll_fd_open(struct poll_fd *poll_fd)
 {
 	int smallest = 1;
 	int pair[2];
@@ -16,7 +16,7 @@ int beacon_open(struct beacon *beacon)
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair))
 		return fail_errno("open a descriptor");
 	setsockopt(pair[0], SOL_SOCKET, SO_SNDBUF, &smallest, sizeof(smallest));
-	*beacon = (struct beacon){
+	*poll_fd = (struct poll_fd){
 		.is_open = true, .shown = POLLOUT, .near = pair[0], .far = pair[1]
 	};
 	return 0;
@@ -24,7 +24,7 @@ int beacon_open(struct beacon *beacon)
 
 static void drain(int fd)
 {
-	char bytes[BALLAST_SIZE];
+	char bytes[FILLER_SIZE];
 
 	while (recv(fd, bytes, sizeof(bytes), MSG_DONTWAIT) == sizeof(bytes))
 		continue;
@@ -32,41 +32,41 @@ static void drain(int fd)
 
 static void fill(int fd)
 {
-	static const char ballast[BALLAST_SIZE];
+	static const char filler[FILLER_SIZE];
 
-	while (send(fd, ballast, sizeof(ballast), MSG_DONTWAIT | MSG_NOSIGNAL) > 0)
+	while (send(fd, filler, sizeof(filler), MSG_DONTWAIT | MSG_NOSIGNAL) > 0)
 		continue;
 }
 
-void beacon_show(struct beacon *beacon, int events)
+void poll_fd_show(struct poll_fd *poll_fd, int events)
 {
-	if (beacon->shown & POLLHUP)
+	if (poll_fd->shown & POLLHUP)
 		return;
 	if (events & POLLHUP)
 		events |= POLLIN | POLLOUT;
 
-	int raised = events & ~beacon->shown;
-	int lowered = beacon->shown & ~events;
+	int raised = events & ~poll_fd->shown;
+	int lowered = poll_fd->shown & ~events;
 
 	if (raised & POLLIN)
-		send(beacon->far, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+		send(poll_fd->far, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 	if (lowered & POLLIN)
-		drain(beacon->near);
+		drain(poll_fd->near);
 	if (raised & POLLOUT)
-		drain(beacon->far);
+		drain(poll_fd->far);
 	if (lowered & POLLOUT)
-		fill(beacon->near);
+		fill(poll_fd->near);
 	if (raised & POLLHUP)
-		shutdown(beacon->far, SHUT_RDWR);
-	beacon->shown = events;
+		shutdown(poll_fd->far, SHUT_RDWR);
+	poll_fd->shown = events;
 }
 
-void beacon_close(struct beacon *beacon)
+void poll_fd_close(struct poll_fd *poll_fd)
 {
-	if (!beacon->is_open)
+	if (!poll_fd->is_open)
 		return;
-	close(beacon->near);
-	close(beacon->far);
+	close(poll_fd->near);
+	close(poll_fd->far);
 }
 
 bool is_readable(int fd)

@@ -1,59 +1,59 @@
 /* Looking peers up by host and port, and answering those who look us up, through rdma_cm. */
 #include "datagram/datagram.h"
 
-int inquiry_await(struct endpoint *endpoint, struct rdma_cm_id *id, struct rdma_ud_param *answer)
+int lookup_await(struct endpoint *endpoint, struct rdma_cm_id *id, struct rdma_ud_param *answer)
 {
 	struct rdmamsg *handle = &endpoint->handle;
 	struct wait wait = { .timeout = handle->settings.connect_timeout, .interruptible = true };
-	struct inquiry inquiry = { .id = id };
+	struct lookup lookup = { .id = id };
 	int err = 0;
 
-	LIST_INSERT_HEAD(&endpoint->inquiries, &inquiry, all);
-	while (!err && !inquiry.is_answered && !handle->failure.error)
+	LIST_INSERT_HEAD(&endpoint->lookups, &lookup, all);
+	while (!err && !lookup.is_answered && !handle->failure.error)
 		err = handle_wait(handle, &wait);
-	LIST_REMOVE(&inquiry, all);
+	LIST_REMOVE(&lookup, all);
 
-	*answer = inquiry.answer;
+	*answer = lookup.answer;
 	if (!err)
 		err = failure_report(&handle->failure);
-	return err ? err : failure_report(&inquiry.failure);
+	return err ? err : failure_report(&lookup.failure);
 }
 
-static int advance(struct endpoint *endpoint, struct inquiry *inquiry, const struct cm_event *event)
+static int advance(struct endpoint *endpoint, struct lookup *lookup, const struct cm_event *event)
 {
 	struct rdma_conn_param parameters = {};
 
 	switch (event->type) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
-		return cm_resolve_route(inquiry->id, endpoint->handle.settings.connect_timeout);
+		return cm_resolve_route(lookup->id, endpoint->handle.settings.connect_timeout);
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		return rdma_connect(inquiry->id, &parameters) ? fail_errno("look the peer up") : 0;
+		return rdma_connect(lookup->id, &parameters) ? fail_errno("look the peer up") : 0;
 	case RDMA_CM_EVENT_ESTABLISHED:
 	case RDMA_CM_EVENT_MULTICAST_JOIN:
-		inquiry->answer = event->ud;
-		inquiry->is_answered = true;
+		lookup->answer = event->ud;
+		lookup->is_answered = true;
 		return 0;
 	default:
 		return cm_failure(event);
 	}
 }
 
-static void tell_inquirer(struct endpoint *endpoint, const struct cm_event *event)
+static void advance_lookup(struct endpoint *endpoint, const struct cm_event *event)
 {
-	struct inquiry *inquiry;
+	struct lookup *lookup;
 
-	LIST_FOREACH(inquiry, &endpoint->inquiries, all) {
-		int err = inquiry->id == event->id ? advance(endpoint, inquiry, event) : 0;
+	LIST_FOREACH(lookup, &endpoint->lookups, all) {
+		int err = lookup->id == event->id ? advance(endpoint, lookup, event) : 0;
 
 		if (err) {
-			failure_keep(&inquiry->failure, err);
-			inquiry->is_answered = true;
+			failure_keep(&lookup->failure, err);
+			lookup->is_answered = true;
 		}
 	}
 	endpoint->handle.changed = true;
 }
 
-int inquiry_service(struct endpoint *endpoint)
+int lookup_service(struct endpoint *endpoint)
 {
 	struct rdma_conn_param parameters = { .qp_num = endpoint->self.qpn };
 	struct cm_event event;
@@ -69,7 +69,7 @@ int inquiry_service(struct endpoint *endpoint)
 		rdma_accept(event.id, &parameters);
 		rdma_destroy_id(event.id);
 	} else {
-		tell_inquirer(endpoint, &event);
+		advance_lookup(endpoint, &event);
 	}
 	return 0;
 }
@@ -86,7 +86,7 @@ static int look_up(struct endpoint *endpoint, const union address *address, stru
 	address_set_port(&source, 0);
 	err = cm_resolve(id, &source, address);
 	if (!err)
-		err = inquiry_await(endpoint, id, &answer);
+		err = lookup_await(endpoint, id, &answer);
 	rdma_destroy_id(id);
 	return err ? err : table_add(endpoint, &answer, route);
 }
