@@ -17,7 +17,8 @@ static const struct rule {
 #define ERROR "error"
 #define WARNING "warning"
 #define NOTE "note"
-#define RULE(name, ...) { __VA_ARGS__ },
+#define RULE(name, id, severity, summary, explanation, fix, ...) \
+	{ id, severity, summary, explanation, fix },
 #include "../lib/findings/rules.def"
 #undef NOTE
 };

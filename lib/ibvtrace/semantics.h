@@ -23,7 +23,7 @@ enum wr_trait {
 	WR_FILLS_RECEIVE = 1 << 1, /* its data goes into that receive's buffer */
 	WR_FETCHES = 1 << 2,	   /* the answer fills its SGEs, and max_rd_atomic limits it */
 	WR_ATOMIC = 1 << 3,	   /* it works on one aligned word of 8 bytes */
-	WR_LOCAL = 1 << 4,	   /* it has no SGEs, moves no bytes and sends no packet */
+	WR_LOCAL = 1 << 4,	   /* it sends no packet, and its length is no traffic */
 	WR_ONE_PACKET = 1 << 5,	   /* it takes one PSN, whatever its length */
 
 	WR_MESSAGE = WR_TAKES_RECEIVE | WR_FILLS_RECEIVE,
@@ -65,6 +65,11 @@ static inline struct wr_info wr_info(unsigned int opcode)
 		/* Its key, address and length are those of the region that it registers. */
 		[KERNEL_REG_MR] = { REMOTE, WR_LOCAL },
 		[KERNEL_RDMA_READ_WITH_INV] = { REMOTE, WR_FETCHES, READ },
+		[VENDOR_WR_NOP] = { 0, WR_LOCAL },
+		[VENDOR_WR_UMR] = { 0, WR_LOCAL },
+		[VENDOR_WR_MEMCPY] = { 0, WR_LOCAL },
+		[VENDOR_WR_MASKED_CMP_AND_SWP] = { REMOTE, WR_FETCHES | WR_ONE_PACKET, ATOMIC },
+		[VENDOR_WR_MASKED_FETCH_AND_ADD] = { REMOTE, WR_FETCHES | WR_ONE_PACKET, ATOMIC },
 	};
 
 	return opcode < sizeof(table) / sizeof(*table) ? table[opcode] : (struct wr_info){ 0 };

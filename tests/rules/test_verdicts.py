@@ -14,7 +14,8 @@ NO_CORES = ["sh", "-c", 'ulimit -c 0; exec "$@"', "sh"]
 
 
 def record_job(mlx5, directory, fate, **options):
-    job = mpirun(4, shutil.which("ibvtrace"), "record", "-o", directory, "mpi_fate", fate, **options)
+    recorder = [shutil.which("ibvtrace"), "record", "-o", directory]
+    job = mpirun(4, *recorder, "mpi_fate", fate, **options)
     return mlx5.run(NO_CORES + job, check=False)
 
 

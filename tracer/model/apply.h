@@ -4,7 +4,7 @@
 #include "model.h"
 
 /* lifetime.c */
-/* Makes an object that is not yet known. NULL for serial 0. */
+/* Creates the object if it is not yet known. Returns NULL for serial 0. */
 void *object_get(struct process *process, enum kind kind, uint32_t serial);
 void apply_lifetime(struct step *step);
 void forget_old_objects(struct model *model, struct process *process);
@@ -25,7 +25,7 @@ uint32_t root_domain(const struct process *process, uint32_t pd);
 /* qps.c */
 void apply_queues(struct step *step);
 void stop_qp(struct qp *qp, int state, const struct record *by);
-void retire_qp(struct qp *qp);
+void retire_qp(struct model *model, struct qp *qp);
 void retire_cq(struct cq *cq);
 void retire_channel(struct channel *channel);
 void free_qp(struct model *model, struct qp *qp);
@@ -35,15 +35,18 @@ void free_cq(struct cq *cq);
 void index_qp(struct model *model, struct qp *qp, bool inherited);
 void unindex_qp(struct model *model, struct qp *qp);
 void pair_qp(const struct model *model, struct qp *qp);
-/* Its peer, if it stays as it is, cannot be counted from the start again. */
+/* Records that the QP's peer, if it stays as it is, can no longer have its messages counted. */
 void leave_peer(const struct qp *qp);
 void unpair_qp(struct qp *qp);
 
-/* traffic.c */
+/* requests.c */
 void apply_post(struct step *step);
 void apply_refusal(struct step *step);
 void apply_completion(struct step *step);
 void apply_events(struct step *step);
+
+/* finished.c */
+void assign_psns(struct qp *qp, struct request *request);
 
 /* connections.c */
 void apply_connection(struct step *step);

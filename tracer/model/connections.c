@@ -59,7 +59,7 @@ static void apply_cm_event(struct step *step)
 	}
 	if (event->event_type == RDMA_CM_EVENT_CONNECT_REQUEST && !id->object.origin) {
 		id->object.origin = duplicate(step->record, step->record->size);
-		id->object.made = mark_of(step->record);
+		id->object.created = mark_of(step->record);
 	}
 	if (event->event_type == RDMA_CM_EVENT_ESTABLISHED)
 		id->established = step->record->time;
@@ -86,11 +86,11 @@ static void bind_qp(struct step *step, struct cm_id *id, struct qp *qp)
 static void connect_id(struct step *step, struct cm_id *id)
 {
 	const rdma_connect_event *event = (const void *)step->record;
-	const struct list *namesakes = map_get(&step->model->qp_numbers, event->qp_num);
+	const struct list *same_number = map_get(&step->model->qp_numbers, event->qp_num);
 
 	id->connecting = mark_of(step->record);
-	if (namesakes && event->qp_num) {
-		list_for_each(struct qp, qp, namesakes, numbered) {
+	if (same_number && event->qp_num) {
+		list_for_each(struct qp, qp, same_number, numbered) {
 			if (qp->object.process == step->process && is_alive(&qp->object) &&
 			    !strcmp(object_device(&qp->object), object_device(&id->object)))
 				bind_qp(step, id, qp);

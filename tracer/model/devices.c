@@ -81,7 +81,7 @@ static void add_gid(struct process *process, const gid_event *event)
 void apply_device(struct step *step)
 {
 	const void *event = step->record;
-	bool made = step_succeeded(step) && step->subject;
+	bool created = step_succeeded(step) && step->subject;
 
 	switch (step->info->like) {
 	case EVENT_device:
@@ -94,12 +94,12 @@ void apply_device(struct step *step)
 		add_gid(step->process, event);
 		break;
 	case EVENT_ibv_open_device:
-		if (made)
+		if (created)
 			memcpy(((struct context *)step->subject)->name,
 			       ((const ibv_open_device_event *)event)->device, sizeof(field_label));
 		break;
 	case EVENT_ibv_create_ah:
-		if (made)
+		if (created)
 			((struct address_handle *)step->subject)->address =
 				GROUP_GET(struct address_vector, (const ibv_create_ah_event *)event,
 					  port_num);

@@ -1,4 +1,4 @@
-/* The making and destroying of objects of every kind, as the schema describes it. */
+/* The creation and destruction of objects of every kind, as the schema describes it. */
 #include <stdlib.h>
 
 #include "apply.h"
@@ -69,7 +69,7 @@ static void free_object(struct model *model, struct object *object)
 
 void forget_old_objects(struct model *model, struct process *process)
 {
-	/* A record destroys one at most. */
+	/* A record destroys one object at most, so freeing one keeps up. */
 	if (process->destroyed.count > DESTROYED_OBJECTS)
 		free_object(model, LIST_ENTRY(process->destroyed.first, struct object, link));
 }
@@ -101,18 +101,18 @@ static uint32_t context_of_arguments(const struct step *step)
 	return 0;
 }
 
-static void make(struct step *step)
+static void create(struct step *step)
 {
 	const struct field *field = step->info->made;
 	struct object *object =
 		object_get(step->process, field->type->kind, field_get(step->record, field));
 
-	/* Only a damaged trace makes an object twice, and the first time stands. */
+	/* Only a damaged trace creates an object twice, and the first time stands. */
 	step->subject = object && !object->origin && is_alive(object) ? object : NULL;
 	if (!step->subject)
 		return;
 	object->origin = duplicate(step->record, step->record->size);
-	object->made = mark_of(step->record);
+	object->created = mark_of(step->record);
 	object->context = object->context ?: context_of_arguments(step);
 }
 
@@ -133,7 +133,7 @@ static void destroy(struct step *step, struct object *object)
 	list_append(&step->process->destroyed, &object->link);
 	leave_groups(step->model, object);
 	if (object->kind == KIND_QP)
-		retire_qp((struct qp *)object);
+		retire_qp(step->model, (struct qp *)object);
 	if (object->kind == KIND_CQ)
 		retire_cq((struct cq *)object);
 	if (object->kind == KIND_CHANNEL)
@@ -173,7 +173,7 @@ void apply_lifetime(struct step *step)
 	if (step->info->gone)
 		destroy(step, step->subject);
 	if (step->info->made && step_succeeded(step))
-		make(step);
+		create(step);
 }
 
 struct context *object_context(const struct object *object)

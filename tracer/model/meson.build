@@ -1,2 +1,2 @@
-tracer_sources += files('connections.c', 'devices.c', 'lifetime.c', 'model.c', 'peers.c', 'qps.c',
-  'queue.c', 'regions.c', 'traffic.c')
+tracer_sources += files('connections.c', 'devices.c', 'finished.c', 'lifetime.c', 'model.c',
+  'peers.c', 'qps.c', 'queue.c', 'regions.c', 'requests.c')

@@ -199,7 +199,6 @@ static void enter_call(struct step *step)
 		thread->calls[depth] = allocate(sizeof(struct open_call));
 	step->call = thread->calls[depth];
 	attachments_free(&step->call->attachments);
-	step->call->notes = (struct call_notes){ 0 };
 	memcpy(&step->call->entry, step->record, step->record->size);
 	thread->depth = depth + 1;
 }
@@ -322,7 +321,7 @@ void model_apply(struct model *model, const char *host, const struct record *rec
 		apply_loss(step);
 	if (of_run)
 		return;
-	if (record->caller) {
+	if (record_is_own(record)) {
 		step->process->threads_seen += !step->thread->last_record;
 		step->process->last_call = step->thread->last_record = record->time;
 	}
@@ -374,8 +373,8 @@ void model_settle(struct step *step)
 
 	if (model->taken.sges)
 		request_clear(&model->taken);
-	if (model->rivals.count)
-		queue_clear(&model->rivals);
+	if (model->removed.count)
+		queue_clear(&model->removed);
 	if (step->record->phase == PHASE_RETURN && thread && !step->is_echo) {
 		free(thread->memory);
 		free(thread->subsystem);
@@ -383,7 +382,7 @@ void model_settle(struct step *step)
 		thread->subsystem = NULL;
 		forget_old_objects(model, step->process);
 	}
-	if (step->record->event == EVENT_thread_exit)
+	if (step->record->event == EVENT_thread_exit && thread)
 		free_thread(model, step->process, thread);
 	if (step->record->event == EVENT_process_exit || step->record->event == EVENT_process)
 		forget_old_processes(model);

@@ -2,8 +2,8 @@
  * What the records add up to: processes, their objects, what is in each queue, and which QPs are
  * connected. Its size follows the live objects and outstanding requests, not the length of the run.
  *
- * Records come from outside and may have holes, so any object can be referred to before it is made.
- * Objects refer to each other by serial number, and a look-up can fail.
+ * Records come from outside and may have holes, so any object can be referred to before it is
+ * created. Objects refer to each other by serial number, and a look-up can fail.
  */
 #pragma once
 
@@ -25,7 +25,6 @@ struct module {
 
 struct open_call {
 	union record_buffer entry;
-	struct call_notes notes;
 	struct attachment *attachments;
 };
 
@@ -81,7 +80,6 @@ struct process {
 	struct list destroyed; /* the latest only */
 	struct map lkeys;      /* by context and key, to the last region that had it */
 	struct map rkeys;
-	struct process_notes notes;
 	struct attachment *attachments;
 };
 
@@ -99,8 +97,12 @@ struct model {
 	struct process *last_process;
 	struct thread *last_thread;
 	struct request taken; /* the request that the current step took off its queue */
-	/* The unsignaled sends before a failed one that have its wr_id: any may be the real one. */
-	struct queue rivals;
+	/*
+	 * The others that it took off a QP's queue: those refused, and the unsignaled sends before
+	 * a failed one. With `follows_sends`, every send that leaves without its own completion.
+	 */
+	struct queue removed;
+	bool follows_sends;
 };
 
 /* One record, and what it concerns. Any of the pointers after `info` may be NULL. */
@@ -112,7 +114,7 @@ struct step {
 	struct process *process;
 	struct thread *thread;
 	struct open_call *call; /* of an entry or a return */
-	struct object *subject; /* what a call makes, or else its first object */
+	struct object *subject; /* what a call creates, or else its first object */
 	struct qp *qp;
 	struct cq *cq;
 	struct queue *queue;
@@ -120,7 +122,6 @@ struct step {
 	struct request *request;
 	uint32_t refused;
 	uint64_t refused_bytes;
-	struct finding *refusal_finding; /* the first that the rules had against those refused */
 	bool is_echo; /* the kernel's view of what the process has told itself: nothing changed */
 	bool is_leftover; /* a flush from before its QP was reset */
 	bool has_latency;
@@ -147,6 +148,12 @@ static inline void *process_object(const struct process *process, enum kind kind
 	return map_get(&process->objects, object_key(kind, serial));
 }
 
+/* Unique among the QPs of a model, for as long as it lasts. */
+static inline uint64_t qp_key(const struct qp *qp)
+{
+	return (uint64_t)qp->object.process->id << 32 | qp->object.serial;
+}
+
 static inline bool is_kernel_module(const struct process *process)
 {
 	return process->pid >= FIRST_MODULE_PID;
@@ -160,6 +167,12 @@ const struct module *process_module(const struct process *process, uint64_t addr
 struct thread *model_find_caller(struct model *model, const char *host,
 				 const struct record *record);
 
+/* Whether the thread itself wrote the record, as opposed to an observer of its process. */
+static inline bool record_is_own(const struct record *record)
+{
+	return record->caller || record_has(record, IS_DIRECT);
+}
+
 /* The thread of a call that comes in its turn, if it has made calls before; or NULL. */
 static inline struct thread *model_caller(struct model *model, const char *host,
 					  const struct record *record)
@@ -170,7 +183,8 @@ static inline struct thread *model_caller(struct model *model, const char *host,
 	if (!thread || thread->tid != record->tid || process->pid != record->pid ||
 	    process->host != host)
 		thread = model_find_caller(model, host, record);
-	return thread && thread->last_record && record->caller && record->time >= model->now ?
+	return thread && thread->last_record && record_is_own(record) &&
+			       record->time >= model->now ?
 		       thread :
 		       NULL;
 }

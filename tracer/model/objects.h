@@ -5,7 +5,6 @@
 #include "base/list.h"
 #include "ibvtrace/record.h"
 #include "queue.h"
-#include "rules/notes.h"
 
 struct process;
 
@@ -15,8 +14,9 @@ struct object {
 	uint32_t serial;
 	uint32_t context; /* 0 if it is not known */
 	struct link link;
-	struct record *origin; /* the return of the call that made it; NULL if that was not seen */
-	struct mark made;
+	struct record
+		*origin; /* the return of the call that created it; NULL if that was not seen */
+	struct mark created;
 	struct mark destroying; /* the entry of a destroy call that has not failed */
 	struct mark destroyed;
 	struct mark last_event; /* the last that the program took for it */
@@ -108,7 +108,6 @@ struct cq {
 	bool armed_twice;    /* it had fired in between, so an arming can outlast the next event */
 	bool drained;	     /* polled until empty since the last arming */
 	bool polled_unarmed; /* it has given completions without ever being armed */
-	struct cq_notes notes;
 };
 
 static inline bool cq_is_armed(const struct cq *cq)
@@ -165,12 +164,14 @@ struct qp {
 	bool counted;	   /* since the pairing, so its Nth message meets the peer's Nth receive */
 	bool had_peer;	   /* since the last reset */
 	bool carried_over; /* it had traffic with a peer that has been reset or replaced since */
-	uint32_t suitor;   /* the number of a QP that was addressed to it, but is not its peer */
-	uint64_t message_at; /* when the last send that takes a receive was posted */
-	uint64_t sends_done; /* successful completions since the last reset */
-	uint64_t messages;   /* posted sends that take a receive */
+	uint32_t
+		stray_sender; /* the number of a QP that was addressed to it, but is not its peer */
+	uint64_t message_at;  /* when the last send that takes a receive was posted */
+	uint64_t sends_done;  /* successful completions since the last reset */
+	uint64_t messages;    /* posted sends that take a receive */
 	uint64_t messages_done;
 	uint64_t delivered_at; /* the last of those completed */
+	uint32_t psns_used;    /* counted only if the model follows sends */
 	uint64_t receives;
 	uint64_t receives_done;
 	struct request failed_receive; /* if that was its first failure; without further SGEs */
@@ -178,7 +179,6 @@ struct qp {
 	struct link numbered;
 	struct link sender;
 	struct link receiver;
-	struct qp_notes notes;
 };
 
 struct cm_id {
@@ -211,5 +211,5 @@ static inline struct address_vector qp_address(const struct qp *qp)
 
 static inline bool qp_is_connected_type(const struct qp *qp)
 {
-	return qp->type == IBV_QPT_RC || qp->type == IBV_QPT_UC;
+	return qp_type_is(qp->type, QP_CONNECTED);
 }

@@ -26,14 +26,14 @@ static void displace(struct model *model, struct qp *holder, bool inherited)
 
 void index_qp(struct model *model, struct qp *qp, bool inherited)
 {
-	struct list *namesakes = map_get(&model->qp_numbers, qp->number);
+	struct list *same_number = map_get(&model->qp_numbers, qp->number);
 
-	if (!namesakes) {
-		namesakes = allocate(sizeof(*namesakes));
-		map_put(&model->qp_numbers, qp->number, namesakes);
+	if (!same_number) {
+		same_number = allocate(sizeof(*same_number));
+		map_put(&model->qp_numbers, qp->number, same_number);
 	}
-	list_append(namesakes, &qp->numbered);
-	list_for_each(struct qp, other, namesakes, numbered) {
+	list_append(same_number, &qp->numbered);
+	list_for_each(struct qp, other, same_number, numbered) {
 		if (other != qp && share_device(qp, other))
 			displace(model, other, inherited);
 	}
@@ -41,14 +41,14 @@ void index_qp(struct model *model, struct qp *qp, bool inherited)
 
 void unindex_qp(struct model *model, struct qp *qp)
 {
-	struct list *namesakes = map_get(&model->qp_numbers, qp->number);
+	struct list *same_number = map_get(&model->qp_numbers, qp->number);
 
-	if (!namesakes || (!qp->numbered.previous && namesakes->first != &qp->numbered))
+	if (!same_number || (!qp->numbered.previous && same_number->first != &qp->numbered))
 		return;
-	list_remove(namesakes, &qp->numbered);
-	if (!namesakes->count) {
-		map_remove(&model->qp_numbers, qp->number, namesakes);
-		free(namesakes);
+	list_remove(same_number, &qp->numbered);
+	if (!same_number->count) {
+		map_remove(&model->qp_numbers, qp->number, same_number);
+		free(same_number);
 	}
 }
 
@@ -97,13 +97,13 @@ bool qp_runs(const struct qp *qp)
 struct qp *find_qp(const struct model *model, const struct qp *from,
 		   const struct address_vector *address, uint32_t number)
 {
-	const struct list *namesakes = map_get(&model->qp_numbers, number);
+	const struct list *same_number = map_get(&model->qp_numbers, number);
 	struct qp *best = NULL;
 	int best_rank = 0;
 
-	if (!namesakes)
+	if (!same_number)
 		return NULL;
-	list_for_each(struct qp, qp, namesakes, numbered) {
+	list_for_each(struct qp, qp, same_number, numbered) {
 		/* Separate networks can use the same addresses, and numbers come round again. */
 		int rank = 1 + 2 * qp_runs(qp) +
 			   (qp->object.process->host == from->object.process->host);
@@ -180,13 +180,13 @@ void pair_qp(const struct model *model, struct qp *qp)
 	if (!other || !qp_runs(other))
 		return;
 	if (!qp_points_at(other, qp)) {
-		other->suitor = qp->number;
+		other->stray_sender = qp->number;
 		return;
 	}
 	unpair_qp(other);
 	qp->peer = other;
 	other->peer = qp;
 	qp->had_peer = other->had_peer = true;
-	qp->suitor = other->suitor = 0;
+	qp->stray_sender = other->stray_sender = 0;
 	qp->counted = other->counted = !has_had_traffic(qp) && !has_had_traffic(other);
 }

@@ -17,6 +17,7 @@ static inline void describe_send(struct request *request, struct qp *qp,
 	/* A fast registration's length is that of its region, and no byte of it is sent. */
 	request->length = wr_is(event->opcode, WR_LOCAL) ? 0 : event->length;
 	request->opcode = event->opcode;
+	request->traits = wr_info(event->opcode).traits;
 	request->send_flags = event->send_flags;
 	request->signaled =
 		event->send_flags & IBV_SEND_SIGNALED || qp->signal_all || !qp->caps_known;
@@ -25,7 +26,7 @@ static inline void describe_send(struct request *request, struct qp *qp,
 	request->ah = event->ah;
 	request->remote_qpn = event->remote_qpn;
 	request->remote_qkey = event->remote_qkey;
-	if (opcode_takes_receive(event->opcode)) {
+	if (request_is(request, WR_TAKES_RECEIVE)) {
 		qp->messages++;
 		qp->message_at = event->head.time;
 	}
@@ -38,7 +39,7 @@ static inline void describe_receive(struct request *request, struct qp *qp,
 {
 	request->wr_id = event->wr_id;
 	request->length = event->length;
-	request->opcode = request->send_flags = 0;
+	request->opcode = request->send_flags = request->traits = 0;
 	request->signaled = true;
 	request->remote_addr = request->rkey = 0;
 	request->ah = request->remote_qpn = request->remote_qkey = 0;
@@ -59,10 +60,11 @@ queue_post(struct queue *queue, struct qp *qp, const struct record *record, bool
 	request->tid = record->tid;
 	request->number = event->number;
 	request->present = record->present;
+	request->first_psn = 0;
 	request->num_sge = event->num_sge;
 	request->sge_count = count;
 	request->is_send = is_send;
-	request->done = false;
+	request->done = request->has_psns = false;
 	request->accepted = record->replay & REPLAY_OUTSTANDING;
 	request->first_sge = count ? *sges : (struct sge){ 0 };
 	request->sges = count > 1 ? duplicate(sges, count * sizeof(*sges)) : NULL;
@@ -73,4 +75,44 @@ queue_post(struct queue *queue, struct qp *qp, const struct record *record, bool
 	else
 		describe_receive(request, qp, event);
 	return request;
+}
+
+/* A request as it enters its queue. */
+struct post {
+	struct object *owner; /* a QP, an SRQ or a WQ */
+	struct qp *qp;	      /* or NULL */
+	struct queue *queue;
+	struct request *request;
+};
+
+/*
+ * Does the work of model_apply() and model_settle() for a plain post to a live QP, in a fraction
+ * of their time. For any other record it changes nothing, and returns false.
+ */
+__attribute__((always_inline)) static inline bool model_apply_post(struct model *model,
+								   const char *host,
+								   const struct record *record,
+								   struct post *post)
+{
+	const ibv_post_send_event *send = (const void *)record;
+	const receive_event *receive = (const void *)record;
+	bool is_send = record->event == EVENT_ibv_post_send;
+
+	if ((!is_send && record->event != EVENT_ibv_post_recv) || record->replay ||
+	    record->tail > sizeof(struct sge) ||
+	    (is_send && record->present & (HAS_BIND | HAS_INVALIDATE)))
+		return false;
+
+	struct thread *thread = model_caller(model, host, record);
+	struct process *process = model->last_process;
+	struct qp *qp = thread ? process_object(process, KIND_QP, receive->qp) : NULL;
+	size_t count = record->tail / sizeof(struct sge);
+
+	if (!qp || !is_alive(&qp->object))
+		return false;
+	model->now = process->last_call = thread->last_record = record->time;
+	*post = (struct post){ &qp->object, qp, is_send ? &qp->send : &qp->recv };
+	post->request = is_send ? queue_post(&qp->send, qp, record, true, send->sg_list, count) :
+				  queue_post(&qp->recv, qp, record, false, receive->sg_list, count);
+	return true;
 }

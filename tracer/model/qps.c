@@ -1,4 +1,4 @@
-/* Queues as they are made and modified. */
+/* Queues as they are created and modified. */
 #include "apply.h"
 
 static void describe_qp(struct step *step, struct qp *qp)
@@ -22,7 +22,7 @@ static void describe_qp(struct step *step, struct qp *qp)
 	qp->recv.max_sge = event->granted_recv_sge;
 	qp->max_inline_data = event->granted_inline_data;
 	qp->state = seen ? IBV_QPS_RESET : IBV_QPS_UNKNOWN;
-	qp->state_set = qp->object.made;
+	qp->state_set = qp->object.created;
 	qp->send.uncertain = qp->recv.uncertain = !seen;
 	if (send_cq)
 		list_append(&send_cq->senders, &qp->sender);
@@ -46,7 +46,14 @@ static void leave_srq(struct qp *qp)
 		shared->uncertain = true;
 }
 
-void retire_qp(struct qp *qp)
+static void empty_queues(struct model *model, struct qp *qp)
+{
+	qp->send.removed = model->follows_sends ? &model->removed : NULL;
+	queue_clear(&qp->send);
+	queue_clear(&qp->recv);
+}
+
+void retire_qp(struct model *model, struct qp *qp)
 {
 	struct cq *send_cq = process_object(qp->object.process, KIND_CQ, qp->send_cq);
 	struct cq *recv_cq = process_object(qp->object.process, KIND_CQ, qp->recv_cq);
@@ -56,16 +63,16 @@ void retire_qp(struct qp *qp)
 	if (recv_cq)
 		list_leave(&recv_cq->receivers, &qp->receiver);
 	leave_srq(qp);
-	queue_clear(&qp->send);
-	queue_clear(&qp->recv);
+	empty_queues(model, qp);
 }
 
 void free_qp(struct model *model, struct qp *qp)
 {
-	if (is_alive(&qp->object))
-		retire_qp(qp);
+	qp->send.removed = qp->recv.removed = NULL;
 	queue_clear(&qp->send);
 	queue_clear(&qp->recv);
+	if (is_alive(&qp->object))
+		retire_qp(model, qp);
 	unpair_qp(qp);
 	unindex_qp(model, qp);
 }
@@ -111,7 +118,7 @@ void stop_qp(struct qp *qp, int state, const struct record *by)
 }
 
 /* The peer stays paired with it, to learn why its sends fail, until the QP is set up again. */
-static void reset_qp(struct qp *qp, const struct record *by)
+static void reset_qp(struct model *model, struct qp *qp, const struct record *by)
 {
 	/* Soft-RoCE leaves them in the CQ: rxe_qp_reset() in Linux's sw/rxe/rxe_qp.c. */
 	if (qp->state == IBV_QPS_ERR || qp->failed_at) {
@@ -121,16 +128,14 @@ static void reset_qp(struct qp *qp, const struct record *by)
 	leave_srq(qp);
 	leave_peer(qp);
 	qp->reset = mark_of(by);
-	queue_clear(&qp->send);
-	queue_clear(&qp->recv);
-	qp->mask = 0;
+	empty_queues(model, qp);
+	qp->mask = qp->psns_used = 0;
 	qp->failed_at = qp->failure = 0;
 	qp->sends_done = qp->messages = qp->messages_done = qp->receives = qp->receives_done = 0;
 	qp->addressed = qp->sending = (struct mark){ 0 };
 	qp->counted = qp->had_peer = qp->carried_over = false;
-	qp->suitor = 0;
+	qp->stray_sender = 0;
 	qp->failed_receive = (struct request){ 0 };
-	qp->notes = (struct qp_notes){ 0 };
 }
 
 static void copy_attributes(struct qp *qp, const struct step *step)
@@ -163,7 +168,7 @@ static void modify_qp(struct step *step, struct qp *qp)
 	if (record_failed(step->record))
 		return;
 	if (moves && event->qp_state == IBV_QPS_RESET)
-		reset_qp(qp, step->record);
+		reset_qp(step->model, qp, step->record);
 	copy_attributes(qp, step);
 	if (step->record->present & (IBV_QP_ACCESS_FLAGS | IBV_QP_MAX_DEST_RD_ATOMIC))
 		qp->access_set = step->record->time;

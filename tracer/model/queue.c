@@ -21,6 +21,13 @@ static void finish(struct queue *queue, struct request *request)
 	queue->outstanding--;
 }
 
+static void remove_uncompleted(struct queue *queue, struct request *request)
+{
+	if (queue->removed)
+		request_copy(queue_push(queue->removed), request);
+	finish(queue, request);
+}
+
 static void trim(struct queue *queue)
 {
 	for (; queue->count && queue_at(queue, 0)->done; queue->count--)
@@ -49,7 +56,7 @@ void queue_make_room(struct queue *queue)
 
 	if (queue->count >= depth + QUEUE_SLACK) {
 		queue->uncertain |= queue_at(queue, 0)->signaled;
-		finish(queue, queue_at(queue, 0));
+		remove_uncompleted(queue, queue_at(queue, 0));
 		trim(queue);
 	}
 	if (queue->count == queue->capacity)
@@ -88,7 +95,7 @@ static struct request *find_numbered(const struct queue *queue, uint32_t number)
 
 /*
  * An unsignaled request completes only if it fails, so where wr_ids repeat, the one that failed
- * can be any up to the first signaled one. One that is known to be faulty is the best guess.
+ * can be any up to the first signaled one. That is taken, and the rules see the others as removed.
  */
 static struct request *match_failure(const struct queue *queue, uint64_t wr_id)
 {
@@ -97,7 +104,7 @@ static struct request *match_failure(const struct queue *queue, uint64_t wr_id)
 	queue_for_each(request, queue) {
 		if (request->wr_id != wr_id)
 			continue;
-		if (request->finding || request->signaled)
+		if (request->signaled)
 			return request;
 		last = request;
 	}
@@ -137,16 +144,16 @@ static size_t drop_unsignaled(struct queue *queue, size_t most)
 
 void queue_take(struct queue *queue, struct request *request, struct request *out)
 {
-	/* Earlier signaled ones stay: they can complete out of order, or be in another thread's
-	 * hands. */
+	/* Earlier signaled ones stay: they can complete out of order, or in another thread. */
 	size_t end = request->is_send ? index_of(queue, request) : 0;
 
-	end -= drop_unsignaled(queue, end);
+	if (!queue->removed)
+		end -= drop_unsignaled(queue, end);
 	for (size_t i = 0; i < end; i++) {
 		struct request *earlier = queue_at(queue, i);
 
 		if (!earlier->done && !earlier->signaled)
-			finish(queue, earlier);
+			remove_uncompleted(queue, earlier);
 	}
 	*out = *request;
 	request->sges = NULL;
@@ -163,7 +170,7 @@ bool queue_take_back(struct queue *queue, uint32_t tid, struct request *out)
 			continue;
 		*out = *request;
 		request->sges = NULL;
-		finish(queue, request);
+		remove_uncompleted(queue, request);
 		while (queue->count && queue_at(queue, queue->count - 1)->done)
 			queue->count--;
 		trim(queue);
@@ -177,15 +184,15 @@ void queue_retire_before(struct queue *queue, uint32_t number, bool all)
 	for (size_t i = 0; i < queue->count && (int32_t)(queue_at(queue, i)->number - number) < 0;
 	     i++) {
 		if (!queue_at(queue, i)->done && (all || !queue_at(queue, i)->signaled))
-			finish(queue, queue_at(queue, i));
+			remove_uncompleted(queue, queue_at(queue, i));
 	}
 	trim(queue);
 }
 
 void queue_clear(struct queue *queue)
 {
-	for (size_t i = 0; i < queue->count; i++)
-		request_clear(queue_at(queue, i));
+	queue_for_each(request, queue)
+		remove_uncompleted(queue, request);
 	free(queue->requests);
 	*queue = (struct queue){ .depth = queue->depth,
 				 .max_sge = queue->max_sge,

@@ -16,6 +16,8 @@ struct mark {
 	struct place place;
 };
 
+#define PSN_BITS 0xffffff
+
 struct finding;
 
 struct request {
@@ -31,18 +33,27 @@ struct request {
 	uint32_t ah;
 	uint32_t remote_qpn;
 	uint32_t remote_qkey;
+	uint32_t first_psn; /* this and `has_psns` are set only if the model follows sends */
 	int32_t opcode;
 	int32_t num_sge;
 	uint8_t send_flags;
+	uint8_t traits;	   /* those of its opcode; a receive has none */
 	uint8_t sge_count; /* how many are known */
 	bool is_send;
 	bool signaled;
 	bool done;
+	bool has_psns;
 	bool accepted; /* it is known not to have been refused */
 	struct sge first_sge;
 	struct sge *sges;	 /* all of them, if there are several */
-	struct finding *finding; /* the rules': what they have against it */
+	struct finding *finding; /* for the rules alone: what they have against it */
 };
+
+/* Whether it has any of the traits. */
+static inline bool request_is(const struct request *request, unsigned int traits)
+{
+	return request->traits & traits;
+}
 
 static inline const struct sge *request_sges(const struct request *request)
 {
@@ -55,12 +66,6 @@ static inline void request_copy(struct request *copy, const struct request *requ
 	*copy = *request;
 	copy->sges = NULL;
 	copy->sge_count = copy->sge_count > 0;
-}
-
-static inline bool opcode_takes_receive(int opcode)
-{
-	return opcode == IBV_WR_SEND || opcode == IBV_WR_SEND_WITH_IMM ||
-	       opcode == IBV_WR_SEND_WITH_INV || opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
 }
 
 /*
@@ -82,7 +87,8 @@ struct queue {
 	bool unseen;	 /* and they are not followed */
 	bool overlapped; /* threads have posted at once, so the order is not known */
 	uint64_t last_completion;
-	uint32_t poller; /* the thread that took it */
+	uint32_t poller;       /* the thread that took it */
+	struct queue *removed; /* if set, gets a copy of each request that leaves uncompleted */
 };
 
 static inline struct request *queue_at(const struct queue *queue, size_t index)

@@ -187,10 +187,10 @@ static void print_object(struct page *page, struct buf *list, const struct objec
 	list->length = 0;
 	print_state(page, object);
 	if (maker->classes & CLASS_ADOPTED) {
-		buf_place(out, "first seen in ", object->process, object->made.place);
+		buf_place(out, "first seen in ", object->process, object->created.place);
 	} else {
 		buf_printf(out, "made by %s", maker->name);
-		buf_place(out, " in ", object->process, object->made.place);
+		buf_place(out, " in ", object->process, object->created.place);
 	}
 	buf_char(out, '\n');
 	buf_attributes(list, current_origin(&origin, object), false);
@@ -247,8 +247,8 @@ static void write_object(struct buf *out, const struct object *object, uint64_t 
 	json_str(out, "kind", kind_name(object->kind));
 	json_object_name(out, "name", object->kind, object->serial);
 	json_str(out, "made_by", event_info(object->origin->event)->name);
-	json_time(out, "made_at", object->made.time);
-	json_call_site(out, "call_site", process, object->made.place);
+	json_time(out, "made_at", object->created.time);
+	json_call_site(out, "call_site", process, object->created.place);
 	if (object->kind != KIND_CONTEXT && *object_device(object))
 		json_str(out, "device", object_device(object));
 	if (state_of(object))

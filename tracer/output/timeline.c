@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "filter.h"
 #include "ibvtrace/constants.h"
-#include "journeys.h"
+#include "model/finished.h"
 #include "phrases.h"
 #include "text/json.h"
 #include "trace_events.h"
@@ -34,7 +34,6 @@ struct timeline {
 	struct output output;
 	struct page *page;
 	struct trace_file file;
-	struct journeys journeys;
 	struct map lanes; /* by QP */
 	const struct model *model;
 	struct buf name;
@@ -197,23 +196,23 @@ static void turn_bucket(struct timeline *timeline, const struct qp *qp, struct l
 	lane->bucket = bucket;
 }
 
-static void journey_ended(void *context, const struct qp *qp, const struct journey *journey)
+static void send_finished(void *context, const struct qp *qp, const struct finished_send *send)
 {
 	struct timeline *timeline = context;
-	const char *outcome = name_of(wc_status_constants, journey->status);
+	const char *outcome = name_of(wc_status_constants, send->status);
 
 	if (!is_wanted(timeline, qp))
 		return;
-	if (journey->end != JOURNEY_COMPLETED)
-		outcome = journey->end == JOURNEY_IMPLIED ? "unsignaled" : "unfinished";
-	draw_request(timeline, &qp->object, &journey->request, journey->ended, outcome);
-	if (!journey_succeeded(journey))
+	if (send->end != SEND_COMPLETED)
+		outcome = send->end == SEND_IMPLIED ? "unsignaled" : "unfinished";
+	draw_request(timeline, &qp->object, send->request, send->ended, outcome);
+	if (!send_succeeded(send))
 		return;
 
 	struct lane *lane = lane_of(timeline, qp);
 
-	turn_bucket(timeline, qp, lane, journey->ended);
-	lane->bytes += journey->request.length;
+	turn_bucket(timeline, qp, lane, send->ended);
+	lane->bytes += send->request->length;
 }
 
 static void drop_arrow(struct lane *lane, struct link *link)
@@ -315,7 +314,7 @@ static void draw_traffic(struct timeline *timeline, const struct step *step, boo
 		return;
 	if (received && !completion->status)
 		end_arrow(timeline, step);
-	if (step->info->like == EVENT_ibv_post_send && opcode_takes_receive(request->opcode))
+	if (step->info->like == EVENT_ibv_post_send && wr_is(request->opcode, WR_TAKES_RECEIVE))
 		start_arrow(timeline, step);
 }
 
@@ -336,7 +335,7 @@ static void timeline_step(struct output *output, const struct step *step)
 	if (!timeline->model)
 		trace_file_start(&timeline->file, record->time);
 	timeline->model = step->model;
-	journeys_step(&timeline->journeys, step);
+	finish_sends(step, send_finished, timeline);
 	if (!step->process || record->event == EVENT_empty_polls)
 		return;
 
@@ -400,7 +399,7 @@ static bool timeline_close(struct output *output, const struct model *model)
 {
 	struct timeline *timeline = (struct timeline *)output;
 
-	journeys_finish(&timeline->journeys, model);
+	finish_all_sends(model, send_finished, timeline);
 
 	bool written = trace_file_close(&timeline->file);
 
@@ -420,7 +419,6 @@ struct output *timeline_output(struct page *page)
 	timeline->output =
 		(struct output){ timeline_step, timeline_finding, .close = timeline_close };
 	timeline->page = page;
-	timeline->journeys = (struct journeys){ journey_ended, timeline };
 	trace_file_open(&timeline->file, page->options);
 	page->timeline = timeline;
 	return &timeline->output;

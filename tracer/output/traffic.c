@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "journeys.h"
 #include "phrases.h"
 #include "values.h"
 

@@ -40,17 +40,17 @@ static uint64_t key_of(const struct packet *packet)
 			  &packet->destination, packet->bth.dest_qp);
 }
 
-static void mark_order(struct stream *stream, struct sighting *sighting)
+static void mark_order(struct stream *stream, struct captured *captured)
 {
-	struct sighting *previous =
-		stream->previous ? &stream->sightings[stream->previous - 1] : NULL;
+	struct captured *previous =
+		stream->previous ? &stream->packets[stream->previous - 1] : NULL;
 
-	sighting->goes_back = previous && psn_distance(sighting->psn, previous->psn) <= 0;
-	sighting->behind = previous && psn_distance(sighting->psn, stream->highest) <= 0;
-	if (sighting->behind && previous->behind)
-		sighting->resent = previous->resent = true;
-	if (!sighting->behind)
-		stream->highest = sighting->psn;
+	captured->goes_back = previous && psn_distance(captured->psn, previous->psn) <= 0;
+	captured->behind = previous && psn_distance(captured->psn, stream->highest) <= 0;
+	if (captured->behind && previous->behind)
+		captured->resent = previous->resent = true;
+	if (!captured->behind)
+		stream->highest = captured->psn;
 	stream->previous = stream->count;
 }
 
@@ -68,9 +68,9 @@ static void add_packet(struct capture *capture, const struct packet *packet)
 		map_put(&capture->streams, key, stream);
 	}
 
-	struct sighting *sighting = APPEND(stream->sightings, stream->count);
+	struct captured *captured = APPEND(stream->packets, stream->count);
 
-	*sighting = (struct sighting){
+	*captured = (struct captured){
 		.time = frame->time,
 		.frame = frame->number,
 		.psn = operation == OPERATION_CNP ? 0 : packet->bth.psn,
@@ -82,8 +82,8 @@ static void add_packet(struct capture *capture, const struct packet *packet)
 		.has_ack = packet->headers & HEADER_AETH,
 		.copy = tap != stream->tap,
 	};
-	if (!sighting->copy && operation != OPERATION_ACKNOWLEDGE)
-		mark_order(stream, sighting);
+	if (!captured->copy && operation != OPERATION_ACKNOWLEDGE)
+		mark_order(stream, captured);
 	capture->packets++;
 }
 
@@ -103,8 +103,8 @@ static void add_frame(struct capture *capture, const struct frame *frame)
 
 static int by_psn(const void *left, const void *right)
 {
-	const struct sighting *a = left;
-	const struct sighting *b = right;
+	const struct captured *a = left;
+	const struct captured *b = right;
 
 	if (a->psn != b->psn)
 		return a->psn < b->psn ? -1 : 1;
@@ -115,13 +115,13 @@ static int by_psn(const void *left, const void *right)
 
 size_t stream_seek(const struct stream *stream, uint32_t psn, uint64_t time)
 {
-	const struct sighting wanted = { .time = time, .psn = psn };
+	const struct captured wanted = { .time = time, .psn = psn };
 	size_t low = 0;
 
 	for (size_t high = stream->count; low < high;) {
 		size_t middle = low + (high - low) / 2;
 
-		if (by_psn(&stream->sightings[middle], &wanted) < 0)
+		if (by_psn(&stream->packets[middle], &wanted) < 0)
 			low = middle + 1;
 		else
 			high = middle;
@@ -129,15 +129,15 @@ size_t stream_seek(const struct stream *stream, uint32_t psn, uint64_t time)
 	return low;
 }
 
-const char *sighting_name(const struct sighting *sighting)
+const char *captured_name(const struct captured *captured)
 {
-	struct opcode opcode = opcode_describe(sighting->opcode);
+	struct opcode opcode = opcode_describe(captured->opcode);
 
-	if (opcode.operation != OPERATION_ACKNOWLEDGE || !sighting->has_ack)
+	if (opcode.operation != OPERATION_ACKNOWLEDGE || !captured->has_ack)
 		return opcode.name ?: "unknown opcode";
-	if (sighting->ack_kind == ACK_POSITIVE)
+	if (captured->ack_kind == ACK_POSITIVE)
 		return "ACK";
-	return sighting->ack_kind == ACK_RNR ? "RNR NAK" : "NAK";
+	return captured->ack_kind == ACK_RNR ? "RNR NAK" : "NAK";
 }
 
 static bool read_frames(struct capture *capture, struct capfile_reader *reader)
@@ -175,7 +175,7 @@ bool captures_add(struct captures *captures, const char *path)
 		*APPEND(captures->items, captures->count) = capture;
 		read = read_frames(capture, reader);
 		map_for_each(struct stream, stream, &capture->streams)
-			qsort(stream->sightings, stream->count, sizeof(struct sighting), by_psn);
+			qsort(stream->packets, stream->count, sizeof(struct captured), by_psn);
 		capfile_close(reader);
 	} else {
 		source_warn(path, "%s", strerror(errno));
@@ -191,7 +191,7 @@ void captures_free(struct captures *captures)
 		struct capture *capture = captures->items[i];
 
 		map_for_each(struct stream, stream, &capture->streams) {
-			free(stream->sightings);
+			free(stream->packets);
 			free(stream);
 		}
 		map_free(&capture->streams);

@@ -19,7 +19,7 @@ enum stream_kind {
 };
 
 /* One packet. */
-struct sighting {
+struct captured {
 	uint64_t time;
 	uint32_t frame;
 	uint32_t psn;
@@ -37,7 +37,7 @@ struct sighting {
 };
 
 struct stream {
-	struct sighting *sightings; /* by PSN and then by frame, once the capture is read */
+	struct captured *packets; /* by PSN and then by frame, once the capture is read */
 	size_t count;
 
 	/* While it is read. */
@@ -64,13 +64,13 @@ struct capture {
 
 struct stream *capture_stream(const struct capture *capture, enum stream_kind kind,
 			      const struct address *address, uint32_t qp);
-/* The first sighting whose PSN is `psn` and whose time is at least `time`, or else the next. */
+/* The first captured whose PSN is `psn` and whose time is at least `time`, or else the next. */
 size_t stream_seek(const struct stream *stream, uint32_t psn, uint64_t time);
 
 /* "RDMA_WRITE_FIRST", "ACK", "RNR NAK" or "NAK". */
-const char *sighting_name(const struct sighting *sighting);
+const char *captured_name(const struct captured *captured);
 
-static inline bool sighting_is(const struct sighting *sighting, enum ack_kind kind)
+static inline bool captured_is(const struct captured *captured, enum ack_kind kind)
 {
-	return sighting->has_ack && sighting->ack_kind == kind;
+	return captured->has_ack && captured->ack_kind == kind;
 }

@@ -49,10 +49,10 @@ static const char *qp_name(struct owners *owners, const struct qp *qp)
 	return name.data;
 }
 
-void owners_add(struct owners *owners, const struct qp *qp, const struct journey *journey,
+void owners_add(struct owners *owners, const struct qp *qp, const struct finished_send *send,
 		const char *fate)
 {
-	const struct request *request = &journey->request;
+	const struct request *request = send->request;
 
 	*APPEND(owners->items, owners->count) = (struct owner){
 		qp_name(owners, qp),
@@ -119,7 +119,7 @@ static uint32_t *index_owners(const struct capture *capture)
 
 	map_for_each(struct stream, stream, &capture->streams) {
 		for (size_t i = 0; i < stream->count; i++)
-			index[stream->sightings[i].frame] = stream->sightings[i].owner;
+			index[stream->packets[i].frame] = stream->packets[i].owner;
 	}
 	return index;
 }

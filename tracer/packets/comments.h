@@ -1,7 +1,7 @@
 /* report -w: the captures again, with a comment on each packet that was tied to a request. */
 #pragma once
 
-#include "output/journeys.h"
+#include "model/finished.h"
 #include "packets.h"
 
 /* All zeroes is empty. */
@@ -12,7 +12,7 @@ struct owners {
 };
 
 /* Its packets know it by the count that this leaves. */
-void owners_add(struct owners *owners, const struct qp *qp, const struct journey *journey,
+void owners_add(struct owners *owners, const struct qp *qp, const struct finished_send *send,
 		const char *fate);
 void owners_free(struct owners *owners);
 

@@ -22,7 +22,6 @@ struct wire_view {
 	struct output output;
 	struct page *page;
 	struct captures *captures;
-	struct journeys journeys;
 	struct tie *ties;
 	struct owners owners;
 	int fd; /* for -w */
@@ -35,17 +34,17 @@ struct wire_view {
 };
 
 static void draw_packets(struct timeline *timeline, const struct qp *qp,
-			 const struct journey *journey, const struct tie *tie)
+			 const struct finished_send *send, const struct tie *tie)
 {
 	for (size_t i = 0; timeline && i < tie->count; i++) {
-		const struct sighting *sighting = tie->packets[i].sighting;
+		const struct captured *captured = tie->packets[i].captured;
 		struct packet_mark mark = {
-			.time = sighting->time - tie->offset,
-			.name = sighting_name(sighting),
+			.time = captured->time - tie->offset,
+			.name = captured_name(captured),
 			.inbound = tie->packets[i].inbound,
-			.psn = sighting->psn,
-			.frame = sighting->frame,
-			.wr_id = journey->request.wr_id,
+			.psn = captured->psn,
+			.frame = captured->frame,
+			.wr_id = send->request->wr_id,
 		};
 
 		timeline_packet(timeline, qp, &mark);
@@ -54,17 +53,16 @@ static void draw_packets(struct timeline *timeline, const struct qp *qp,
 
 static bool is_worth_telling(const struct options *options, const struct story *story)
 {
-	const struct journey *journey = story->journey;
+	const struct finished_send *send = story->send;
 	enum fate fate = story->telling->fate;
-	bool slow =
-		journey->request.signaled && journey->ended - journey->request.posted.time >= SLOW;
-	bool stuck = journey->end == JOURNEY_UNFINISHED && (slow || fate > FATE_TIMED_OUT);
+	bool slow = send->request->signaled && send->ended - send->request->posted.time >= SLOW;
+	bool stuck = send->end == SEND_UNFINISHED && (slow || fate > FATE_TIMED_OUT);
 
 	if (!filter_accepts_qp(options, object_device(&story->qp->object), story->qp->number))
 		return false;
-	if (journey->status == IBV_WC_WR_FLUSH_ERR)
+	if (send->status == IBV_WC_WR_FLUSH_ERR)
 		return fate >= FATE_LOST;
-	if (journey->status || (stuck && fate != FATE_UNSEEN))
+	if (send->status || (stuck && fate != FATE_UNSEEN))
 		return true;
 	if (options->failures_only || (options->findings_only && !options->json))
 		return false;
@@ -83,13 +81,13 @@ static void tell(struct wire_view *view, const struct story *story)
 		print_story(view->page, story);
 }
 
-static void journey_ended(void *context, const struct qp *qp, const struct journey *journey)
+static void send_finished(void *context, const struct qp *qp, const struct finished_send *send)
 {
 	struct wire_view *view = context;
-	struct story story = { qp, journey, view->captures, view->ties, view->ties };
+	struct story story = { qp, send, view->captures, view->ties, view->ties };
 
-	view->without_psns += !journey->has_psns;
-	if (!journey->has_psns || !journey->psns)
+	view->without_psns += !send->request->has_psns;
+	if (!send->request->has_psns || !send->psns)
 		return;
 
 	/* Without -w, a packet needs to know only that it is taken. */
@@ -100,7 +98,7 @@ static void journey_ended(void *context, const struct qp *qp, const struct journ
 		struct tie *tie = &view->ties[i];
 		uint64_t tied = view->captures->items[i]->tied;
 
-		tie_request(tie, view->captures->items[i], qp, journey, owner);
+		tie_request(tie, view->captures->items[i], qp, send, owner);
 		any |= view->captures->items[i]->tied > tied;
 		if (tie->count)
 			view->offsets[i] = tie->offset;
@@ -111,9 +109,9 @@ static void journey_ended(void *context, const struct qp *qp, const struct journ
 	enum fate fate = story.telling->fate;
 
 	if (any && view->fd >= 0)
-		owners_add(&view->owners, qp, journey, fate > FATE_PLAIN ? fate_name(fate) : NULL);
+		owners_add(&view->owners, qp, send, fate > FATE_PLAIN ? fate_name(fate) : NULL);
 	view->fates[fate]++;
-	draw_packets(view->page->timeline, qp, journey, story.telling);
+	draw_packets(view->page->timeline, qp, send, story.telling);
 	tell(view, &story);
 }
 
@@ -122,7 +120,7 @@ static void wire_step(struct output *output, const struct step *step)
 	struct wire_view *view = (struct wire_view *)output;
 
 	view->host = view->host ?: step->host;
-	journeys_step(&view->journeys, step);
+	finish_sends(step, send_finished, view);
 }
 
 static void warn_of_gaps(const struct capture *capture)
@@ -222,7 +220,7 @@ static bool wire_close(struct output *output, const struct model *model)
 	struct wire_view *view = (struct wire_view *)output;
 	const struct options *options = view->page->options;
 
-	journeys_finish(&view->journeys, model);
+	finish_all_sends(model, send_finished, view);
 	if (options->json)
 		write_totals(view, model->now);
 	else
@@ -251,7 +249,6 @@ struct output *wire_output(struct page *page, struct captures *captures)
 		{ wire_step, .close = wire_close },
 		page,
 		captures,
-		{ journey_ended, view },
 		.ties = allocate(captures->count * sizeof(*view->ties)),
 		.fd = path ? comments_open(path, captures) : -1,
 		.offsets = allocate(captures->count * sizeof(*view->offsets)),

@@ -53,14 +53,14 @@ static void buf_fate(struct buf *out, const struct tie *tie)
 	}
 }
 
-static void buf_result(struct buf *out, const struct journey *journey)
+static void buf_result(struct buf *out, const struct finished_send *send)
 {
-	if (journey->end == JOURNEY_COMPLETED)
-		buf_enum(out, wc_status_constants, journey->status);
+	if (send->end == SEND_COMPLETED)
+		buf_enum(out, wc_status_constants, send->status);
 	else
-		buf_str(out, journey->end == JOURNEY_IMPLIED ? "done" : "still outstanding");
+		buf_str(out, send->end == SEND_IMPLIED ? "done" : "still outstanding");
 	buf_str(out, " after ");
-	buf_duration(out, journey->ended - journey->request.posted.time);
+	buf_duration(out, send->ended - send->request->posted.time);
 }
 
 /* How many packets from `first` on make one line: consecutive PSNs in one direction. */
@@ -70,10 +70,10 @@ static size_t run_length(const struct tie *tie, size_t first)
 	size_t length = 1;
 
 	while (first + length < tie->count && run[length].inbound == run->inbound &&
-	       opcode_describe(run->sighting->opcode).operation != OPERATION_ACKNOWLEDGE &&
-	       opcode_describe(run[length].sighting->opcode).operation != OPERATION_ACKNOWLEDGE &&
-	       run[length].sighting->behind == run->sighting->behind &&
-	       run[length].sighting->psn == ((run->sighting->psn + length) & PSN_BITS))
+	       opcode_describe(run->captured->opcode).operation != OPERATION_ACKNOWLEDGE &&
+	       opcode_describe(run[length].captured->opcode).operation != OPERATION_ACKNOWLEDGE &&
+	       run[length].captured->behind == run->captured->behind &&
+	       run[length].captured->psn == ((run->captured->psn + length) & PSN_BITS))
 		length++;
 	return length;
 }
@@ -81,20 +81,20 @@ static size_t run_length(const struct tie *tie, size_t first)
 static void print_run(struct buf *out, const struct tied_packet *run, size_t length,
 		      uint64_t posted)
 {
-	const struct sighting *first = run->sighting;
-	const struct sighting *last = run[length - 1].sighting;
+	const struct captured *first = run->captured;
+	const struct captured *last = run[length - 1].captured;
 
 	buf_printf(out, "    frame %-8u", first->frame);
 	buf_cell(out, 8, buf_duration, first->time > posted ? first->time - posted : 0, true);
-	buf_printf(out, "  %s %s", run->inbound ? "<-" : "->", sighting_name(first));
+	buf_printf(out, "  %s %s", run->inbound ? "<-" : "->", captured_name(first));
 	if (length > 1)
-		buf_printf(out, " to %s, PSN %u-%u", sighting_name(last), first->psn, last->psn);
+		buf_printf(out, " to %s, PSN %u-%u", captured_name(last), first->psn, last->psn);
 	else if (opcode_describe(first->opcode).operation != OPERATION_CNP)
 		buf_printf(out, ", PSN %u", first->psn);
-	if (sighting_is(first, ACK_NAK)) {
+	if (captured_is(first, ACK_NAK)) {
 		buf_str(out, ": ");
 		buf_enum(out, nak_names, first->ack_code);
-	} else if (sighting_is(first, ACK_RNR)) {
+	} else if (captured_is(first, ACK_RNR)) {
 		buf_str(out, ": wait ");
 		buf_duration(out, rnr_timer_ns(first->ack_code));
 	} else if (first->behind && !first->has_ack) {
@@ -132,28 +132,28 @@ static void print_tie(struct buf *out, const struct tie *tie, const char *path, 
 void print_story(struct page *page, const struct story *story)
 {
 	const struct process *process = story->qp->object.process;
-	const struct journey *journey = story->journey;
+	const struct finished_send *send = story->send;
 	struct buf *out = &page->text;
 
 	style_on(page, STYLE_CYAN);
 	buf_printf(out, "wire[%s]", fate_name(story->telling->fate));
 	style_off(page);
 	buf_str(out, ": ");
-	buf_request(out, &journey->request);
+	buf_request(out, send->request);
 	buf_str(out, ": ");
 	buf_fate(out, story->telling);
 	buf_str(out, "\n  ");
 	buf_str(out, the_process(process));
 	buf_str(out, "  ");
 	buf_qp(out, story->qp);
-	buf_place(out, "  posted by ", process, journey->request.posted.place);
+	buf_place(out, "  posted by ", process, send->request->posted.place);
 	buf_str(out, "\n  result ");
-	buf_result(out, journey);
+	buf_result(out, send);
 	buf_char(out, '\n');
 	for (size_t i = 0; i < story->captures->count; i++) {
 		if (story->ties[i].count)
 			print_tie(out, &story->ties[i], story->captures->items[i]->path,
-				  journey->request.posted.time);
+				  send->request->posted.time);
 	}
 }
 
@@ -166,10 +166,10 @@ static void write_packets(struct buf *out, const struct story *story)
 
 			json_object(out, NULL);
 			json_uint(out, "capture", i);
-			json_uint(out, "frame", packet->sighting->frame);
+			json_uint(out, "frame", packet->captured->frame);
 			json_str(out, "direction", packet->inbound ? "in" : "out");
-			json_str(out, "name", sighting_name(packet->sighting));
-			json_uint(out, "psn", packet->sighting->psn);
+			json_str(out, "name", captured_name(packet->captured));
+			json_uint(out, "psn", packet->captured->psn);
 			json_object_end(out);
 		}
 	}
@@ -179,30 +179,29 @@ static void write_packets(struct buf *out, const struct story *story)
 void write_story(struct page *page, const struct story *story)
 {
 	const struct process *process = story->qp->object.process;
-	const struct journey *journey = story->journey;
+	const struct finished_send *send = story->send;
 	const struct tie *tie = story->telling;
 	struct buf *out = &page->text;
 	struct buf message = { 0 };
 
 	buf_fate(&message, tie);
-	json_line(out, "wire", journey->ended, process->host, process->pid, journey->request.tid);
+	json_line(out, "wire", send->ended, process->host, process->pid, send->request->tid);
 	json_str(out, "fate", fate_name(tie->fate));
 	json_str(out, "message", buf_text(&message));
 	json_str(out, "device", object_device(&story->qp->object));
 	json_uint(out, "qp_num", story->qp->number);
-	json_hex(out, "wr_id", journey->request.wr_id);
-	json_str(out, "opcode", name_of(wr_opcode_constants, journey->request.opcode));
+	json_hex(out, "wr_id", send->request->wr_id);
+	json_str(out, "opcode", name_of(wr_opcode_constants, send->request->opcode));
 	json_str(out, "status",
-		 journey->end == JOURNEY_COMPLETED ? name_of(wc_status_constants, journey->status) :
-						     NULL);
-	json_uint(out, "latency_ns", journey->ended - journey->request.posted.time);
-	json_uint(out, "first_psn", journey->first_psn);
-	json_uint(out, "psns", journey->psns);
+		 send->end == SEND_COMPLETED ? name_of(wc_status_constants, send->status) : NULL);
+	json_uint(out, "latency_ns", send->ended - send->request->posted.time);
+	json_uint(out, "first_psn", send->request->first_psn);
+	json_uint(out, "psns", send->psns);
 	json_uint(out, "retransmissions", tie->retransmissions);
 	json_uint(out, "naks", tie->naks);
 	json_uint(out, "rnrs", tie->rnrs);
 	json_uint(out, "cnps", tie->cnps);
-	json_call_site(out, "call_site", process, journey->request.posted.place);
+	json_call_site(out, "call_site", process, send->request->posted.place);
 	write_packets(out, story);
 	json_line_end(out);
 	buf_free(&message);

@@ -7,7 +7,7 @@
 
 struct story {
 	const struct qp *qp;
-	const struct journey *journey;
+	const struct finished_send *send;
 	const struct captures *captures;
 	const struct tie *ties;	   /* one for each capture */
 	const struct tie *telling; /* the one that says most */

@@ -18,7 +18,7 @@ struct window {
 struct search {
 	struct tie *tie;
 	struct capture *capture;
-	const struct journey *journey;
+	const struct finished_send *send;
 	uint32_t owner;
 	struct window window;
 };
@@ -53,71 +53,67 @@ static struct stream *outward_stream(const struct capture *capture, const struct
 	struct address address =
 		path->is_global ? address_of_gid(&path->dgid) : address_from_lid(path->dlid);
 
-	if (qp->type == IBV_QPT_UD)
+	if (qp_type_is(qp->type, QP_DATAGRAM))
 		return own_stream(capture, STREAM_DATAGRAMS, qp, path);
 	return capture_stream(capture, STREAM_REQUESTS, &address, qp->attributes.dest_qp_num);
 }
 
 /* Another run of the program can have had the same QP numbers and PSNs. */
-static bool could_begin(const struct sighting *sighting, const struct request *request)
+static bool could_begin(const struct captured *captured, const struct request *request)
 {
-	static const uint8_t operations[] = {
-		[IBV_WR_RDMA_WRITE] = OPERATION_WRITE,
-		[IBV_WR_RDMA_WRITE_WITH_IMM] = OPERATION_WRITE,
-		[IBV_WR_SEND] = OPERATION_SEND,
-		[IBV_WR_SEND_WITH_IMM] = OPERATION_SEND,
-		[IBV_WR_SEND_WITH_INV] = OPERATION_SEND,
-		[IBV_WR_RDMA_READ] = OPERATION_READ_REQUEST,
-		[IBV_WR_ATOMIC_CMP_AND_SWP] = OPERATION_ATOMIC,
-		[IBV_WR_ATOMIC_FETCH_AND_ADD] = OPERATION_ATOMIC,
-	};
-	struct opcode opcode = opcode_describe(sighting->opcode);
+	struct opcode opcode = opcode_describe(captured->opcode);
+	struct wr_info info = wr_info(request->opcode);
+	enum operation operation = info.traits & WR_FILLS_RECEIVE ? OPERATION_SEND :
+				   info.traits & WR_ATOMIC	  ? OPERATION_ATOMIC :
+				   info.traits & WR_FETCHES	  ? OPERATION_READ_REQUEST :
+								    OPERATION_WRITE;
 
-	if ((unsigned int)request->opcode < COUNT(operations) &&
-	    opcode.operation != operations[request->opcode])
+	/* FLUSH and ATOMIC_WRITE have operations of their own on the wire. */
+	if ((info.traits & WR_ATOMIC || !(info.traits & WR_ONE_PACKET)) &&
+	    opcode.operation != operation)
 		return false;
-	return opcode.first && (!sighting->has_addr || !request->length ||
-				sighting->addr == (uint32_t)request->remote_addr);
+	return opcode.first && (!captured->has_addr || !request->length ||
+				captured->addr == (uint32_t)request->remote_addr);
 }
 
-static struct window window_of(const struct stream *stream, const struct journey *journey)
+static struct window window_of(const struct stream *stream, const struct finished_send *send)
 {
-	uint64_t posted = journey->request.posted.time;
-	int64_t slack = STRAGGLING + (int64_t)((journey->ended - stream->anchored_at) / DRIFT);
+	uint64_t posted = send->request->posted.time;
+	int64_t slack = STRAGGLING + (int64_t)((send->ended - stream->anchored_at) / DRIFT);
 	int64_t from = (int64_t)(posted + stream->least_offset - slack);
 
 	/* Some devices count their time from 0. */
-	return (struct window){ from > 0 ? from : 0, journey->ended + stream->most_offset + slack };
+	return (struct window){ from > 0 ? from : 0, send->ended + stream->most_offset + slack };
 }
 
 /* Its first packet left between its post and its end, which tells how the clocks stand. */
-static void anchor(struct stream *stream, const struct sighting *first,
-		   const struct journey *journey)
+static void anchor(struct stream *stream, const struct captured *first,
+		   const struct finished_send *send)
 {
-	int64_t least = (int64_t)(first->time - journey->ended);
-	int64_t most = (int64_t)(first->time - journey->request.posted.time);
-	uint64_t drift = (journey->ended - stream->anchored_at) / DRIFT;
+	int64_t least = (int64_t)(first->time - send->ended);
+	int64_t most = (int64_t)(first->time - send->request->posted.time);
+	uint64_t drift = (send->ended - stream->anchored_at) / DRIFT;
 	int64_t old_least = (int64_t)(stream->least_offset - drift);
 	int64_t old_most = (int64_t)(stream->most_offset + drift);
 	bool agrees = stream->anchored && least <= old_most && most >= old_least;
 
 	stream->least_offset = agrees && old_least > least ? old_least : least;
 	stream->most_offset = agrees && old_most < most ? old_most : most;
-	stream->anchored_at = journey->ended;
+	stream->anchored_at = send->ended;
 	stream->anchored = true;
 }
 
-static const struct sighting *find_first(const struct stream *stream, const struct journey *journey,
-					 struct window window)
+static const struct captured *find_first(const struct stream *stream,
+					 const struct finished_send *send, struct window window)
 {
-	for (size_t i = stream_seek(stream, journey->first_psn, window.from); i < stream->count;
-	     i++) {
-		const struct sighting *sighting = &stream->sightings[i];
+	for (size_t i = stream_seek(stream, send->request->first_psn, window.from);
+	     i < stream->count; i++) {
+		const struct captured *captured = &stream->packets[i];
 
-		if (sighting->psn != journey->first_psn || sighting->time > window.to)
+		if (captured->psn != send->request->first_psn || captured->time > window.to)
 			break;
-		if (!sighting->owner && could_begin(sighting, &journey->request))
-			return sighting;
+		if (!captured->owner && could_begin(captured, send->request))
+			return captured;
 	}
 	return NULL;
 }
@@ -126,18 +122,18 @@ static const struct sighting *find_first(const struct stream *stream, const stru
  * Where the clocks were last found to stand, or failing that anywhere. But a request that may never
  * have left must not take the packets of one that had its PSNs after a reset.
  */
-static const struct sighting *find_beginning(const struct stream *stream,
-					     const struct journey *journey)
+static const struct captured *find_beginning(const struct stream *stream,
+					     const struct finished_send *send)
 {
-	struct window same_clock = { journey->request.posted.time - STRAGGLING,
-				     journey->ended + STRAGGLING };
-	const struct sighting *first = find_first(
-		stream, journey, stream->anchored ? window_of(stream, journey) : same_clock);
+	struct window same_clock = { send->request->posted.time - STRAGGLING,
+				     send->ended + STRAGGLING };
+	const struct captured *first =
+		find_first(stream, send, stream->anchored ? window_of(stream, send) : same_clock);
 
-	if (first || journey->status == IBV_WC_WR_FLUSH_ERR ||
-	    (stream->anchored && !journey_succeeded(journey)))
+	if (first || send->status == IBV_WC_WR_FLUSH_ERR ||
+	    (stream->anchored && !send_succeeded(send)))
 		return first;
-	return find_first(stream, journey, (struct window){ 0, UINT64_MAX });
+	return find_first(stream, send, (struct window){ 0, UINT64_MAX });
 }
 
 static void claim_psns(struct search *search, struct stream *stream, uint32_t first, uint32_t last,
@@ -146,31 +142,31 @@ static void claim_psns(struct search *search, struct stream *stream, uint32_t fi
 	struct tie *tie = search->tie;
 
 	for (size_t i = stream_seek(stream, first, search->window.from); i < stream->count;) {
-		struct sighting *sighting = &stream->sightings[i++];
+		struct captured *captured = &stream->packets[i++];
 
-		if (sighting->psn > last)
+		if (captured->psn > last)
 			break;
-		if (sighting->time > search->window.to)
-			i = stream_seek(stream, sighting->psn + 1, search->window.from);
-		if (sighting->owner || sighting->time < search->window.from ||
-		    sighting->time > search->window.to)
+		if (captured->time > search->window.to)
+			i = stream_seek(stream, captured->psn + 1, search->window.from);
+		if (captured->owner || captured->time < search->window.from ||
+		    captured->time > search->window.to)
 			continue;
-		sighting->owner = search->owner;
+		captured->owner = search->owner;
 		search->capture->tied++;
-		if (sighting->copy)
+		if (captured->copy)
 			continue;
 		if (tie->count == tie->room) {
 			tie->room = 2 * tie->room + 16;
 			tie->packets = reallocate(tie->packets, tie->room, sizeof(*tie->packets));
 		}
-		tie->packets[tie->count++] = (struct tied_packet){ sighting, inbound };
+		tie->packets[tie->count++] = (struct tied_packet){ captured, inbound };
 	}
 }
 
 static void claim(struct search *search, struct stream *stream, bool inbound)
 {
-	uint32_t first = search->journey->first_psn;
-	uint32_t last = first + search->journey->psns - 1;
+	uint32_t first = search->send->request->first_psn;
+	uint32_t last = first + search->send->psns - 1;
 
 	if (!stream)
 		return;
@@ -193,11 +189,11 @@ static void note_loss(struct tie *tie, struct evidence *evidence, uint32_t psn)
 }
 
 /* IBA volume 1, 9.7.5.2.4: a NAK for a sequence error names the PSN that did not arrive. */
-static void weigh_answer(struct tie *tie, struct evidence *evidence, const struct sighting *answer)
+static void weigh_answer(struct tie *tie, struct evidence *evidence, const struct captured *answer)
 {
-	if (sighting_is(answer, ACK_RNR)) {
+	if (captured_is(answer, ACK_RNR)) {
 		tie->rnrs++;
-	} else if (!sighting_is(answer, ACK_NAK)) {
+	} else if (!captured_is(answer, ACK_NAK)) {
 		tie->responses++;
 	} else if (answer->ack_code == NAK_SEQUENCE_ERROR) {
 		tie->naks++;
@@ -216,26 +212,26 @@ static struct evidence weigh(struct tie *tie, const struct capture *capture)
 
 	for (size_t i = 0; i < tie->count; i++) {
 		const struct tied_packet *packet = &tie->packets[i];
-		const struct sighting *sighting = packet->sighting;
+		const struct captured *captured = packet->captured;
 		bool again = i && packet[-1].inbound == packet->inbound &&
-			     packet[-1].sighting->psn == sighting->psn;
+			     packet[-1].captured->psn == captured->psn;
 
 		/* It was skipped the first time round, unless the capture itself missed it. */
-		if (!again && sighting->resent && !capture->dropped)
-			note_loss(tie, &evidence, sighting->psn);
+		if (!again && captured->resent && !capture->dropped)
+			note_loss(tie, &evidence, captured->psn);
 		if (packet->inbound) {
-			weigh_answer(tie, &evidence, sighting);
+			weigh_answer(tie, &evidence, captured);
 			continue;
 		}
 		tie->sent++;
-		tie->retransmissions += again || sighting->resent;
-		evidence.went_back |= again && sighting->goes_back;
+		tie->retransmissions += again || captured->resent;
+		evidence.went_back |= again && captured->goes_back;
 	}
 	return evidence;
 }
 
 static enum fate judge(const struct tie *tie, struct evidence evidence,
-		       const struct journey *journey)
+		       const struct finished_send *send)
 {
 	if (evidence.refused)
 		return FATE_REFUSED;
@@ -244,8 +240,8 @@ static enum fate judge(const struct tie *tie, struct evidence evidence,
 		return FATE_NOT_READY;
 	if (evidence.lost)
 		return FATE_LOST;
-	if (!journey_succeeded(journey) && !tie->responses &&
-	    (evidence.went_back || journey->status == IBV_WC_RETRY_EXC_ERR))
+	if (!send_succeeded(send) && !tie->responses &&
+	    (evidence.went_back || send->status == IBV_WC_RETRY_EXC_ERR))
 		return FATE_UNANSWERED;
 	if (evidence.went_back)
 		return FATE_TIMED_OUT;
@@ -256,8 +252,8 @@ static enum fate judge(const struct tie *tie, struct evidence evidence,
 
 static int by_frame(const void *left, const void *right)
 {
-	uint32_t a = ((const struct tied_packet *)left)->sighting->frame;
-	uint32_t b = ((const struct tied_packet *)right)->sighting->frame;
+	uint32_t a = ((const struct tied_packet *)left)->captured->frame;
+	uint32_t b = ((const struct tied_packet *)right)->captured->frame;
 
 	return (a > b) - (a < b);
 }
@@ -268,29 +264,29 @@ static void claim_congestion(struct search *search, struct stream *stream)
 	struct tie *tie = search->tie;
 	size_t before = tie->count;
 
-	search->window.from = tie->packets[0].sighting->time;
-	search->window.to = tie->packets[before - 1].sighting->time;
+	search->window.from = tie->packets[0].captured->time;
+	search->window.to = tie->packets[before - 1].captured->time;
 	claim_psns(search, stream, 0, 0, true);
 	tie->cnps = tie->count - before;
 	qsort(tie->packets, tie->count, sizeof(*tie->packets), by_frame);
 }
 
 void tie_request(struct tie *tie, struct capture *capture, const struct qp *qp,
-		 const struct journey *journey, uint32_t owner)
+		 const struct finished_send *send, uint32_t owner)
 {
 	const struct address_handle *ah =
-		process_object(qp->object.process, KIND_AH, journey->request.ah);
+		process_object(qp->object.process, KIND_AH, send->request->ah);
 	struct address_vector path = ah ? ah->address : qp_address(qp);
 	struct stream *outward = outward_stream(capture, qp, &path);
-	const struct sighting *first = outward ? find_beginning(outward, journey) : NULL;
+	const struct captured *first = outward ? find_beginning(outward, send) : NULL;
 
 	*tie = (struct tie){ tie->packets, .room = tie->room };
 	if (first)
-		anchor(outward, first, journey);
+		anchor(outward, first, send);
 	if (!outward || !outward->anchored)
 		return;
 
-	struct search search = { tie, capture, journey, owner, window_of(outward, journey) };
+	struct search search = { tie, capture, send, owner, window_of(outward, send) };
 	struct stream *congestion = own_stream(capture, STREAM_CONGESTION, qp, &path);
 
 	claim(&search, outward, false);
@@ -303,7 +299,7 @@ void tie_request(struct tie *tie, struct capture *capture, const struct qp *qp,
 	qsort(tie->packets, tie->count, sizeof(*tie->packets), by_frame);
 	if (congestion)
 		claim_congestion(&search, congestion);
-	tie->fate = judge(tie, evidence, journey);
+	tie->fate = judge(tie, evidence, send);
 	tie->offset =
 		outward->least_offset <= 0 && outward->most_offset >= 0 ? 0 : outward->most_offset;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture.h"
-#include "output/journeys.h"
+#include "model/finished.h"
 
 /* The later one outweighs the earlier, where captures differ. */
 enum fate {
@@ -19,7 +19,7 @@ enum fate {
 };
 
 struct tied_packet {
-	struct sighting *sighting;
+	struct captured *captured;
 	bool inbound;
 };
 
@@ -42,4 +42,4 @@ struct tie {
 
 /* Claims the request's packets for `owner`. The tie keeps its memory from one call to the next. */
 void tie_request(struct tie *tie, struct capture *capture, const struct qp *qp,
-		 const struct journey *journey, uint32_t owner);
+		 const struct finished_send *send, uint32_t owner);

@@ -37,24 +37,25 @@ static const char *the_entry(const gid_event *entry)
 static void list_gids(struct finding *finding, const struct port *port)
 {
 	for (size_t i = 0; i < port->gid_count && i < GIDS_LISTED; i++)
-		detail(finding, i ? "" : "usable", "%s", the_entry(&port->gids[i]));
+		add_detail(finding, i ? "" : "usable", "%s", the_entry(&port->gids[i]));
 	if (port->gid_count > GIDS_LISTED)
-		detail(finding, "", "and %zu more", port->gid_count - GIDS_LISTED);
+		add_detail(finding, "", "and %zu more", port->gid_count - GIDS_LISTED);
 	if (!port->gid_count && port->gids_complete)
-		detail(finding, "usable", "none: the port's interface has no address");
+		add_detail(finding, "usable", "none: the port's interface has no address");
 }
 
 static struct finding *no_grh(struct rules *rules, const struct step *step, const struct port *port)
 {
 	struct finding *finding = about_call(rules, RULE_ADDR_NO_GRH, step);
 
-	say(finding,
-	    "the address has is_global 0, but %s port %u is RoCE, which has GIDs and no LIDs",
-	    the_device(step->subject), port->number);
+	set_message(
+		finding,
+		"the address has is_global 0, but %s port %u is RoCE, which has GIDs and no LIDs",
+		the_device(step->subject), port->number);
 	list_gids(finding, port);
-	advise(finding,
-	       "set is_global to 1, grh.dgid to the peer's GID and grh.sgid_index to one of these; "
-	       "many tools take the index as -g or -x");
+	set_fix(finding,
+		"set is_global to 1, grh.dgid to the peer's GID and grh.sgid_index to one of these; "
+		"many tools take the index as -g or -x");
 	return finding;
 }
 
@@ -79,8 +80,8 @@ static struct finding *bad_gid(struct rules *rules, const struct step *step,
 
 	struct finding *finding = about_call(rules, RULE_ADDR_BAD_GID, step);
 
-	say(finding, "sgid_index %u of %s port %u %s", address->sgid_index,
-	    the_device(step->subject), port->number, problem);
+	set_message(finding, "sgid_index %u of %s port %u %s", address->sgid_index,
+		    the_device(step->subject), port->number, problem);
 	list_gids(finding, port);
 	return finding;
 }
@@ -103,22 +104,23 @@ static struct finding *unreachable(struct rules *rules, const struct step *step,
 	struct finding *finding = about_call(rules, RULE_ADDR_UNREACHABLE, step);
 
 	if (zero) {
-		say(finding, "the peer's GID is all zeroes");
-		advise(finding,
-		       "get the peer's GID with ibv_query_gid() at an index that is in use, and send it over");
+		set_message(finding, "the peer's GID is all zeroes");
+		set_fix(finding,
+			"get the peer's GID with ibv_query_gid() at an index that is in use, and send it over");
 		return finding;
 	}
-	say(finding,
-	    call_error(step) == ETIMEDOUT ? "nothing answers for %s on the network of %s port %u" :
-					    "there is no way to %s from %s port %u",
-	    the_gid(&address->dgid), the_device(step->subject), port->number);
+	set_message(finding,
+		    call_error(step) == ETIMEDOUT ?
+			    "nothing answers for %s on the network of %s port %u" :
+			    "there is no way to %s from %s port %u",
+		    the_gid(&address->dgid), the_device(step->subject), port->number);
 	if (source)
-		detail(finding, "from", "GID %s", the_entry(source));
+		add_detail(finding, "from", "GID %s", the_entry(source));
 	list_gids(finding, port);
 	if (is_link_local(&address->dgid) || (source && is_link_local(&source->gid)))
-		advise(finding,
-		       "a link-local GID (fe80::) reaches only its own link: at both ends, use the "
-		       "index of a routable address");
+		set_fix(finding,
+			"a link-local GID (fe80::) reaches only its own link: at both ends, use the "
+			"index of a routable address");
 	return finding;
 }
 
@@ -145,9 +147,9 @@ static struct finding *other_port(struct rules *rules, const struct step *step, 
 {
 	struct finding *finding = about_call(rules, RULE_CALL_FAILED, step);
 
-	say(finding, "ah_attr.port_num is %u, but the QP was put on port %u", number,
-	    step->qp->attributes.port_num);
-	advise(finding, "use the same port in both steps");
+	set_message(finding, "ah_attr.port_num is %u, but the QP was put on port %u", number,
+		    step->qp->attributes.port_num);
+	set_fix(finding, "use the same port in both steps");
 	return finding;
 }
 
@@ -160,11 +162,11 @@ static struct finding *explain_resolution(struct rules *rules, const struct step
 
 	struct finding *finding = about_call(rules, RULE_ADDR_UNREACHABLE, step);
 
-	say(finding, "no RDMA device leads to %s", the_address(&event->dst_addr));
+	set_message(finding, "no RDMA device leads to %s", the_address(&event->dst_addr));
 	if (event->src_addr.family)
-		detail(finding, "from", "%s", the_address(&event->src_addr));
-	advise(finding,
-	       "use addresses on an interface that 'rdma link' lists, and check with 'ip route get'");
+		add_detail(finding, "from", "%s", the_address(&event->src_addr));
+	set_fix(finding,
+		"use addresses on an interface that 'rdma link' lists, and check with 'ip route get'");
 	return finding;
 }
 
@@ -186,5 +188,12 @@ struct finding *explain_address(struct rules *rules, const struct step *step)
 	if (step->qp->mask & IBV_QP_PORT && modify->qp_state == IBV_QPS_RTR &&
 	    modify->ah_port_num != step->qp->attributes.port_num)
 		return other_port(rules, step, modify->ah_port_num);
-	return explain_vector(rules, step, GROUP_GET(struct address_vector, modify, ah_port_num));
+
+	struct finding *finding =
+		explain_vector(rules, step, GROUP_GET(struct address_vector, modify, ah_port_num));
+
+	/* A library tries addresses out with address handles, and not on a connection. */
+	if (finding)
+		life_of(finding)->never_a_probe = true;
+	return finding;
 }

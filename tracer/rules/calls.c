@@ -24,26 +24,9 @@ static bool is_expected(const struct step *step)
 	return step->info->like == EVENT_ibv_query_gid && error == ENODATA;
 }
 
-/* No program makes these mistakes to learn what the device can do. */
-static bool is_no_probe(const struct finding *finding, const struct step *step)
+static bool may_be_probe(const struct finding *finding)
 {
-	switch (finding->rule) {
-	case RULE_QP_BAD_TRANSITION:
-	case RULE_QP_ATTR_MISSING:
-	case RULE_QP_ATTR_FORBIDDEN:
-	case RULE_OBJECT_BUSY:
-	case RULE_OBJECT_INVALID:
-	case RULE_MCAST_BAD_GROUP:
-	case RULE_ADDR_NO_GRH:
-		return true;
-	case RULE_ADDR_BAD_GID:
-	case RULE_ADDR_UNREACHABLE:
-		return step->info->like == EVENT_ibv_modify_qp;
-	case RULE_MR_BAD_ACCESS:
-		return call_error(step) == EINVAL;
-	default:
-		return false;
-	}
+	return !rule_is(finding->rule, NEVER_A_PROBE) && !life_of(finding)->never_a_probe;
 }
 
 static const char *candidates_for(const struct step *step)
@@ -83,16 +66,16 @@ static struct finding *call_failed(struct rules *rules, const struct step *step)
 	struct finding *finding = about_call(rules, RULE_CALL_FAILED, step);
 	const char *candidates = candidates_for(step);
 
-	say(finding, "%s failed with %s", step->info->name, the_errno(call_error(step)));
-	detail(finding, "call", "%s", the_call(step->record));
+	set_message(finding, "%s failed with %s", step->info->name, the_errno(call_error(step)));
+	add_detail(finding, "call", "%s", the_call(step->record));
 	if (candidates)
-		detail(finding, "perhaps", "%s", candidates);
+		add_detail(finding, "perhaps", "%s", candidates);
 	if (step->info->like == EVENT_ib_uverbs_command)
-		advise(finding, "run the program under ibvtrace, which sees the call's arguments");
+		set_fix(finding, "run the program under ibvtrace, which sees the call's arguments");
 	else
-		advise(finding, "check the arguments against %s(3)",
-		       step->info->classes & CLASS_KERNEL ? event_info(step->info->like)->name :
-							    step->info->name);
+		set_fix(finding, "check the arguments against %s(3)",
+			step->info->classes & CLASS_KERNEL ? event_info(step->info->like)->name :
+							     step->info->name);
 	return finding;
 }
 
@@ -107,8 +90,8 @@ static struct finding *explain(struct rules *rules, const struct step *step)
 		struct finding *finding = explanations[i](rules, step);
 
 		if (finding) {
-			conclude(finding, "%s failed with %s", step->info->name,
-				 the_errno(call_error(step)));
+			set_result(finding, "%s failed with %s", step->info->name,
+				   the_errno(call_error(step)));
 			return finding;
 		}
 	}
@@ -128,11 +111,11 @@ static void pass_up(struct rules *rules, const struct step *step, struct finding
 		return;
 	}
 
-	struct finding *earlier = outer->notes.inner;
+	struct finding *earlier = call_notes(outer)->inner;
 
 	if (earlier && earlier != finding && earlier->severity == SEVERITY_NOTE)
 		withdraw(rules, earlier);
-	outer->notes.inner = finding;
+	call_notes(outer)->inner = finding;
 	if (finding->severity == SEVERITY_NOTE)
 		hold_for(rules, finding, 60 * SECOND);
 }
@@ -146,10 +129,10 @@ static void check_failure(struct rules *rules, const struct step *step, struct f
 		/* The kernel's probes do not show the success that would make up for it. */
 		if (step->info->like == EVENT_ib_uverbs_command)
 			set_severity(finding, SEVERITY_NOTE);
-		else if (!is_no_probe(finding, step))
+		else if (may_be_probe(finding))
 			mark_as_probe(finding, step->process, step->info->like, call_error(step));
 	} else if (life_of(inner)->state == FINDING_HELD && !step->record->depth) {
-		detail(inner, "inside", "%s", the_call(step->record));
+		add_detail(inner, "inside", "%s", the_call(step->record));
 	}
 	pass_up(rules, step, finding);
 }
@@ -187,7 +170,7 @@ static void check_success(struct rules *rules, const struct step *step, struct f
 
 	if (!finding)
 		return;
-	if (!is_no_probe(finding, step))
+	if (may_be_probe(finding))
 		mark_as_probe(finding, step->process, step->info->like, 0);
 	pass_up(rules, step, finding);
 }
@@ -197,8 +180,9 @@ static void check_entry(struct rules *rules, const struct step *step)
 	struct finding *finding = check_arguments(rules, step);
 
 	if (step->call) {
-		step->call->notes.inner = finding;
-		step->call->notes.acknowledged = step->subject ? step->subject->acknowledged : 0;
+		call_notes(step->call)->inner = finding;
+		call_notes(step->call)->acknowledged =
+			step->subject ? step->subject->acknowledged : 0;
 	}
 	if (step->info->like == EVENT_ibv_destroy_ah)
 		check_freed_address(rules, step);
@@ -206,20 +190,21 @@ static void check_entry(struct rules *rules, const struct step *step)
 
 static void check_poll_failure(struct rules *rules, const struct step *step)
 {
-	if (step->cq && step->cq->notes.overrun)
+	if (step->cq && cq_notes(step->cq)->overrun)
 		return;
 
 	struct finding *finding = about_call(rules, RULE_CALL_FAILED, step);
 
-	say(finding, "polling %s failed with %d", step->cq ? the_object(&step->cq->object) : "a CQ",
-	    ((const poll_failed_event *)step->record)->result);
-	detail(finding, "perhaps", "the CQ has overrun; the device was removed or has failed");
-	advise(finding, "read the context's asynchronous events, and see dmesg");
+	set_message(finding, "polling %s failed with %d",
+		    step->cq ? the_object(&step->cq->object) : "a CQ",
+		    ((const poll_failed_event *)step->record)->result);
+	add_detail(finding, "perhaps", "the CQ has overrun; the device was removed or has failed");
+	set_fix(finding, "read the context's asynchronous events, and see dmesg");
 }
 
 void check_call(struct rules *rules, const struct step *step)
 {
-	struct finding *inner = step->call ? standing(step->call->notes.inner) : NULL;
+	struct finding *inner = step->call ? standing(call_notes(step->call)->inner) : NULL;
 
 	if (step->record->phase == PHASE_ENTER)
 		check_entry(rules, step);

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "notes.h"
 #include "phrases.h"
 #include "rules.h"
 
@@ -23,8 +24,9 @@ struct finding *about_call(struct rules *rules, enum rule rule, const struct ste
 struct finding *about_open_call(struct rules *rules, enum rule rule, const struct process *process,
 				const struct record *entry);
 /* `owner` is a QP, an SRQ or a WQ. */
-struct finding *about_request(struct rules *rules, enum rule rule, const struct object *owner,
-			      const struct request *request);
+__attribute__((cold)) struct finding *about_request(struct rules *rules, enum rule rule,
+						    const struct object *owner,
+						    const struct request *request);
 struct finding *about_object(struct rules *rules, enum rule rule, const struct object *object);
 
 static inline bool is_new(const struct finding *finding)
@@ -33,11 +35,11 @@ static inline bool is_new(const struct finding *finding)
 }
 
 #define PRINTS(at) __attribute__((format(printf, at, (at) + 1)))
-PRINTS(2) void say(struct finding *finding, const char *format, ...);
-PRINTS(3) void detail(struct finding *finding, const char *label, const char *format, ...);
-PRINTS(2) void advise(struct finding *finding, const char *format, ...);
+PRINTS(2) void set_message(struct finding *finding, const char *format, ...);
+PRINTS(3) void add_detail(struct finding *finding, const char *label, const char *format, ...);
+PRINTS(2) void set_fix(struct finding *finding, const char *format, ...);
 /* What came of it. The first result stands, and counts even on a repeat. */
-PRINTS(2) void conclude(struct finding *finding, const char *format, ...);
+PRINTS(2) void set_result(struct finding *finding, const char *format, ...);
 void forget_result(struct finding *finding);
 void set_severity(struct finding *finding, enum severity severity);
 
@@ -111,8 +113,11 @@ void check_post(struct rules *rules, const struct step *step);
 void check_refusal(struct rules *rules, const struct step *step);
 
 /* keys.c */
-struct finding *check_local_keys(struct rules *rules, const struct object *owner, uint32_t pd,
-				 const struct request *request);
+/* Explains why the SGE at `index` does not fit a region that gives `access`, if it can. */
+__attribute__((cold)) struct finding *check_local_key(struct rules *rules,
+						      const struct object *owner, uint32_t pd,
+						      const struct request *request,
+						      unsigned int index, uint32_t access);
 struct finding *check_freed_memory(struct rules *rules, const struct object *owner,
 				   const struct request *request);
 /* `refused`: the peer is known to have refused access. */
@@ -121,8 +126,10 @@ struct finding *check_remote_key(struct rules *rules, const struct qp *qp,
 				 bool refused);
 
 /* datagrams.c */
-struct finding *check_datagram(struct rules *rules, const struct step *step);
-struct finding *check_datagram_receive(struct rules *rules, const struct step *step);
+struct finding *check_datagram(struct rules *rules, const struct qp *qp,
+			       const struct request *request);
+struct finding *check_datagram_receive(struct rules *rules, const struct qp *qp,
+				       const struct request *receive);
 void check_freed_address(struct rules *rules, const struct step *step);
 
 /* What is known about a send whose trouble is to be explained. */
@@ -170,7 +177,7 @@ void check_late_receive(struct rules *rules, const struct step *step);
 void check_completion(struct rules *rules, const struct step *step);
 void check_qp_event(struct rules *rules, const struct step *step);
 /* Reports a failure that is still unexplained, if its time is up or `last`. */
-void settle_mystery(struct rules *rules, struct qp *qp, bool last);
+void settle_failure(struct rules *rules, struct qp *qp, bool last);
 /* Lists what can be behind a failure or a stall that no rule explains. */
 void list_candidates(struct finding *finding, const struct qp *qp, int status);
 
@@ -191,17 +198,6 @@ struct finding *check_overrun_by_sends(struct rules *rules, struct cq *cq,
 				       const struct request *stalled);
 void check_overrun_by_receives(struct rules *rules, struct cq *cq, bool last);
 
-static inline bool is_atomic(int opcode)
-{
-	return opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
-}
-
-/* A write with immediate data takes a receive, but not its buffer. */
-static inline bool opcode_fills_receive(int opcode)
-{
-	return opcode_takes_receive(opcode) && opcode != IBV_WR_RDMA_WRITE_WITH_IMM;
-}
-
 static inline int call_error(const struct step *step)
 {
 	return ((const struct call_record *)step->record)->error;
@@ -216,7 +212,7 @@ static inline bool qp_is_known(const struct qp *qp)
 /* For a QP with a peer: no post can show more about their connection's parameters. */
 static inline bool is_connection_checked(const struct qp *qp)
 {
-	return qp->type == IBV_QPT_RC && qp->peer->notes.psn_checked &&
+	return qp->type == IBV_QPT_RC && qp_notes(qp->peer)->psn_checked &&
 	       qp->attributes.path_mtu == qp->peer->attributes.path_mtu;
 }
 

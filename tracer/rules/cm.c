@@ -36,10 +36,10 @@ static void list_listeners(struct finding *finding, const struct step *step)
 			const struct cm_id *id = (const struct cm_id *)object;
 
 			if (object->kind == KIND_CM_ID && id->listening.time && listed++ < 4)
-				detail(finding, "listener", "%s, port space %s, %s",
-				       the_address(&id->source),
-				       the_enum(port_space_constants, id->port_space),
-				       the_deed(object, id->listening, step->process));
+				add_detail(finding, "listener", "%s, port space %s, %s",
+					   the_address(&id->source),
+					   the_enum(port_space_constants, id->port_space),
+					   the_caller(object, id->listening, step->process));
 		}
 	}
 }
@@ -54,7 +54,7 @@ static void show_private_data(struct finding *finding, const rdma_get_cm_event_e
 		length--;
 	buf_quoted(data, event->private_data, length);
 	if (length)
-		detail(finding, "data", "%s", buf_text(data));
+		add_detail(finding, "data", "%s", buf_text(data));
 }
 
 static struct finding *rejected(struct rules *rules, const struct step *step,
@@ -65,28 +65,28 @@ static struct finding *rejected(struct rules *rules, const struct step *step,
 	const char *peer = the_address(&id->destination);
 
 	if (reason == REJECT_INVALID_SERVICE_ID) {
-		say(finding, "nobody listens for RDMA connections at %s", peer);
-		advise(finding,
-		       "start the server first, and check its address, port and port space; "
-		       "'rdma res show cm_id' on its host lists the listeners");
+		set_message(finding, "nobody listens for RDMA connections at %s", peer);
+		set_fix(finding,
+			"start the server first, and check its address, port and port space; "
+			"'rdma res show cm_id' on its host lists the listeners");
 		if (is_new(finding))
 			list_listeners(finding, step);
 	} else if (reason == REJECT_CONSUMER_DEFINED) {
-		say(finding, "the program at %s rejected the connection", peer);
-		advise(finding,
-		       "it called rdma_reject(), failed to accept, or destroyed the id: trace it too");
+		set_message(finding, "the program at %s rejected the connection", peer);
+		set_fix(finding,
+			"it called rdma_reject(), failed to accept, or destroyed the id: trace it too");
 	} else {
-		say(finding, "%s refused the connection: %s", peer,
-		    reason < 0		      ? the_errno(-reason) :
-		    cm_reject_meaning(reason) ?:
-						"for an unknown reason");
+		set_message(finding, "%s refused the connection: %s", peer,
+			    reason < 0		      ? the_errno(-reason) :
+			    cm_reject_meaning(reason) ?:
+							"for an unknown reason");
 	}
 	show_private_data(finding, event);
-	conclude(finding, "%s with status %d%s", the_enum(cm_event_constants, event->event_type),
-		 event->status,
-		 event->status == reason && name_of(cm_reject_names, reason) ?
-			 phrase(" (%s)", name_of(cm_reject_names, reason)) :
-			 "");
+	set_result(finding, "%s with status %d%s", the_enum(cm_event_constants, event->event_type),
+		   event->status,
+		   event->status == reason && name_of(cm_reject_names, reason) ?
+			   phrase(" (%s)", name_of(cm_reject_names, reason)) :
+			   "");
 	return finding;
 }
 
@@ -98,20 +98,21 @@ static struct finding *unreachable(struct rules *rules, const struct step *step,
 	const char *peer = the_address(&id->destination);
 
 	if (event->event_type == RDMA_CM_EVENT_UNREACHABLE) {
-		say(finding, "%s did not answer the connection request", peer);
-		detail(finding, "perhaps",
-		       "its host has no RDMA device on that address; UDP port 4791 is "
-		       "blocked; the server never called rdma_accept()");
+		set_message(finding, "%s did not answer the connection request", peer);
+		add_detail(finding, "perhaps",
+			   "its host has no RDMA device on that address; UDP port 4791 is "
+			   "blocked; the server never called rdma_accept()");
 	} else if (event->status == -ETIMEDOUT) {
-		say(finding, "nothing answers for %s", peer);
+		set_message(finding, "nothing answers for %s", peer);
 	} else {
-		say(finding, "no RDMA device leads to %s", peer);
+		set_message(finding, "no RDMA device leads to %s", peer);
 	}
-	conclude(finding, "%s with %s", the_enum(cm_event_constants, event->event_type),
-		 event->status < 0 ? the_errno(-event->status) :
-				     phrase("status %d", event->status));
-	advise(finding, "check with ping and 'ip route get' that the address is reached through an "
-			"interface that 'rdma link' lists");
+	set_result(finding, "%s with %s", the_enum(cm_event_constants, event->event_type),
+		   event->status < 0 ? the_errno(-event->status) :
+				       phrase("status %d", event->status));
+	set_fix(finding,
+		"check with ping and 'ip route get' that the address is reached through an "
+		"interface that 'rdma link' lists");
 	return finding;
 }
 
@@ -124,13 +125,14 @@ static struct finding *other_failure(struct rules *rules, const struct step *ste
 		about_id(rules, removed ? RULE_DEVICE_DOWN : RULE_CALL_FAILED, step, id);
 
 	if (removed) {
-		say(finding, "%s was removed", the_device(&id->object));
+		set_message(finding, "%s was removed", the_device(&id->object));
 		return finding;
 	}
-	say(finding, "%s got %s with %s", the_object(&id->object),
-	    the_enum(cm_event_constants, event->event_type),
-	    event->status < 0 ? the_errno(-event->status) : phrase("status %d", event->status));
-	advise(finding, "see rdma_get_cm_event(3), and trace the peer too");
+	set_message(finding, "%s got %s with %s", the_object(&id->object),
+		    the_enum(cm_event_constants, event->event_type),
+		    event->status < 0 ? the_errno(-event->status) :
+					phrase("status %d", event->status));
+	set_fix(finding, "see rdma_get_cm_event(3), and trace the peer too");
 	return finding;
 }
 

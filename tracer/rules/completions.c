@@ -38,15 +38,13 @@ static struct finding *explain_as_responder(struct rules *rules, struct qp *qp)
 
 	if (!sender)
 		return NULL;
-	if (sender->notes.cause && (!sender->failure || is_refusal(sender->failure)))
-		return sender->notes.cause;
+	if (qp_notes(sender)->cause && (!sender->failure || is_refusal(sender->failure)))
+		return qp_notes(sender)->cause;
 	queue_for_each(request, &sender->send) {
 		if (examined++ == SENDS_EXAMINED)
 			break;
-		/* These two make the responder fail, where the other faults of a send stop it at
-		 * home. */
-		if (request->finding && request->finding->rule != RULE_PEER_MTU_MISMATCH &&
-		    request->finding->rule != RULE_ATOMIC_MISALIGNED && qp->type == IBV_QPT_RC)
+		if (request->finding && !rule_is(request->finding->rule, FAILS_RESPONDER) &&
+		    qp->type == IBV_QPT_RC)
 			continue;
 		request->finding =
 			request->finding ?: check_operation(rules, sender, request, qp, 0);
@@ -56,8 +54,8 @@ static struct finding *explain_as_responder(struct rules *rules, struct qp *qp)
 	return NULL;
 }
 
-static struct finding *explain_mystery(struct rules *rules, struct qp *qp,
-				       const struct mystery *failure)
+static struct finding *explain_failure(struct rules *rules, struct qp *qp,
+				       const struct failure *failure)
 {
 	const struct request *request = failure->request.posted.time ? &failure->request : NULL;
 	int status = failure->status ?: IBV_WC_WR_FLUSH_ERR;
@@ -70,15 +68,15 @@ static struct finding *explain_mystery(struct rules *rules, struct qp *qp,
 	/* That a send was slow does not say why it then failed. */
 	if (request && standing(request->finding) && request->finding->rule != RULE_STALLED)
 		return request->finding;
-	if (standing(qp->notes.suspect) && is_local(status))
-		return qp->notes.suspect;
+	if (standing(qp_notes(qp)->suspect) && is_local(status))
+		return qp_notes(qp)->suspect;
 	for (size_t i = 0; i < 2; i++) {
-		if (cqs[i] && cqs[i]->notes.overrun)
-			return cqs[i]->notes.overrun;
+		if (cqs[i] && cq_notes(cqs[i])->overrun)
+			return cq_notes(cqs[i])->overrun;
 	}
 	if (is_send && !is_local(status))
 		return explain_by_peer(rules, qp, request, (struct evidence){ status, cqs[0] ? cqs[0]->empty_after : 0, failure->since }) ?:
-			       standing(qp->notes.suspect);
+			       standing(qp_notes(qp)->suspect);
 
 	const struct object *owner = is_send ? &qp->object : receive_owner(qp);
 
@@ -94,7 +92,7 @@ static void adopt_cause(struct rules *rules, struct qp *qp, struct finding *find
 {
 	const struct queue *receives = qp->srq ? NULL : &qp->recv;
 
-	qp->notes.cause = finding;
+	qp_notes(qp)->cause = finding;
 	if (life_of(finding)->state == FINDING_HELD && finding->severity == SEVERITY_WARNING)
 		finding->severity = SEVERITY_ERROR;
 	if (finding->severity == SEVERITY_NOTE)
@@ -106,8 +104,8 @@ static void adopt_cause(struct rules *rules, struct qp *qp, struct finding *find
 		show_now(rules, finding);
 }
 
-static void conclude_failure(struct finding *finding, const struct qp *qp,
-			     const struct mystery *failure)
+static void record_outcome(struct finding *finding, const struct qp *qp,
+			   const struct failure *failure)
 {
 	const struct request *request = &failure->request;
 	bool own = request->posted.time && finding->has_request &&
@@ -121,10 +119,10 @@ static void conclude_failure(struct finding *finding, const struct qp *qp,
 		finding->flushed++;
 	} else if (own) {
 		forget_result(finding);
-		conclude(finding, "%s after %s", the_status(failure->status),
-			 the_duration(time_between(request->posted.time, failure->since)));
+		set_result(finding, "%s after %s", the_status(failure->status),
+			   the_duration(time_between(request->posted.time, failure->since)));
 	} else {
-		conclude(finding, "%s at %s", the_status(failure->status), the_qp(qp));
+		set_result(finding, "%s at %s", the_status(failure->status), the_qp(qp));
 	}
 }
 
@@ -141,11 +139,12 @@ void list_candidates(struct finding *finding, const struct qp *qp, int status)
 
 	mention_drops(finding, qp);
 	if (peer)
-		detail(finding, "peer", "%s; %s", the_other_qp(peer, qp->object.process),
-		       peer_seen ? "nothing that it did explains this" : "its trace is incomplete");
+		add_detail(finding, "peer", "%s; %s", the_other_qp(peer, qp->object.process),
+			   peer_seen ? "nothing that it did explains this" :
+				       "its trace is incomplete");
 	else if (qp->mask & IBV_QP_DEST_QPN)
-		detail(finding, "peer", "qp %u at %s, which is not in the trace",
-		       qp->attributes.dest_qp_num, the_destination(&address));
+		add_detail(finding, "peer", "qp %u at %s, which is not in the trace",
+			   qp->attributes.dest_qp_num, the_destination(&address));
 	for (size_t i = 0; info && i < MOST_CANDIDATES && info->candidates[i].text; i++) {
 		const struct candidate *candidate = &info->candidates[i];
 		bool local = candidate->rule && status != IBV_WC_REM_OP_ERR &&
@@ -158,15 +157,15 @@ void list_candidates(struct finding *finding, const struct qp *qp, int status)
 		if (candidate->rule && qp->type != IBV_QPT_UD &&
 		    !strncmp(candidate->rule, "ud-", 3))
 			continue;
-		detail(finding, label, "%s", candidate->text);
+		add_detail(finding, label, "%s", candidate->text);
 		label = "or";
 	}
 	if (!peer)
-		advise(finding,
-		       "trace the peer too: run both under one ibvtrace, or record each and give both to 'ibvtrace report'");
+		set_fix(finding,
+			"trace the peer too: run both under one ibvtrace, or record each and give both to 'ibvtrace report'");
 	else
-		advise(finding,
-		       "look at the wire with rdmadump(1), at the ports' error counters with rdmatop(1), and at dmesg");
+		set_fix(finding,
+			"look at the wire with rdmadump(1), at the ports' error counters with rdmatop(1), and at dmesg");
 }
 
 /* The link cannot carry what the driver accepted: see check_path_mtu(). */
@@ -177,15 +176,15 @@ static void mention_path_mtu(struct finding *finding, const struct qp *qp,
 	unsigned int active = port ? mtu_bytes(port->attributes.active_mtu) : 0;
 
 	if (port && port->attributes.state != IBV_PORT_ACTIVE)
-		detail(finding, "port", "was %s when last seen",
-		       the_enum(port_state_constants, port->attributes.state));
+		add_detail(finding, "port", "was %s when last seen",
+			   the_enum(port_state_constants, port->attributes.state));
 	if (active && mtu_bytes(qp->attributes.path_mtu) > active && request->length > active)
-		detail(finding, "port", "its active MTU, %u, is below this QP's path_mtu, %u",
-		       active, mtu_bytes(qp->attributes.path_mtu));
+		add_detail(finding, "port", "its active MTU, %u, is below this QP's path_mtu, %u",
+			   active, mtu_bytes(qp->attributes.path_mtu));
 }
 
 static struct finding *unexplained(struct rules *rules, const struct qp *qp,
-				   const struct mystery *failure)
+				   const struct failure *failure)
 {
 	const struct request *request = failure->request.posted.time ? &failure->request : NULL;
 	const struct status_info *info = status_info(failure->status);
@@ -196,27 +195,27 @@ static struct finding *unexplained(struct rules *rules, const struct qp *qp,
 			about_object(rules, RULE_WC_ERROR, &qp->object);
 
 	if (!failure->status) {
-		say(finding, "the QP failed with the event %s",
-		    the_enum(async_event_constants, failure->code));
+		set_message(finding, "the QP failed with the event %s",
+			    the_enum(async_event_constants, failure->code));
 		list_candidates(finding, qp, IBV_WC_WR_FLUSH_ERR);
 		return finding;
 	}
-	say(finding, "%s failed with %s (status %d): %s",
-	    !request	     ? "a request" :
-	    request->is_send ? the_opcode(request) :
-			       "a receive",
-	    the_status(failure->status), failure->status,
-	    info ? info->meaning : "the status is not known");
+	set_message(finding, "%s failed with %s (status %d): %s",
+		    !request	     ? "a request" :
+		    request->is_send ? the_opcode(request) :
+				       "a receive",
+		    the_status(failure->status), failure->status,
+		    info ? info->meaning : "the status is not known");
 	if (request && request->present & HAS_REMOTE_ADDR)
-		detail(finding, "target", "%#" PRIx64 " + %" PRIu64 ", rkey %#x",
-		       request->remote_addr, request->length, request->rkey);
+		add_detail(finding, "target", "%#" PRIx64 " + %" PRIu64 ", rkey %#x",
+			   request->remote_addr, request->length, request->rkey);
 	else if (request)
-		detail(finding, "length", "%s", counted(request->length, "byte"));
-	if (failure->rivals)
-		detail(finding, "wr_id", "is also that of %s before it, and any may be the one",
-		       counted(failure->rivals, "unsignaled send"));
+		add_detail(finding, "length", "%s", counted(request->length, "byte"));
+	if (failure->same_wr_id)
+		add_detail(finding, "wr_id", "is also that of %s before it, and any may be the one",
+			   counted(failure->same_wr_id, "unsignaled send"));
 	if (failure->code)
-		detail(finding, "vendor", "vendor_err %u (%#x)", failure->code, failure->code);
+		add_detail(finding, "vendor", "vendor_err %u (%#x)", failure->code, failure->code);
 	if (request && failure->status == IBV_WC_RETRY_EXC_ERR)
 		mention_path_mtu(finding, qp, request);
 	list_candidates(finding, qp, failure->status);
@@ -238,52 +237,52 @@ static bool is_drained(const struct qp *qp)
 	       (id && id->disconnected) || (context && context->transport == IBV_TRANSPORT_IWARP);
 }
 
-void settle_mystery(struct rules *rules, struct qp *qp, bool last)
+void settle_failure(struct rules *rules, struct qp *qp, bool last)
 {
-	struct mystery *failure = &qp->notes.mystery;
+	struct failure *failure = &qp_notes(qp)->failure;
 
 	if (!failure->since)
 		return;
 
-	struct finding *finding = explain_mystery(rules, qp, failure);
+	struct finding *finding = explain_failure(rules, qp, failure);
 
 	/* The peer's calls are in before its answer is, but not which receive a message met. */
 	bool may_learn = (qp->peer && failure->status == IBV_WC_REM_ACCESS_ERR) ||
 			 !failure->status || is_local(failure->status) ||
 			 (is_refusal(failure->status) && qp->peer && !qp->peer->failure &&
-			  opcode_takes_receive(failure->request.opcode));
+			  wr_is(failure->request.opcode, WR_TAKES_RECEIVE));
 
 	if (!finding && may_learn && !last && rules->model->now < failure->since + PATIENCE)
 		return;
 	finding = finding ?: unexplained(rules, qp, failure);
 	if (is_new(finding) && finding->time > failure->since)
 		finding->time = failure->since;
-	conclude_failure(finding, qp, failure);
+	record_outcome(finding, qp, failure);
 	adopt_cause(rules, qp, finding);
 	failure->since = 0;
-	if (qp->peer && qp->peer != qp && qp->peer->notes.mystery.since)
-		settle_mystery(rules, qp->peer, false);
+	if (qp->peer && qp->peer != qp && qp_notes(qp->peer)->failure.since)
+		settle_failure(rules, qp->peer, false);
 }
 
-static void fold(struct rules *rules, struct qp *qp, const struct mystery *failure)
+static void fold(struct rules *rules, struct qp *qp, const struct failure *failure)
 {
-	struct finding *cause = qp->notes.cause;
+	struct finding *cause = qp_notes(qp)->cause;
 
 	/* The first cause can be polled after its flushes, from another CQ. */
 	if (failure->status == IBV_WC_WR_FLUSH_ERR)
 		cause->flushed++;
 	else
-		conclude_failure(cause, qp, failure);
+		record_outcome(cause, qp, failure);
 	if (life_of(cause)->state == FINDING_HELD && cause->severity != SEVERITY_NOTE)
 		hold_for(rules, cause, LINGER);
 }
 
-static void open_mystery(struct rules *rules, struct qp *qp, struct mystery failure)
+static void add_failure(struct rules *rules, struct qp *qp, struct failure failure)
 {
-	struct mystery *open = &qp->notes.mystery;
+	struct failure *open = &qp_notes(qp)->failure;
 	bool flushed = failure.status == IBV_WC_WR_FLUSH_ERR;
 
-	if (qp->notes.cause)
+	if (qp_notes(qp)->cause)
 		return fold(rules, qp, &failure);
 	if (open->since && (flushed || !failure.status)) {
 		open->later_failures += flushed;
@@ -293,9 +292,9 @@ static void open_mystery(struct rules *rules, struct qp *qp, struct mystery fail
 	if (open->since)
 		failure.later_failures = open->later_failures + (open->status != 0);
 	*open = failure;
-	if (qp->peer && is_refusal(qp->peer->notes.mystery.status))
-		settle_mystery(rules, qp->peer, false);
-	settle_mystery(rules, qp, false);
+	if (qp->peer && is_refusal(qp_notes(qp->peer)->failure.status))
+		settle_failure(rules, qp->peer, false);
+	settle_failure(rules, qp, false);
 	request_copy(&open->request, &open->request);
 }
 
@@ -305,10 +304,10 @@ static void check_success(struct rules *rules, const struct step *step)
 	struct finding *finding = request->finding;
 	struct qp *qp = step->qp;
 
-	if (request->is_send && qp->notes.suspect &&
-	    request->posted.time >= qp->notes.suspect_posted) {
-		finding = qp->notes.suspect;
-		qp->notes.suspect = NULL;
+	if (request->is_send && qp_notes(qp)->suspect &&
+	    request->posted.time >= qp_notes(qp)->suspect_posted) {
+		finding = qp_notes(qp)->suspect;
+		qp_notes(qp)->suspect = NULL;
 	}
 	if (!finding) {
 		if (request->is_send)
@@ -326,9 +325,10 @@ static void check_success(struct rules *rules, const struct step *step)
 		return;
 	if (life_of(finding)->success_excuses) {
 		finding->severity = SEVERITY_WARNING;
-		conclude(finding, "it succeeded this time, which other drivers or lengths may not");
+		set_result(finding,
+			   "it succeeded this time, which other drivers or lengths may not");
 	} else if (request->is_send) {
-		conclude(finding, "the send reported SUCCESS all the same");
+		set_result(finding, "the send reported SUCCESS all the same");
 	}
 	show_now(rules, finding);
 }
@@ -343,32 +343,36 @@ static void check_orphan(struct rules *rules, const struct step *step)
 
 	struct finding *finding = about_call(rules, RULE_WC_ERROR, step);
 
-	say(finding, "%s failed with %s (status %d): %s", the_wr_id(event->wr_id),
-	    the_status(event->status), event->status,
-	    info ? info->meaning : "the status is not known");
-	detail(finding, "queue", "the completion names no QP that is in the trace");
-	advise(finding, "'ibvtrace explain %d' lists the usual causes", event->status);
+	set_message(finding, "%s failed with %s (status %d): %s", the_wr_id(event->wr_id),
+		    the_status(event->status), event->status,
+		    info ? info->meaning : "the status is not known");
+	add_detail(finding, "queue", "the completion names no QP that is in the trace");
+	set_fix(finding, "'ibvtrace explain %d' lists the usual causes", event->status);
 }
 
-/* Where sends share a wr_id, the one that failed is the first that the peer had to refuse. */
-static const struct request *find_culprit(struct rules *rules, const struct step *step, int status)
+/* Where sends share a wr_id, the one that failed is the first that is known to be faulty. */
+static void find_culprit(struct rules *rules, const struct step *step, struct failure *failure)
 {
-	static const struct request unknown;
-	const struct request *failed = step->request ?: &unknown;
-	const struct request *culprit = failed;
+	const struct request *failed = step->request;
 	struct qp *qp = step->qp;
 
-	queue_for_each(rival, &rules->model->rivals) {
-		if (status == IBV_WC_RNR_RETRY_EXC_ERR && opcode_takes_receive(rival->opcode) &&
-		    !opcode_takes_receive(failed->opcode))
-			culprit = rival;
-		if (!is_refusal(status) || !qp->peer || qp->notes.cause)
+	if (!failed)
+		return;
+	failure->request = *failed;
+	queue_for_each(earlier, &rules->model->removed) {
+		if (earlier->wr_id != failed->wr_id)
 			continue;
-		rival->finding = check_operation(rules, qp, rival, qp->peer, 0);
-		if (rival->finding)
-			return rival;
+		failure->same_wr_id++;
+		if (failure->request.finding && failure->request.number != failed->number)
+			continue;
+		if (!earlier->finding && is_refusal(failure->status) && qp->peer &&
+		    !qp_notes(qp)->cause)
+			earlier->finding = check_operation(rules, qp, earlier, qp->peer, 0);
+		if (earlier->finding || (failure->status == IBV_WC_RNR_RETRY_EXC_ERR &&
+					 request_is(earlier, WR_TAKES_RECEIVE) &&
+					 !request_is(failed, WR_TAKES_RECEIVE)))
+			failure->request = *earlier;
 	}
-	return culprit;
 }
 
 void check_completion(struct rules *rules, const struct step *step)
@@ -378,20 +382,22 @@ void check_completion(struct rules *rules, const struct step *step)
 
 	if (!event->status && step->request)
 		return check_success(rules, step);
-	if (!event->status || event->status == IBV_WC_TM_RNDV_INCOMPLETE || step->is_leftover)
+	if (!event->status || event->status == IBV_WC_TM_RNDV_INCOMPLETE ||
+	    (step->is_leftover && !qp_notes(qp)->suspect))
 		return;
 	if (!qp)
 		return check_orphan(rules, step);
 
-	bool suspected = step->request && step->request->finding && step->request->is_send;
+	struct failure failure = { event->head.time, .status = event->status, event->vendor_err };
 
-	if (event->status == IBV_WC_WR_FLUSH_ERR && !qp->notes.cause && !qp->notes.mystery.since &&
-	    is_drained(qp) && !(suspected && !qp->stopped.time))
+	find_culprit(rules, step, &failure);
+
+	bool suspected = failure.request.finding && failure.request.is_send;
+
+	if (event->status == IBV_WC_WR_FLUSH_ERR && !qp_notes(qp)->cause &&
+	    !qp_notes(qp)->failure.since && is_drained(qp) && !(suspected && !qp->stopped.time))
 		return;
-	open_mystery(rules, qp,
-		     (struct mystery){ event->head.time, *find_culprit(rules, step, event->status),
-				       event->status, event->vendor_err,
-				       rules->model->rivals.count });
+	add_failure(rules, qp, failure);
 }
 
 /* ibv_get_async_event(3) */
@@ -399,13 +405,13 @@ void check_qp_event(struct rules *rules, const struct step *step)
 {
 	int type = ((const ibv_get_async_event_event *)step->record)->event_type;
 
-	if (type == IBV_EVENT_CQ_ERR && step->cq && !step->cq->notes.overrun) {
+	if (type == IBV_EVENT_CQ_ERR && step->cq && !cq_notes(step->cq)->overrun) {
 		struct finding *finding = cq_overrun(rules, step->cq);
 
-		conclude(finding, "the device raised CQ_ERR");
+		set_result(finding, "the device raised CQ_ERR");
 		show_now(rules, finding);
 	} else if (step->qp && (type == IBV_EVENT_QP_FATAL || type == IBV_EVENT_QP_REQ_ERR ||
 				type == IBV_EVENT_QP_ACCESS_ERR)) {
-		open_mystery(rules, step->qp, (struct mystery){ step->record->time, .code = type });
+		add_failure(rules, step->qp, (struct failure){ step->record->time, .code = type });
 	}
 }

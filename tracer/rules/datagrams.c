@@ -27,10 +27,11 @@ static struct finding *over_mtu(struct rules *rules, const struct qp *qp,
 
 	struct finding *finding = about_request(rules, RULE_UD_OVER_MTU, &qp->object, request);
 
-	say(finding,
-	    "a datagram of %" PRIu64 " bytes is longer than the MTU of %s port %u, which is %u",
-	    request->length, the_device(&qp->object), port->number, mtu);
-	advise(finding, "send %u bytes at most in each datagram, or use a connected QP", mtu);
+	set_message(finding,
+		    "a datagram of %" PRIu64
+		    " bytes is longer than the MTU of %s port %u, which is %u",
+		    request->length, the_device(&qp->object), port->number, mtu);
+	set_fix(finding, "send %u bytes at most in each datagram, or use a connected QP", mtu);
 	return finding;
 }
 
@@ -51,13 +52,13 @@ static struct finding *wrong_qkey(struct rules *rules, const struct qp *qp,
 {
 	struct finding *finding = about_request(rules, RULE_UD_QKEY_MISMATCH, &qp->object, request);
 
-	say(finding, "the datagram carries Q_Key %#x, but %s has %#x, so it is dropped",
-	    qkey_sent(qp, request), whose, expected);
+	set_message(finding, "the datagram carries Q_Key %#x, but %s has %#x, so it is dropped",
+		    qkey_sent(qp, request), whose, expected);
 	if (qkey_sent(qp, request) != request->remote_qkey)
-		detail(finding, "sent",
-		       "the QP's own Q_Key, as remote_qkey %#x has its top bit set",
-		       request->remote_qkey);
-	advise(finding, "set wr.ud.remote_qkey to %#x", expected);
+		add_detail(finding, "sent",
+			   "the QP's own Q_Key, as remote_qkey %#x has its top bit set",
+			   request->remote_qkey);
+	set_fix(finding, "set wr.ud.remote_qkey to %#x", expected);
 	return finding;
 }
 
@@ -67,8 +68,8 @@ static struct finding *no_grh_room(struct rules *rules, const struct qp *target,
 	struct finding *finding =
 		about_request(rules, RULE_UD_GRH_ROOM, receive_owner(target), receive);
 
-	say(finding, "a UD receive of %s cannot hold even the 40-byte GRH",
-	    counted(receive->length, "byte"));
+	set_message(finding, "a UD receive of %s cannot hold even the 40-byte GRH",
+		    counted(receive->length, "byte"));
 	return finding;
 }
 
@@ -87,14 +88,14 @@ static struct finding *check_room(struct rules *rules, const struct qp *qp,
 
 	struct finding *finding = no_grh_room(rules, target, receive);
 
-	say(finding,
-	    "a UD receive of %" PRIu64
-	    " bytes has no room for the 40-byte GRH before a message of %" PRIu64,
-	    receive->length, request->length);
-	detail(finding, "message", "sent from %s %s", the_qp(qp),
-	       the_deed(&qp->object, request->posted, target->object.process));
-	advise(finding, "post %" PRIu64 " bytes or more; the data starts at offset 40",
-	       request->length + GRH_SIZE);
+	set_message(finding,
+		    "a UD receive of %" PRIu64
+		    " bytes has no room for the 40-byte GRH before a message of %" PRIu64,
+		    receive->length, request->length);
+	add_detail(finding, "message", "sent from %s %s", the_qp(qp),
+		   the_caller(&qp->object, request->posted, target->object.process));
+	set_fix(finding, "post %" PRIu64 " bytes or more; the data starts at offset 40",
+		request->length + GRH_SIZE);
 	return finding;
 }
 
@@ -116,7 +117,7 @@ static struct finding *check_delivery(struct rules *rules, const struct qp *qp,
 	if (finding && met && !met->finding)
 		met->finding = finding;
 	if (!finding && met)
-		target->notes.datagram_at = request->posted.time;
+		qp_notes(target)->datagram_at = request->posted.time;
 	return finding;
 }
 
@@ -144,11 +145,12 @@ static struct finding *check_attached(struct rules *rules, const struct membersh
 
 	struct finding *finding = about_object(rules, RULE_MCAST_BAD_GROUP, &qp->object);
 
-	say(finding,
-	    "the QP gets nothing from group %s: its id has joined, but the QP is not attached",
-	    the_address(&id->group));
-	advise(finding,
-	       "make the QP before joining, or call ibv_attach_mcast() with the GID and LID of the join event");
+	set_message(
+		finding,
+		"the QP gets nothing from group %s: its id has joined, but the QP is not attached",
+		the_address(&id->group));
+	set_fix(finding,
+		"create the QP before joining, or call ibv_attach_mcast() with the GID and LID of the join event");
 	return finding;
 }
 
@@ -160,10 +162,11 @@ static struct finding *check_group(struct rules *rules, const struct qp *qp,
 	/* Only this number reaches a group: rxe_rcv() in Linux's sw/rxe/rxe_recv.c. */
 	if (request->remote_qpn != MULTICAST_QPN) {
 		finding = about_request(rules, RULE_MCAST_BAD_GROUP, &qp->object, request);
-		say(finding,
-		    "a datagram to group %s has remote_qpn %u, but multicast needs 0xffffff",
-		    the_gid(group), request->remote_qpn);
-		advise(finding, "set wr.ud.remote_qpn to 0xffffff");
+		set_message(
+			finding,
+			"a datagram to group %s has remote_qpn %u, but multicast needs 0xffffff",
+			the_gid(group), request->remote_qpn);
+		set_fix(finding, "set wr.ud.remote_qpn to 0xffffff");
 		return finding;
 	}
 	list_for_each(struct membership, each, &rules->model->groups, link) {
@@ -184,18 +187,13 @@ static struct finding *check_group(struct rules *rules, const struct qp *qp,
 	return finding;
 }
 
-struct finding *check_datagram(struct rules *rules, const struct step *step)
+struct finding *check_datagram(struct rules *rules, const struct qp *qp,
+			       const struct request *request)
 {
-	const struct request *request = step->request;
-	const struct qp *qp = step->qp;
-	struct address_handle *ah = process_object(step->process, KIND_AH, request->ah);
+	struct address_handle *ah = process_object(qp->object.process, KIND_AH, request->ah);
 
 	if (!(request->present & HAS_DATAGRAM))
 		return NULL;
-	if (!request->ah || (ah && !is_alive(&ah->object)))
-		return step->info->classes & CLASS_KERNEL ?
-			       NULL :
-			       invalid_object(rules, step, KIND_AH, request->ah);
 
 	struct finding *finding = over_mtu(rules, qp, request);
 
@@ -210,11 +208,11 @@ struct finding *check_datagram(struct rules *rules, const struct step *step)
 			      find_qp(rules->model, qp, &ah->address, request->remote_qpn));
 }
 
-struct finding *check_datagram_receive(struct rules *rules, const struct step *step)
+struct finding *check_datagram_receive(struct rules *rules, const struct qp *qp,
+				       const struct request *receive)
 {
-	uint64_t length = step->request->length;
-
-	return length && length < GRH_SIZE ? no_grh_room(rules, step->qp, step->request) : NULL;
+	return receive->length && receive->length < GRH_SIZE ? no_grh_room(rules, qp, receive) :
+							       NULL;
 }
 
 /*
@@ -247,16 +245,16 @@ void check_freed_address(struct rules *rules, const struct step *step)
 	struct finding *finding = about_request(rules, RULE_FREED_IN_FLIGHT, &qp->object, last);
 
 	set_severity(finding, SEVERITY_WARNING);
-	say(finding, "an address handle was destroyed with %s still posted through it",
-	    counted(count, "send"));
-	detail(finding, "handle", "%s, made %s", the_object(&ah->object),
-	       the_deed(&ah->object, ah->object.made, step->process));
-	detail(finding, "freed", "%s after the last post, %s", the_duration(age),
-	       the_deed(&ah->object, mark_of(step->record), step->process));
-	detail(finding, "risk",
-	       "those that had not left yet are lost, and their receiver may wait for ever");
-	advise(finding,
-	       "signal the last send, and poll for its completion before ibv_destroy_ah()");
+	set_message(finding, "an address handle was destroyed with %s still posted through it",
+		    counted(count, "send"));
+	add_detail(finding, "handle", "%s, created %s", the_object(&ah->object),
+		   the_caller(&ah->object, ah->object.created, step->process));
+	add_detail(finding, "freed", "%s after the last post, %s", the_duration(age),
+		   the_caller(&ah->object, mark_of(step->record), step->process));
+	add_detail(finding, "risk",
+		   "those that had not left yet are lost, and their receiver may wait for ever");
+	set_fix(finding,
+		"signal the last send, and poll for its completion before ibv_destroy_ah()");
 	queue_for_each(request, &qp->send) {
 		if (request->ah == ah->object.serial && !request->finding)
 			request->finding = finding;
@@ -286,18 +284,18 @@ static struct finding *explain_attachment(struct rules *rules, const struct step
 		return NULL;
 	if (!is_multicast(&event->gid)) {
 		finding = about_call(rules, RULE_MCAST_BAD_GROUP, step);
-		say(finding, "%s is not a multicast GID, which starts with ff", group);
+		set_message(finding, "%s is not a multicast GID, which starts with ff", group);
 	} else if (step->qp && step->qp->object.origin && step->qp->type != IBV_QPT_UD &&
 		   step->qp->type != IBV_QPT_RAW_PACKET) {
 		finding = about_call(rules, RULE_MCAST_BAD_GROUP, step);
-		say(finding, "only a UD QP can join a group, and this one is %s",
-		    the_enum(qp_type_constants, step->qp->type));
-		advise(finding, "use a UD QP");
+		set_message(finding, "only a UD QP can join a group, and this one is %s",
+			    the_enum(qp_type_constants, step->qp->type));
+		set_fix(finding, "use a UD QP");
 	} else if (step->info->like == EVENT_ibv_detach_mcast && !step->process->history_lost &&
 		   !has_attached(step->model, step->process, &event->gid)) {
 		finding = about_call(rules, RULE_MCAST_BAD_GROUP, step);
-		say(finding, "the QP is not attached to group %s", group);
-		advise(finding, "detach once, with the GID and LID that were attached");
+		set_message(finding, "the QP is not attached to group %s", group);
+		set_fix(finding, "detach once, with the GID and LID that were attached");
 	}
 	return finding;
 }
@@ -332,6 +330,7 @@ struct finding *explain_group(struct rules *rules, const struct step *step)
 
 	struct finding *finding = about_call(rules, RULE_MCAST_BAD_GROUP, step);
 
-	say(finding, "the address joined, %s, is not a multicast group", the_address(&id->group));
+	set_message(finding, "the address joined, %s, is not a multicast group",
+		    the_address(&id->group));
 	return finding;
 }

@@ -10,18 +10,19 @@ static void explain_node(struct finding *finding, const subsystem_event *host, b
 	const char *node = the_text(host->node, host->head.tail);
 
 	if (host->node_error == ENOENT && for_cm) {
-		say(finding, "%s is missing", node);
-		advise(finding, "run 'modprobe rdma_ucm'; in a container, pass /dev/infiniband in");
+		set_message(finding, "%s is missing", node);
+		set_fix(finding,
+			"run 'modprobe rdma_ucm'; in a container, pass /dev/infiniband in");
 	} else if (host->node_error == ENOENT) {
-		say(finding, "the kernel has %s, but %s is missing",
-		    counted(host->kernel_devices, "RDMA device"), node);
-		advise(finding,
-		       "in a container, pass the devices in (--device /dev/infiniband); else check udev");
+		set_message(finding, "the kernel has %s, but %s is missing",
+			    counted(host->kernel_devices, "RDMA device"), node);
+		set_fix(finding,
+			"in a container, pass the devices in (--device /dev/infiniband); else check udev");
 	} else {
-		say(finding, "%s cannot be opened: %s", node, the_errno(host->node_error));
-		advise(finding,
-		       "give this user read and write access to it (rdma-core's udev rules do), "
-		       "or allow it in the container's device list");
+		set_message(finding, "%s cannot be opened: %s", node, the_errno(host->node_error));
+		set_fix(finding,
+			"give this user read and write access to it (rdma-core's udev rules do), "
+			"or allow it in the container's device list");
 	}
 }
 
@@ -39,27 +40,30 @@ struct finding *explain_no_device(struct rules *rules, const struct step *step)
 	struct finding *finding = about_call(rules, RULE_NO_DEVICE, step);
 
 	if (!host->core_loaded) {
-		say(finding,
-		    "this kernel has no RDMA support loaded: there is no /sys/class/infiniband");
-		advise(finding,
-		       "load the adapter's driver; with no adapter, 'rdma link add rxe0 type rxe netdev "
-		       "NETDEV' makes a Soft-RoCE device, and rdmalab(1) a whole guest");
+		set_message(
+			finding,
+			"this kernel has no RDMA support loaded: there is no /sys/class/infiniband");
+		set_fix(finding,
+			"load the adapter's driver; with no adapter, 'rdma link add rxe0 type rxe netdev "
+			"NETDEV' makes a Soft-RoCE device, and rdmalab(1) a whole guest");
 	} else if (!host->kernel_devices) {
-		say(finding, "the kernel has no RDMA device, or none in this network namespace");
-		advise(finding,
-		       "load the adapter's driver (such as mlx5_ib), and see 'rdma link' and dmesg");
+		set_message(finding,
+			    "the kernel has no RDMA device, or none in this network namespace");
+		set_fix(finding,
+			"load the adapter's driver (such as mlx5_ib), and see 'rdma link' and dmesg");
 	} else if (!host->uverbs_loaded && !for_cm) {
-		say(finding, "the kernel has %s, but ib_uverbs is not loaded",
-		    counted(host->kernel_devices, "RDMA device"));
-		advise(finding, "run 'modprobe ib_uverbs'");
+		set_message(finding, "the kernel has %s, but ib_uverbs is not loaded",
+			    counted(host->kernel_devices, "RDMA device"));
+		set_fix(finding, "run 'modprobe ib_uverbs'");
 	} else if (host->node_error) {
 		explain_node(finding, host, for_cm);
 	} else {
-		say(finding, "the kernel has %s, but libibverbs found no provider library for any",
-		    counted(host->kernel_devices, "RDMA device"));
-		advise(finding,
-		       "install ibverbs-providers, or the vendor's, to match this libibverbs; "
-		       "IBV_SHOW_WARNINGS=1 shows what it tried");
+		set_message(finding,
+			    "the kernel has %s, but libibverbs found no provider library for any",
+			    counted(host->kernel_devices, "RDMA device"));
+		set_fix(finding,
+			"install ibverbs-providers, or the vendor's, to match this libibverbs; "
+			"IBV_SHOW_WARNINGS=1 shows what it tried");
 	}
 	return finding;
 }
@@ -80,15 +84,15 @@ void check_device_event(struct rules *rules, const struct step *step)
 
 	if (type == IBV_EVENT_PORT_ERR) {
 		set_severity(finding, SEVERITY_WARNING);
-		say(finding, "the link of %s port %u went down", the_device(step->subject),
-		    event->port_num);
+		set_message(finding, "the link of %s port %u went down", the_device(step->subject),
+			    event->port_num);
 	} else if (type == IBV_EVENT_DEVICE_FATAL) {
-		say(finding, "%s has failed or was removed", the_device(step->subject));
+		set_message(finding, "%s has failed or was removed", the_device(step->subject));
 	} else {
-		say(finding, "%s reported a fatal error on a receive queue",
-		    the_device(step->subject));
+		set_message(finding, "%s reported a fatal error on a receive queue",
+			    the_device(step->subject));
 	}
-	detail(finding, "event", "%s", the_enum(async_event_constants, type));
+	add_detail(finding, "event", "%s", the_enum(async_event_constants, type));
 	show_now(rules, finding);
 }
 
@@ -102,17 +106,21 @@ void check_bypass(struct rules *rules, const struct step *step)
 		step->info->like == EVENT_mlx5dv_devx_obj_create &&
 		(command->opcode == DEVX_CREATE_QP || command->opcode == DEVX_CREATE_DCT);
 
-	if ((!takes_queue && !makes_queue) || step->process->notes.bypass_told)
+	bool *told = ATTACHED(bool, step->process, &notes_key);
+
+	if ((!takes_queue && !makes_queue) || *told)
 		return;
-	step->process->notes.bypass_told = true;
+	*told = true;
 
 	struct finding *finding = about_call(rules, RULE_DATA_PATH_BYPASSED, step);
 
-	say(finding, "the program %s through %s, so the posts and completions there cannot be seen",
-	    takes_queue ? "took a queue's memory" : "made a queue of its own", step->info->name);
+	set_message(finding,
+		    "the program %s through %s, so the posts and completions there cannot be seen",
+		    takes_queue ? "took a queue's memory" : "made a queue of its own",
+		    step->info->name);
 	if (!strncmp(step->info->name, "efadv", 5))
-		advise(finding, "with libfabric, set FI_EFA_USE_DATA_PATH_DIRECT=0");
+		set_fix(finding, "with libfabric, set FI_EFA_USE_DATA_PATH_DIRECT=0");
 	else
-		advise(finding, "with UCX, set UCX_TLS=rc_verbs,ud_verbs,self,sm");
+		set_fix(finding, "with UCX, set UCX_TLS=rc_verbs,ud_verbs,self,sm");
 	show_now(rules, finding);
 }

@@ -156,11 +156,12 @@ struct finding *about_request(struct rules *rules, enum rule rule, const struct 
 
 struct finding *about_object(struct rules *rules, enum rule rule, const struct object *object)
 {
-	struct finding *finding = about_place(rules, rule, object->process, object->made.place, 0);
+	struct finding *finding =
+		about_place(rules, rule, object->process, object->created.place, 0);
 
 	if (is_new(finding)) {
 		locate_object(finding, object);
-		locate_caller(finding, "made", object->process, object->made.place);
+		locate_caller(finding, "created", object->process, object->created.place);
 	}
 	return finding;
 }
@@ -174,25 +175,25 @@ struct finding *about_object(struct rules *rules, enum rule rule, const struct o
 		va_end(args);                     \
 	} while (0)
 
-void say(struct finding *finding, const char *format, ...)
+void set_message(struct finding *finding, const char *format, ...)
 {
 	if (is_new(finding))
 		SET_TEXT(&finding->message, format);
 }
 
-void detail(struct finding *finding, const char *label, const char *format, ...)
+void add_detail(struct finding *finding, const char *label, const char *format, ...)
 {
 	if (is_new(finding))
 		SET_TEXT(finding_add_detail(finding, label), format);
 }
 
-void advise(struct finding *finding, const char *format, ...)
+void set_fix(struct finding *finding, const char *format, ...)
 {
 	if (is_new(finding))
 		SET_TEXT(&finding->fix, format);
 }
 
-void conclude(struct finding *finding, const char *format, ...)
+void set_result(struct finding *finding, const char *format, ...)
 {
 	if (life_of(finding)->state == FINDING_HELD && !life_of(finding)->result)
 		SET_TEXT(&life_of(finding)->result, format);
@@ -274,12 +275,11 @@ void doubt_findings(struct rules *rules, const struct step *loss)
 		return;
 	list_for_each(struct finding_life, life, &rules->held, held) {
 		struct finding *finding = &life->finding;
-		bool rests_on_absence = finding->rule == RULE_LKEY_UNKNOWN ||
-					finding->rule == RULE_POST_WRONG_STATE;
 		bool concerned = loss->process ? life_of(finding)->process_id == loss->process->id :
 						 finding->host == loss->host;
 
-		if (rests_on_absence && concerned && !life_of(finding)->result)
+		if (rule_is(finding->rule, NEEDS_ALL_CALLS) && concerned &&
+		    !life_of(finding)->result)
 			dismiss(rules, finding);
 	}
 }
@@ -362,7 +362,7 @@ void forget_notes(struct rules *rules, struct process *process)
 	list_for_each(struct thread, thread, &process->threads, link) {
 		for (size_t i = 0; i < DEEPEST_CALL; i++) {
 			if (thread->calls[i])
-				thread->calls[i]->notes.inner = NULL;
+				call_notes(thread->calls[i])->inner = NULL;
 		}
 	}
 	/* Its peers can still refer to errors, to findings about requests, and to shared ones. */

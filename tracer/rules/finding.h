@@ -46,6 +46,7 @@ struct finding_life {
 	char *result;
 	bool success_disproves; /* it is withdrawn if its request succeeds */
 	bool success_excuses;	/* it is then only a warning */
+	bool never_a_probe;	/* though other findings of its rule may be */
 	struct probe probe;
 	struct doubt doubt;
 };

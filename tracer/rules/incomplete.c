@@ -71,8 +71,9 @@ static void add_loss(struct rules *rules, struct coverage *coverage, const struc
 	coverage->lost += event->count;
 	coverage->more_lost |= !event->count;
 	if (!(coverage->reasons & reason))
-		detail(coverage->loss, "why", "%s%s", the_reason(event->reason),
-		       step->process ? phrase(", first in %s", the_process(step->process)) : "");
+		add_detail(coverage->loss, "why", "%s%s", the_reason(event->reason),
+			   step->process ? phrase(", first in %s", the_process(step->process)) :
+					   "");
 	coverage->reasons |= reason;
 }
 
@@ -86,9 +87,9 @@ static void add_child(struct rules *rules, struct coverage *coverage, const stru
 
 	if (!finding) {
 		coverage->children = about_run(rules, RULE_INCOMPLETE, step->host, GAP_CHILD);
-		say(coverage->children, "a process was not traced: %s", what);
+		set_message(coverage->children, "a process was not traced: %s", what);
 	} else if (finding->count++ <= LISTED) {
-		detail(finding, "also", "%s", what);
+		add_detail(finding, "also", "%s", what);
 	}
 }
 
@@ -131,10 +132,10 @@ static void report_missing_ranks(struct rules *rules, struct coverage *coverage)
 		about_run(rules, RULE_INCOMPLETE, rules->model->first_host, GAP_RANKS);
 
 	set_severity(finding, rules->expects_all_ranks ? SEVERITY_ERROR : SEVERITY_NOTE);
-	say(finding, "there is no trace of rank%s %s, in a job of %u", missing > 1 ? "s" : "",
-	    buf_text(gaps), coverage->job_size);
-	advise(finding,
-	       "start each rank as 'ibvtrace record -o DIR PROGRAM', and give all of DIR to 'ibvtrace report'");
+	set_message(finding, "there is no trace of rank%s %s, in a job of %u",
+		    missing > 1 ? "s" : "", buf_text(gaps), coverage->job_size);
+	set_fix(finding,
+		"start each rank as 'ibvtrace record -o DIR PROGRAM', and give all of DIR to 'ibvtrace report'");
 }
 
 void report_coverage(struct rules *rules)
@@ -142,10 +143,11 @@ void report_coverage(struct rules *rules)
 	struct coverage *coverage = coverage_of(rules);
 
 	if (coverage->loss && !coverage->lost)
-		say(coverage->loss, "an unknown number of records was lost");
+		set_message(coverage->loss, "an unknown number of records was lost");
 	else if (coverage->loss)
-		say(coverage->loss, "%s%s %s lost", coverage->more_lost ? "at least " : "",
-		    counted(coverage->lost, "record"), coverage->lost == 1 ? "was" : "were");
+		set_message(coverage->loss, "%s%s %s lost", coverage->more_lost ? "at least " : "",
+			    counted(coverage->lost, "record"),
+			    coverage->lost == 1 ? "was" : "were");
 	report_missing_ranks(rules, coverage);
 	map_free(&coverage->seen);
 	free(coverage->ranks);

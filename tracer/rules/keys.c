@@ -42,9 +42,9 @@ static struct finding *about_use(const struct use *use, enum rule local, enum ru
 		about_request(use->rules, use->remote ? remote : local, use->owner, use->request);
 
 	if (is_new(finding))
-		detail(finding, use->remote ? "target" : "buffer",
-		       "%#" PRIx64 " + %" PRIu64 ", %s %#x", use->addr, use->length, the_key(use),
-		       use->key);
+		add_detail(finding, use->remote ? "target" : "buffer",
+			   "%#" PRIx64 " + %" PRIu64 ", %s %#x", use->addr, use->length,
+			   the_key(use), use->key);
 	return finding;
 }
 
@@ -53,11 +53,11 @@ static void describe_region(struct finding *finding, const char *label, const st
 {
 	const struct object *object = &region->object;
 
-	detail(finding, label, "%#" PRIx64 " + %" PRIu64 ", %s %#x, %s %s", region->start,
-	       region->length, the_key(use), use->remote ? region->rkey : region->lkey,
-	       object->kind == KIND_MW ? "bound" : "registered",
-	       the_deed(object, region->changed.time ? region->changed : object->made,
-			use->owner->process));
+	add_detail(finding, label, "%#" PRIx64 " + %" PRIu64 ", %s %#x, %s %s", region->start,
+		   region->length, the_key(use), use->remote ? region->rkey : region->lkey,
+		   object->kind == KIND_MW ? "bound" : "registered",
+		   the_caller(object, region->changed.time ? region->changed : object->created,
+			      use->owner->process));
 }
 
 /* Looks through every region of the process, which is affordable once for each finding. */
@@ -75,26 +75,26 @@ static void hint_at_key(struct finding *finding, const struct use *use)
 
 		if (key == use->key && object->context != use->target->context &&
 		    region_covers(region, use->addr, use->length)) {
-			say(finding,
-			    "the %s of %s belongs to a region on %s, and the QP is on %s%s",
-			    the_key(use), the_part(use), the_device(object),
-			    the_device(use->target),
-			    strcmp(object_device(object), object_device(use->target)) ?
-				    "" :
-				    " through another context");
-			advise(finding,
-			       "register the memory in each device's own PD, and use that region's key");
+			set_message(finding,
+				    "the %s of %s belongs to a region on %s, and the QP is on %s%s",
+				    the_key(use), the_part(use), the_device(object),
+				    the_device(use->target),
+				    strcmp(object_device(object), object_device(use->target)) ?
+					    "" :
+					    " through another context");
+			set_fix(finding,
+				"register the memory in each device's own PD, and use that region's key");
 		} else if (bswap_32(key) == use->key) {
-			say(finding, "the %s of %s is byte-swapped: %#x should be %#x",
-			    the_key(use), the_part(use), use->key, key);
-			advise(finding,
-			       "convert the key back with be32toh() after receiving it; the verbs take host byte order");
+			set_message(finding, "the %s of %s is byte-swapped: %#x should be %#x",
+				    the_key(use), the_part(use), use->key, key);
+			set_fix(finding,
+				"convert the key back with be32toh() after receiving it; the verbs take host byte order");
 		} else if (!use->remote ? region->rkey == use->key : region->lkey == use->key) {
 			if (object->context != use->target->context)
 				continue;
-			say(finding, "%s has a region's %s where its %s belongs", the_part(use),
-			    use->remote ? "lkey" : "rkey", the_key(use));
-			advise(finding, "use mr->%s", the_key(use));
+			set_message(finding, "%s has a region's %s where its %s belongs",
+				    the_part(use), use->remote ? "lkey" : "rkey", the_key(use));
+			set_fix(finding, "use mr->%s", the_key(use));
 		} else {
 			if (region->bounds_known && region_covers(region, use->addr, use->length) &&
 			    (!covering || region->pd == use->pd))
@@ -107,8 +107,8 @@ static void hint_at_key(struct finding *finding, const struct use *use)
 	if (covering)
 		describe_region(finding, "covering", use, covering);
 	else
-		detail(finding, "covering", "no region of %s covers this range",
-		       use->remote ? "the peer's" : "this process");
+		add_detail(finding, "covering", "no region of %s covers this range",
+			   use->remote ? "the peer's" : "this process");
 }
 
 static struct finding *unknown_key(const struct use *use, const struct region *region)
@@ -121,33 +121,36 @@ static struct finding *unknown_key(const struct use *use, const struct region *r
 	if (!is_new(finding))
 		return finding;
 	if (!region) {
-		say(finding, "%s uses %s %#x, which %s", the_part(use), the_key(use), use->key,
-		    use->remote ? "no region of the peer has" : "no registered region has");
+		set_message(finding, "%s uses %s %#x, which %s", the_part(use), the_key(use),
+			    use->key,
+			    use->remote ? "no region of the peer has" : "no registered region has");
 		if (use->remote)
-			detail(finding, "peer", "%s",
-			       the_other_qp((const struct qp *)use->target, from));
+			add_detail(finding, "peer", "%s",
+				   the_other_qp((const struct qp *)use->target, from));
 		hint_at_key(finding, use);
 	} else if (region->object.destroying.time || region->invalidated.time) {
 		struct mark end = region->object.destroying.time ? region->object.destroying :
 								   region->invalidated;
 		uint64_t posted = use->request->posted.time;
 
-		say(finding, "%s uses a stale %s: %s %s the region %s", the_part(use), the_key(use),
-		    whose, region->object.destroying.time ? "deregistered" : "invalidated",
-		    end.time <= posted ? phrase("%s earlier", the_duration(posted - end.time)) :
-					 "while it was on its way");
+		set_message(finding, "%s uses a stale %s: %s %s the region %s", the_part(use),
+			    the_key(use), whose,
+			    region->object.destroying.time ? "deregistered" : "invalidated",
+			    end.time <= posted ?
+				    phrase("%s earlier", the_duration(posted - end.time)) :
+				    "while it was on its way");
 		describe_region(finding, "region", use, region);
-		detail(finding, "ended", "%s", the_deed(&region->object, end, from));
-		advise(finding,
-		       use->remote ?
-			       "deregister only once the other end has said that it is done, and send it each new key" :
-			       "keep the region until its requests have completed; a new registration has a new key");
+		add_detail(finding, "ended", "%s", the_caller(&region->object, end, from));
+		set_fix(finding,
+			use->remote ?
+				"deregister only once the other end has said that it is done, and send it each new key" :
+				"keep the region until its requests have completed; a new registration has a new key");
 	} else {
-		say(finding, "the %s of %s belongs to pd%u, but %s is in pd%u", the_key(use),
-		    the_part(use), region->pd, use->remote ? "the peer's QP" : "the queue",
-		    use->pd);
+		set_message(finding, "the %s of %s belongs to pd%u, but %s is in pd%u",
+			    the_key(use), the_part(use), region->pd,
+			    use->remote ? "the peer's QP" : "the queue", use->pd);
 		describe_region(finding, "region", use, region);
-		advise(finding, "register the memory in the PD that the QP was made in");
+		set_fix(finding, "register the memory in the PD that the QP was created in");
 	}
 	return finding;
 }
@@ -161,20 +164,21 @@ static struct finding *out_of_bounds(const struct use *use, const struct region 
 	if (!is_new(finding))
 		return finding;
 	if (use->remote && region_covers(region, bswap_64(use->addr), use->length))
-		say(finding, "the remote_addr of %s is byte-swapped: it should be %#" PRIx64,
-		    the_part(use), bswap_64(use->addr));
+		set_message(finding,
+			    "the remote_addr of %s is byte-swapped: it should be %#" PRIx64,
+			    the_part(use), bswap_64(use->addr));
 	else if (use->addr < region->start && region->start - use->addr <= UINT32_MAX / 4)
-		say(finding, "%s starts %s before %s", the_part(use),
-		    counted(region->start - use->addr, "byte"), which);
+		set_message(finding, "%s starts %s before %s", the_part(use),
+			    counted(region->start - use->addr, "byte"), which);
 	else if (use->addr >= region->start && offset <= region->length)
-		say(finding, "%s ends %s past %s", the_part(use),
-		    counted(use->length - (region->length - offset), "byte"), which);
+		set_message(finding, "%s ends %s past %s", the_part(use),
+			    counted(use->length - (region->length - offset), "byte"), which);
 	else
-		say(finding, "%s lies wholly outside %s", the_part(use), which);
+		set_message(finding, "%s lies wholly outside %s", the_part(use), which);
 	describe_region(finding, "region", use, region);
 	if (use->addr < region->length && region->start > region->length)
-		advise(finding, "%s is an address, not an offset: add the start of the region",
-		       use->remote ? "remote_addr" : "addr");
+		set_fix(finding, "%s is an address, not an offset: add the start of the region",
+			use->remote ? "remote_addr" : "addr");
 	return finding;
 }
 
@@ -187,15 +191,15 @@ static struct finding *no_access(const struct use *use, const struct region *reg
 
 	const char *needed = the_flags(access_constants, use->access);
 
-	say(finding, "%s needs %s access, which %s lacks", the_part(use), needed,
-	    use->remote ? "the peer's memory region" : "its memory region");
+	set_message(finding, "%s needs %s access, which %s lacks", the_part(use), needed,
+		    use->remote ? "the peer's memory region" : "its memory region");
 	describe_region(finding, "region", use, region);
-	detail(finding, "access", "%s", the_flags(access_constants, region->access));
-	advise(finding, "register the region with IBV_ACCESS_%s%s", needed,
-	       use->access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC) &&
-			       !(region->access & IBV_ACCESS_LOCAL_WRITE) ?
-		       " and IBV_ACCESS_LOCAL_WRITE" :
-		       "");
+	add_detail(finding, "access", "%s", the_flags(access_constants, region->access));
+	set_fix(finding, "register the region with IBV_ACCESS_%s%s", needed,
+		use->access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC) &&
+				!(region->access & IBV_ACCESS_LOCAL_WRITE) ?
+			" and IBV_ACCESS_LOCAL_WRITE" :
+			"");
 	return finding;
 }
 
@@ -215,7 +219,7 @@ static bool is_as_posted(const struct use *use, const struct region *region)
 	uint64_t posted = use->request->posted.time;
 
 	if (region)
-		return region->object.made.time <= posted;
+		return region->object.created.time <= posted;
 	return process->rkeys_since + skew(use) < posted &&
 	       process->model->now >= posted + skew(use);
 }
@@ -255,38 +259,20 @@ static struct finding *check_use(const struct use *use, bool refused)
 		       NULL;
 }
 
-static bool writes_locally(const struct request *request)
+struct finding *check_local_key(struct rules *rules, const struct object *owner, uint32_t pd,
+				const struct request *request, unsigned int index, uint32_t access)
 {
-	return !request->is_send || request->opcode == IBV_WR_RDMA_READ ||
-	       is_atomic(request->opcode);
-}
+	const struct sge *sge = &request_sges(request)[index];
+	struct use use = { rules,     owner,	   request, owner, pd, .key = sge->lkey,
+			   sge->addr, sge->length, access,  index };
+	struct finding *finding = sge->length ? check_use(&use, false) : NULL;
 
-struct finding *check_local_keys(struct rules *rules, const struct object *owner, uint32_t pd,
-				 const struct request *request)
-{
-	for (unsigned int i = 0; i < request->sge_count; i++) {
-		const struct sge *sge = &request_sges(request)[i];
-		struct use use = { rules,
-				   owner,
-				   request,
-				   owner,
-				   pd,
-				   false,
-				   sge->lkey,
-				   sge->addr,
-				   sge->length,
-				   writes_locally(request) ? IBV_ACCESS_LOCAL_WRITE : 0,
-				   i };
-		struct finding *finding = sge->length ? check_use(&use, false) : NULL;
-
-		if (finding) {
-			/* A receive touches only as much as its message needs. */
-			life_of(finding)->success_disproves &= request->is_send;
-			life_of(finding)->success_excuses = true;
-			return finding;
-		}
+	if (finding) {
+		/* A receive touches only as much as its message needs. */
+		life_of(finding)->success_disproves &= request->is_send;
+		life_of(finding)->success_excuses = true;
 	}
-	return NULL;
+	return finding;
 }
 
 struct finding *check_remote_key(struct rules *rules, const struct qp *qp,
@@ -294,20 +280,12 @@ struct finding *check_remote_key(struct rules *rules, const struct qp *qp,
 {
 	struct use use = { rules,	    &qp->object,
 			   request,	    &peer->object,
-			   peer->pd,	    true,
+			   peer->pd,	    .remote = true,
 			   request->rkey,   request->remote_addr,
-			   request->length, IBV_ACCESS_REMOTE_WRITE };
+			   request->length, wr_info(request->opcode).remote_access };
 
-	if (request->opcode == IBV_WR_RDMA_READ)
-		use.access = IBV_ACCESS_REMOTE_READ;
-	else if (is_atomic(request->opcode))
-		use.access = IBV_ACCESS_REMOTE_ATOMIC;
-	else if (request->opcode != IBV_WR_RDMA_WRITE &&
-		 request->opcode != IBV_WR_RDMA_WRITE_WITH_IMM &&
-		 request->opcode != IBV_WR_ATOMIC_WRITE)
-		return NULL;
 	/* With no bytes to move, the key is not looked at: check_rkey() in Linux's rxe_resp.c. */
-	return use.length ? check_use(&use, refused) : NULL;
+	return use.access && use.length ? check_use(&use, refused) : NULL;
 }
 
 /* Buffers are in use until the completion is polled: ibv_post_send(3) and ibv_post_recv(3), NOTES.
@@ -331,16 +309,17 @@ struct finding *check_freed_memory(struct rules *rules, const struct object *own
 			about_request(rules, RULE_FREED_IN_FLIGHT, owner, request);
 		const struct object *object = &region->object;
 
-		say(finding,
-		    "the memory region of a %s was deregistered while the request was still posted",
-		    request->is_send ? "send" : "receive");
-		detail(finding, "buffer", "%#" PRIx64 " + %u, lkey %#x", sge->addr, sge->length,
-		       sge->lkey);
-		detail(finding, "region", "%s, registered %s", the_object(object),
-		       the_deed(object, object->made, process));
-		detail(finding, "freed", "%s after the post, %s",
-		       the_duration(object->destroying.time - request->posted.time),
-		       the_deed(object, object->destroying, process));
+		set_message(
+			finding,
+			"the memory region of a %s was deregistered while the request was still posted",
+			request->is_send ? "send" : "receive");
+		add_detail(finding, "buffer", "%#" PRIx64 " + %u, lkey %#x", sge->addr, sge->length,
+			   sge->lkey);
+		add_detail(finding, "region", "%s, registered %s", the_object(object),
+			   the_caller(object, object->created, process));
+		add_detail(finding, "freed", "%s after the post, %s",
+			   the_duration(object->destroying.time - request->posted.time),
+			   the_caller(object, object->destroying, process));
 		return finding;
 	}
 	return NULL;

@@ -19,24 +19,25 @@ struct finding *invalid_object(struct rules *rules, const struct step *step, enu
 		step->record->depth && step->thread->depth ? step->thread->calls[0] : NULL;
 
 	if (object) {
-		say(finding, "%s was given %s, which was destroyed %s earlier", step->info->name,
-		    the_object(object),
-		    the_duration(time_between(object->destroyed.time, step->record->time)));
-		if (object->made.place.caller)
-			detail(finding, "made", "%s",
-			       the_deed(object, object->made, step->process));
-		detail(finding, "destroyed", "%s",
-		       the_deed(object, object->destroyed, step->process));
-		advise(finding,
-		       "set the pointer to NULL when the object is destroyed, and test it before use");
+		set_message(finding, "%s was given %s, which was destroyed %s earlier",
+			    step->info->name, the_object(object),
+			    the_duration(time_between(object->destroyed.time, step->record->time)));
+		if (object->created.place.caller)
+			add_detail(finding, "created", "%s",
+				   the_caller(object, object->created, step->process));
+		add_detail(finding, "destroyed", "%s",
+			   the_caller(object, object->destroyed, step->process));
+		set_fix(finding,
+			"set the pointer to NULL when the object is destroyed, and test it before use");
 	} else {
-		say(finding, "%s was given NULL for its %s", step->info->name, kind_name(kind));
-		advise(finding,
-		       "check the result of the call that makes the %s, and skip this call if there is none",
-		       kind_name(kind));
+		set_message(finding, "%s was given NULL for its %s", step->info->name,
+			    kind_name(kind));
+		set_fix(finding,
+			"check the result of the call that creates the %s, and skip this call if there is none",
+			kind_name(kind));
 	}
 	if (outer)
-		detail(finding, "inside", "%s", the_call(&outer->entry.record));
+		add_detail(finding, "inside", "%s", the_call(&outer->entry.record));
 	/* The library is about to use freed memory, or to crash. */
 	show_now(rules, finding);
 	return finding;
@@ -91,7 +92,7 @@ struct census {
 
 static void census_add(struct census *census, const struct object *object)
 {
-	struct place place = object->made.place;
+	struct place place = object->created.place;
 	uint64_t key = hash_mix(hash_mix(object->kind, place.caller), place.up);
 	size_t number = (uintptr_t)map_get(&census->index, key);
 
@@ -109,13 +110,14 @@ static void census_report(struct census *census, struct finding *finding, const 
 		const struct group *group = &census->groups[i];
 		const struct object *first = group->first;
 
-		detail(finding, i ? "" : label, "%s%s, made %s", the_object(first),
-		       group->count > 1 ? phrase(" and %" PRIu64 " more", group->count - 1) : "",
-		       the_deed(first, first->made, first->process));
+		add_detail(finding, i ? "" : label, "%s%s, created %s", the_object(first),
+			   group->count > 1 ? phrase(" and %" PRIu64 " more", group->count - 1) :
+					      "",
+			   the_caller(first, first->created, first->process));
 	}
 	if (census->count > LISTED)
-		detail(finding, "", "and those of %s",
-		       counted(census->count - LISTED, "more call site"));
+		add_detail(finding, "", "and those of %s",
+			   counted(census->count - LISTED, "more call site"));
 	map_free(&census->index);
 	free(census->groups);
 }
@@ -149,11 +151,12 @@ static struct finding *still_attached(struct rules *rules, const struct step *st
 
 		struct finding *finding = about_call(rules, RULE_OBJECT_BUSY, step);
 
-		say(finding, "%s cannot be destroyed while it is attached to a multicast group",
-		    the_object(step->subject));
-		detail(finding, "group", "%s, attached %s", the_gid(&membership->group),
-		       the_deed(step->subject, membership->since, step->process));
-		advise(finding, "call ibv_detach_mcast() or rdma_leave_multicast() first");
+		set_message(finding,
+			    "%s cannot be destroyed while it is attached to a multicast group",
+			    the_object(step->subject));
+		add_detail(finding, "group", "%s, attached %s", the_gid(&membership->group),
+			   the_caller(step->subject, membership->since, step->process));
+		set_fix(finding, "call ibv_detach_mcast() or rdma_leave_multicast() first");
 		return finding;
 	}
 	return NULL;
@@ -179,9 +182,10 @@ struct finding *explain_busy(struct rules *rules, const struct step *step)
 
 	struct finding *finding = about_call(rules, RULE_OBJECT_BUSY, step);
 
-	say(finding, "%s cannot be destroyed while %s use%s it", the_object(object),
-	    census.total == 1 ? the_object(census.groups->first) : counted(census.total, "object"),
-	    census.total == 1 ? "s" : "");
+	set_message(finding, "%s cannot be destroyed while %s use%s it", the_object(object),
+		    census.total == 1 ? the_object(census.groups->first) :
+					counted(census.total, "object"),
+		    census.total == 1 ? "s" : "");
 	census_report(&census, finding, "used by");
 	return finding;
 }
@@ -212,7 +216,8 @@ void check_leaks(struct rules *rules, const struct process *process)
 
 	struct finding *finding = about_place(rules, RULE_LEAK, process, (struct place){ 0 }, 0);
 
-	say(finding, "%s still alive at exit",
-	    census.total == 1 ? "1 object was" : phrase("%" PRIu64 " objects were", census.total));
+	set_message(finding, "%s still alive at exit",
+		    census.total == 1 ? "1 object was" :
+					phrase("%" PRIu64 " objects were", census.total));
 	census_report(&census, finding, "alive");
 }

@@ -31,13 +31,13 @@ static void test(struct search *search, struct limit limit)
 		       limit.value, the_device(&search->context->object), limit.most, limit.name);
 
 	if (search->finding) {
-		detail(search->finding, "also", "%s", text);
+		add_detail(search->finding, "also", "%s", text);
 		return;
 	}
 	search->finding = about_call(search->rules, RULE_OVER_DEVICE_LIMIT, search->step);
-	say(search->finding, "%s", text);
-	advise(search->finding, "ask for %" PRIu64 " at most; 'ibv_devinfo -v' lists the limits",
-	       limit.most);
+	set_message(search->finding, "%s", text);
+	set_fix(search->finding, "ask for %" PRIu64 " at most; 'ibv_devinfo -v' lists the limits",
+		limit.most);
 }
 
 #define TEST(search, event, argument, name)                               \
@@ -51,10 +51,10 @@ static void test_port(struct search *search, const char *argument, uint32_t numb
 	if ((number && number <= count) || search->finding)
 		return;
 	search->finding = about_call(search->rules, RULE_OVER_DEVICE_LIMIT, search->step);
-	say(search->finding, "%s is %u, but %s has %s", argument, number,
-	    the_device(&search->context->object),
-	    count == 1 ? "only port 1" : phrase("ports 1 to %u", count));
-	advise(search->finding, "ports are numbered from 1");
+	set_message(search->finding, "%s is %u, but %s has %s", argument, number,
+		    the_device(&search->context->object),
+		    count == 1 ? "only port 1" : phrase("ports 1 to %u", count));
+	set_fix(search->finding, "ports are numbered from 1");
 }
 
 /* Soft-RoCE's limit is RXE_MAX_INLINE_DATA: Linux, drivers/infiniband/sw/rxe/rxe_param.h. */
@@ -70,12 +70,12 @@ static void test_inline(struct search *search, const ibv_create_qp_event *event)
 	} else if (!search->finding && event->max_inline_data > USUAL_INLINE &&
 		   (error == EINVAL || error == ENOMEM)) {
 		search->finding = about_call(search->rules, RULE_OVER_DEVICE_LIMIT, search->step);
-		say(search->finding,
-		    "max_inline_data %u may be above %s's limit, which no call reports",
-		    event->max_inline_data, the_device(&search->context->object));
-		detail(search->finding, "checked",
-		       "the queue depths and SGE counts are within the limits");
-		advise(search->finding, "halve max_inline_data until the call succeeds");
+		set_message(search->finding,
+			    "max_inline_data %u may be above %s's limit, which no call reports",
+			    event->max_inline_data, the_device(&search->context->object));
+		add_detail(search->finding, "checked",
+			   "the queue depths and SGE counts are within the limits");
+		set_fix(search->finding, "halve max_inline_data until the call succeeds");
 	}
 }
 
@@ -207,11 +207,13 @@ void check_path_mtu(struct rules *rules, const struct step *step)
 	struct finding *finding = about_call(rules, RULE_OVER_DEVICE_LIMIT, step);
 
 	set_severity(finding, SEVERITY_WARNING);
-	say(finding, "path_mtu %u is above the active MTU of %s port %u, which is %u",
-	    mtu_bytes(event->path_mtu), the_device(&step->qp->object), port->number, active);
-	conclude(finding, "the driver accepts it, but the link drops packets of more than %u bytes",
-		 active);
-	advise(finding,
-	       "use the smaller of the two ports' active_mtu, or raise the MTU of the interfaces");
+	set_message(finding, "path_mtu %u is above the active MTU of %s port %u, which is %u",
+		    mtu_bytes(event->path_mtu), the_device(&step->qp->object), port->number,
+		    active);
+	set_result(finding,
+		   "the driver accepts it, but the link drops packets of more than %u bytes",
+		   active);
+	set_fix(finding,
+		"use the smaller of the two ports' active_mtu, or raise the MTU of the interfaces");
 	show_now(rules, finding);
 }

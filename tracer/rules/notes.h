@@ -1,15 +1,15 @@
-/* What the rules remember about the model's things. The model only clears and frees these. */
+/* What the rules remember about the model's objects and calls. */
 #pragma once
 
-#include "model/queue.h"
+#include "model/model.h"
 
 /* A failure that the peer's records may yet explain. */
-struct mystery {
+struct failure {
 	uint64_t since;		/* 0 if there is none */
 	struct request request; /* without its further SGEs; never posted if it is not known */
 	int status;		/* 0 for an asynchronous event */
 	uint32_t code;		/* vendor_err, or the event */
-	size_t rivals;		/* earlier sends that the completion could be for as well */
+	size_t same_wr_id;	/* earlier sends that the completion could be for as well */
 	uint64_t later_failures;
 };
 
@@ -17,9 +17,8 @@ struct qp_notes {
 	struct finding *cause;	 /* explains its failure: later errors on it are folded in */
 	struct finding *suspect; /* against a send that has not been seen to succeed */
 	uint64_t suspect_posted;
-	struct mystery mystery;
-	uint64_t
-		examined; /* the posting time of the last stalled request that had no known cause */
+	struct failure failure;
+	uint64_t examined;     /* when the last stall that had no known cause began */
 	uint64_t late_receive; /* the ordinal of the last that was posted after its message */
 	struct mark late_receive_posted;
 	uint64_t datagram_at; /* when one that it can receive was last sent to it */
@@ -42,6 +41,19 @@ struct call_notes {
 	bool told;	       /* that it does not return */
 };
 
-struct process_notes {
-	bool bypass_told;
-};
+extern const char notes_key;
+
+static inline struct qp_notes *qp_notes(const struct qp *qp)
+{
+	return ATTACHED(struct qp_notes, &qp->object, &notes_key);
+}
+
+static inline struct cq_notes *cq_notes(const struct cq *cq)
+{
+	return ATTACHED(struct cq_notes, &cq->object, &notes_key);
+}
+
+static inline struct call_notes *call_notes(const struct open_call *call)
+{
+	return ATTACHED(struct call_notes, call, &notes_key);
+}

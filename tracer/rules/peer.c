@@ -3,11 +3,9 @@
 
 #include "checks.h"
 
-#define PSN_MASK 0xffffff
-
 static const char *the_setup(const struct qp *qp, const struct process *from)
 {
-	return phrase("%s, set up %s", the_qp(qp), the_deed(&qp->object, qp->addressed, from));
+	return phrase("%s, set up %s", the_qp(qp), the_caller(&qp->object, qp->addressed, from));
 }
 
 /*
@@ -17,12 +15,13 @@ static const char *the_setup(const struct qp *qp, const struct process *from)
 static struct finding *check_psn(struct rules *rules, struct qp *qp, const struct request *request,
 				 struct qp *peer)
 {
-	uint32_t sent = qp->attributes.sq_psn & PSN_MASK;
-	uint32_t expected = peer->attributes.rq_psn & PSN_MASK;
+	uint32_t sent = qp->attributes.sq_psn & PSN_BITS;
+	uint32_t expected = peer->attributes.rq_psn & PSN_BITS;
 
-	if (peer->notes.psn_checked || !(qp->mask & IBV_QP_SQ_PSN) || !(peer->mask & IBV_QP_RQ_PSN))
+	if (qp_notes(peer)->psn_checked || !(qp->mask & IBV_QP_SQ_PSN) ||
+	    !(peer->mask & IBV_QP_RQ_PSN))
 		return NULL;
-	peer->notes.psn_checked = true;
+	qp_notes(peer)->psn_checked = true;
 	/* After traffic the numbers have moved on, and an unreliable receiver takes any. */
 	if (sent == expected || !qp->counted || qp->type != IBV_QPT_RC)
 		return NULL;
@@ -31,13 +30,16 @@ static struct finding *check_psn(struct rules *rules, struct qp *qp, const struc
 		about_request(rules, RULE_PEER_PSN_MISMATCH, &qp->object, request);
 	const struct process *from = qp->object.process;
 
-	say(finding, "this QP starts sending at PSN %#x, but its peer expects %#x", sent, expected);
-	detail(finding, "sq_psn", "%u, set %s", sent, the_deed(&qp->object, qp->sending, from));
-	detail(finding, "rq_psn", "%u at %s", expected, the_setup(peer, from));
-	detail(finding, "effect", "%s",
-	       ((sent - expected) & PSN_MASK) <= PSN_MASK / 2 ?
-		       "the peer sees a gap, and takes nothing" :
-		       "the peer takes the packets for duplicates: sends can succeed, and nothing arrives");
+	set_message(finding, "this QP starts sending at PSN %#x, but its peer expects %#x", sent,
+		    expected);
+	add_detail(finding, "sq_psn", "%u, set %s", sent,
+		   the_caller(&qp->object, qp->sending, from));
+	add_detail(finding, "rq_psn", "%u at %s", expected, the_setup(peer, from));
+	add_detail(
+		finding, "effect", "%s",
+		((sent - expected) & PSN_BITS) <= PSN_BITS / 2 ?
+			"the peer sees a gap, and takes nothing" :
+			"the peer takes the packets for duplicates: sends can succeed, and nothing arrives");
 	return finding;
 }
 
@@ -52,11 +54,12 @@ static struct finding *check_mtu(struct rules *rules, struct qp *qp, const struc
 	bool fits = request->length <= smaller;
 
 	if (ours == theirs || !smaller || !(qp->mask & peer->mask & IBV_QP_PATH_MTU) ||
-	    qp->notes.mtu_failed ||
-	    (fits && (qp->notes.mtu_warned || peer->notes.mtu_warned || peer->notes.mtu_failed)))
+	    qp_notes(qp)->mtu_failed ||
+	    (fits && (qp_notes(qp)->mtu_warned || qp_notes(peer)->mtu_warned ||
+		      qp_notes(peer)->mtu_failed)))
 		return NULL;
-	qp->notes.mtu_warned = true;
-	qp->notes.mtu_failed = !fits;
+	qp_notes(qp)->mtu_warned = true;
+	qp_notes(qp)->mtu_failed = !fits;
 
 	/* The warning is about the QP, so that a long message from the same line is still an error.
 	 */
@@ -66,15 +69,16 @@ static struct finding *check_mtu(struct rules *rules, struct qp *qp, const struc
 	const struct process *from = qp->object.process;
 
 	set_severity(finding, fits ? SEVERITY_WARNING : SEVERITY_ERROR);
-	say(finding, "this QP has path_mtu %u and its peer %u, so %s", ours, theirs,
-	    fits ? phrase("a message of more than %u bytes will fail", smaller) :
-		   phrase("they cut a message of %" PRIu64 " bytes into packets differently",
-			  request->length));
-	detail(finding, "here", "%u at %s", ours, the_setup(qp, from));
-	detail(finding, "peer", "%u at %s", theirs, the_setup(peer, from));
-	advise(finding,
-	       "exchange the ports' active_mtu, and use the smaller (here %u) at both ends",
-	       smaller);
+	set_message(finding, "this QP has path_mtu %u and its peer %u, so %s", ours, theirs,
+		    fits ? phrase("a message of more than %u bytes will fail", smaller) :
+			   phrase("they cut a message of %" PRIu64
+				  " bytes into packets differently",
+				  request->length));
+	add_detail(finding, "here", "%u at %s", ours, the_setup(qp, from));
+	add_detail(finding, "peer", "%u at %s", theirs, the_setup(peer, from));
+	set_fix(finding,
+		"exchange the ports' active_mtu, and use the smaller (here %u) at both ends",
+		smaller);
 	return fits ? NULL : finding;
 }
 
@@ -82,7 +86,7 @@ static struct finding *check_mtu(struct rules *rules, struct qp *qp, const struc
 static struct finding *check_unreliable(struct rules *rules, struct qp *qp,
 					const struct request *request, struct qp *peer)
 {
-	const struct request *receive = opcode_fills_receive(request->opcode) ?
+	const struct request *receive = request_is(request, WR_FILLS_RECEIVE) ?
 						all_receives_shorter(peer, request->length) :
 						NULL;
 
@@ -94,10 +98,8 @@ struct finding *check_connection(struct rules *rules, struct qp *qp, const struc
 {
 	struct qp *peer = qp->peer;
 
-	if (is_connection_checked(qp))
-		return NULL;
 	if (!qp_is_known(qp) || !qp_is_known(peer) || !qp_runs(peer) || peer->stopped.time ||
-	    request->opcode == IBV_WR_LOCAL_INV || request->opcode == IBV_WR_BIND_MW)
+	    request_is(request, WR_LOCAL))
 		return NULL;
 	return check_psn(rules, qp, request, peer)	   ?:
 		       check_mtu(rules, qp, request, peer) ?:
@@ -110,40 +112,37 @@ struct finding *check_connection(struct rules *rules, struct qp *qp, const struc
 static struct finding *check_qp_access(struct rules *rules, const struct qp *qp,
 				       const struct request *request, const struct qp *peer)
 {
-	bool reads = request->opcode == IBV_WR_RDMA_READ || is_atomic(request->opcode);
-	bool writes = request->opcode == IBV_WR_RDMA_WRITE ||
-		      request->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
-	uint32_t needed = writes		     ? IBV_ACCESS_REMOTE_WRITE :
-			  is_atomic(request->opcode) ? IBV_ACCESS_REMOTE_ATOMIC :
-						       IBV_ACCESS_REMOTE_READ;
+	bool reads = request_is(request, WR_FETCHES);
+	uint32_t needed = wr_info(request->opcode).remote_access;
 	bool forbidden =
 		peer->mask & IBV_QP_ACCESS_FLAGS && !(peer->attributes.qp_access_flags & needed);
 	bool no_resources = reads && peer->mask & IBV_QP_MAX_DEST_RD_ATOMIC &&
 			    !peer->attributes.max_dest_rd_atomic;
 
-	if ((!reads && !writes) || (!forbidden && !no_resources))
+	if (!needed || (!forbidden && !no_resources))
 		return NULL;
 
 	struct finding *finding = about_request(rules, RULE_PEER_QP_ACCESS, &qp->object, request);
 
 	if (no_resources)
-		say(finding,
-		    "%s needs the peer QP to have max_dest_rd_atomic 1 or more, and it has 0",
-		    the_opcode(request));
+		set_message(
+			finding,
+			"%s needs the peer QP to have max_dest_rd_atomic 1 or more, and it has 0",
+			the_opcode(request));
 	else
-		say(finding, "%s needs %s in the peer QP's qp_access_flags, which are %s",
-		    the_opcode(request), the_flags(access_constants, needed),
-		    the_flags(access_constants, peer->attributes.qp_access_flags));
-	detail(finding, "peer", "%s", the_setup(peer, qp->object.process));
+		set_message(finding, "%s needs %s in the peer QP's qp_access_flags, which are %s",
+			    the_opcode(request), the_flags(access_constants, needed),
+			    the_flags(access_constants, peer->attributes.qp_access_flags));
+	add_detail(finding, "peer", "%s", the_setup(peer, qp->object.process));
 	if (peer->cm_id && reads)
-		advise(finding,
-		       "at the peer, set responder_resources to 1 or more in the rdma_conn_param");
+		set_fix(finding,
+			"at the peer, set responder_resources to 1 or more in the rdma_conn_param");
 	else if (no_resources)
-		advise(finding, "at the peer, set max_dest_rd_atomic in the move to RTR");
+		set_fix(finding, "at the peer, set max_dest_rd_atomic in the move to RTR");
 	else
-		advise(finding,
-		       "at the peer, add IBV_ACCESS_%s to qp_access_flags in the move to INIT",
-		       the_flags(access_constants, needed));
+		set_fix(finding,
+			"at the peer, add IBV_ACCESS_%s to qp_access_flags in the move to INIT",
+			the_flags(access_constants, needed));
 	return finding;
 }
 
@@ -151,18 +150,18 @@ static struct finding *check_qp_access(struct rules *rules, const struct qp *qp,
 static struct finding *check_read_depth(struct rules *rules, const struct qp *qp,
 					const struct request *request, const struct qp *peer)
 {
-	if ((request->opcode != IBV_WR_RDMA_READ && !is_atomic(request->opcode)) ||
-	    !(peer->mask & IBV_QP_MAX_DEST_RD_ATOMIC) ||
+	if (!request_is(request, WR_FETCHES) || !(peer->mask & IBV_QP_MAX_DEST_RD_ATOMIC) ||
 	    qp->attributes.max_rd_atomic <= peer->attributes.max_dest_rd_atomic)
 		return NULL;
 
 	struct finding *finding = about_request(rules, RULE_PEER_QP_ACCESS, &qp->object, request);
 
-	say(finding,
-	    "this QP may have %u reads and atomics under way (max_rd_atomic), but its peer takes %u (max_dest_rd_atomic)",
-	    qp->attributes.max_rd_atomic, peer->attributes.max_dest_rd_atomic);
-	detail(finding, "peer", "%s", the_setup(peer, qp->object.process));
-	advise(finding, "keep max_rd_atomic within the peer's max_dest_rd_atomic");
+	set_message(
+		finding,
+		"this QP may have %u reads and atomics under way (max_rd_atomic), but its peer takes %u (max_dest_rd_atomic)",
+		qp->attributes.max_rd_atomic, peer->attributes.max_dest_rd_atomic);
+	add_detail(finding, "peer", "%s", the_setup(peer, qp->object.process));
+	set_fix(finding, "keep max_rd_atomic within the peer's max_dest_rd_atomic");
 	return finding;
 }
 
@@ -185,14 +184,14 @@ struct finding *check_operation(struct rules *rules, struct qp *qp, const struct
 }
 
 /* A QP that sends to `qp`, though `qp` does not send to it. */
-static const struct qp *find_suitor(const struct model *model, const struct qp *qp,
-				    const struct qp *target)
+static const struct qp *find_stray_sender(const struct model *model, const struct qp *qp,
+					  const struct qp *target)
 {
-	const struct list *namesakes = map_get(&model->qp_numbers, qp->suitor);
+	const struct list *same_number = map_get(&model->qp_numbers, qp->stray_sender);
 
-	if (!qp->suitor || !namesakes || qp->peer || qp->sends_done)
+	if (!qp->stray_sender || !same_number || qp->peer || qp->sends_done)
 		return NULL;
-	list_for_each(struct qp, other, namesakes, numbered) {
+	list_for_each(struct qp, other, same_number, numbered) {
 		if (other != target && other != qp && !other->peer && qp_runs(other) &&
 		    qp_points_at(other, qp))
 			return other;
@@ -217,28 +216,30 @@ static struct finding *check_numbers(struct rules *rules, const struct qp *qp,
 	bool aims_elsewhere = target && qp_runs(target) && target->addressed.time &&
 			      !qp_points_at(target, qp) &&
 			      (waited || target->addressed.time < request->posted.time);
-	const struct qp *suitor =
-		waited || aims_elsewhere ? find_suitor(rules->model, qp, target) : NULL;
+	const struct qp *stray_sender =
+		waited || aims_elsewhere ? find_stray_sender(rules->model, qp, target) : NULL;
 
-	if (!suitor && !aims_elsewhere)
+	if (!stray_sender && !aims_elsewhere)
 		return NULL;
 
 	struct finding *finding =
 		about_request(rules, RULE_PEER_QPN_MISMATCH, &qp->object, request);
 	struct address_vector address = qp_address(qp);
 
-	if (suitor && suitor->number == qp->attributes.dest_qp_num)
-		say(finding, "this QP sends to %s, but its peer, %s, is not at that address",
-		    the_destination(&address), the_qp(suitor));
-	else if (suitor)
-		say(finding, "this QP sends to qp %u, but the QP that was connected to it is qp %u",
-		    qp->attributes.dest_qp_num, suitor->number);
+	if (stray_sender && stray_sender->number == qp->attributes.dest_qp_num)
+		set_message(finding,
+			    "this QP sends to %s, but its peer, %s, is not at that address",
+			    the_destination(&address), the_qp(stray_sender));
+	else if (stray_sender)
+		set_message(finding,
+			    "this QP sends to qp %u, but the QP that was connected to it is qp %u",
+			    qp->attributes.dest_qp_num, stray_sender->number);
 	else
-		say(finding, "this QP sends to qp %u, but that one is connected to %s",
-		    target->number, the_aim(target));
-	detail(finding, "here", "sends to %s; %s", the_aim(qp), the_setup(qp, from));
-	detail(finding, "peer", "sends to %s; %s", the_aim(suitor ?: target),
-	       the_setup(suitor ?: target, from));
+		set_message(finding, "this QP sends to qp %u, but that one is connected to %s",
+			    target->number, the_aim(target));
+	add_detail(finding, "here", "sends to %s; %s", the_aim(qp), the_setup(qp, from));
+	add_detail(finding, "peer", "sends to %s; %s", the_aim(stray_sender ?: target),
+		   the_setup(stray_sender ?: target, from));
 	return finding;
 }
 
@@ -263,11 +264,11 @@ static bool has_moved_on(const struct qp *qp, const struct qp *peer)
 
 static void blame_death(struct finding *finding, const struct process *dead, const char *when)
 {
-	say(finding, "the peer's process %s%s %s",
-	    dead->how == ENDING_SIGNAL || dead->how == ENDING_EXEC ? "was " : "", the_ending(dead),
-	    when);
-	advise(finding,
-	       "find out why the peer ended; have both ends agree that they are done before either exits");
+	set_message(finding, "the peer's process %s%s %s",
+		    dead->how == ENDING_SIGNAL || dead->how == ENDING_EXEC ? "was " : "",
+		    the_ending(dead), when);
+	set_fix(finding,
+		"find out why the peer ended; have both ends agree that they are done before either exits");
 	if (is_new(finding)) {
 		finding->cause_host = dead->host;
 		finding->cause_pid = dead->pid;
@@ -320,10 +321,10 @@ void explain_by_death(struct rules *rules, const struct process *process)
 			continue;
 		change_rule(rules, finding, RULE_PEER_GONE);
 		blame_death(finding, process, phrase("before %s was acknowledged", doubt.what));
-		detail(finding, "peer", "%s", the_other_qp(peer, NULL));
-		detail(finding, "timing",
-		       "its end was seen %s after the failure, and it made no call in between",
-		       the_duration(later));
+		add_detail(finding, "peer", "%s", the_other_qp(peer, NULL));
+		add_detail(finding, "timing",
+			   "its end was seen %s after the failure, and it made no call in between",
+			   the_duration(later));
 	}
 }
 
@@ -344,23 +345,24 @@ static struct finding *peer_gone(struct rules *rules, struct qp *qp, const struc
 			phrase("before %s was acknowledged", the_opcode(request));
 	bool disconnected = stopped.time && peer->cm_id && state == IBV_QPS_ERR;
 
-	detail(finding, "peer", "%s", the_other_qp(peer, from));
+	add_detail(finding, "peer", "%s", the_other_qp(peer, from));
 	if (stopped.time) {
-		say(finding, "the peer QP was %s %s",
-		    disconnected ? "disconnected" :
-				   phrase("moved to %s", the_enum(qp_state_constants, state)),
-		    when);
-		detail(finding, "stopped", "%s", the_deed(&peer->object, stopped, from));
+		set_message(finding, "the peer QP was %s %s",
+			    disconnected ?
+				    "disconnected" :
+				    phrase("moved to %s", the_enum(qp_state_constants, state)),
+			    when);
+		add_detail(finding, "stopped", "%s", the_caller(&peer->object, stopped, from));
 	} else if (peer->object.destroying.time) {
-		say(finding, "the peer QP was destroyed %s", when);
-		detail(finding, "destroyed", "%s",
-		       the_deed(&peer->object, peer->object.destroying, from));
+		set_message(finding, "the peer QP was destroyed %s", when);
+		add_detail(finding, "destroyed", "%s",
+			   the_caller(&peer->object, peer->object.destroying, from));
 	} else if (gone_at(peer)) {
 		blame_death(finding, owner,
 			    gone <= request->posted.time ? phrase("at most %s", when) : when);
 	} else {
-		say(finding, "the peer QP had failed %s", when);
-		advise(finding, "look for the peer's first error");
+		set_message(finding, "the peer QP had failed %s", when);
+		set_fix(finding, "look for the peer's first error");
 	}
 	/* Both ends closing at once is a race that every protocol has. */
 	if (disconnected)
@@ -390,17 +392,17 @@ static struct finding *check_ready(struct rules *rules, const struct qp *qp,
 	struct finding *finding = about_request(rules, RULE_PEER_NOT_READY, &qp->object, request);
 
 	if (never)
-		say(finding, "%s went to a QP that is still in %s, and drops every packet",
-		    the_opcode(request), the_enum(qp_state_constants, peer->state));
+		set_message(finding, "%s went to a QP that is still in %s, and drops every packet",
+			    the_opcode(request), the_enum(qp_state_constants, peer->state));
 	else
-		say(finding, "the peer QP reached RTR only %s after %s was posted",
-		    the_duration(late), the_opcode(request));
-	detail(finding, "peer", "%s, made %s", the_qp(peer),
-	       the_deed(&peer->object, peer->object.made, qp->object.process));
+		set_message(finding, "the peer QP reached RTR only %s after %s was posted",
+			    the_duration(late), the_opcode(request));
+	add_detail(finding, "peer", "%s, created %s", the_qp(peer),
+		   the_caller(&peer->object, peer->object.created, qp->object.process));
 	if (retry_budget(qp))
-		detail(finding, "retries", "last for about %s (timeout %u, retry_cnt %u)",
-		       the_duration(retry_budget(qp)), qp->attributes.timeout,
-		       qp->attributes.retry_cnt);
+		add_detail(finding, "retries", "last for about %s (timeout %u, retry_cnt %u)",
+			   the_duration(retry_budget(qp)), qp->attributes.timeout,
+			   qp->attributes.retry_cnt);
 	return finding;
 }
 
@@ -466,7 +468,7 @@ struct finding *explain_by_peer(struct rules *rules, struct qp *qp, const struct
 
 	if (peer->failed_at && (!gone || peer->failed_at < gone) && waited &&
 	    peer->failure != IBV_WC_RETRY_EXC_ERR)
-		return peer->notes.cause ?: peer_gone(rules, qp, request, peer);
+		return qp_notes(peer)->cause ?: peer_gone(rules, qp, request, peer);
 	/* A process that polled the failure itself was there when it happened. */
 	if (!closed_at(peer) && peer->object.process == qp->object.process)
 		return NULL;

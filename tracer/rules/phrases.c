@@ -100,7 +100,7 @@ const char *the_other_qp(const struct qp *qp, const struct process *from)
 	return owner == from ? the_qp(qp) : phrase("%s in %s", the_qp(qp), the_process(owner));
 }
 
-const char *the_deed(const struct object *object, struct mark mark, const struct process *from)
+const char *the_caller(const struct object *object, struct mark mark, const struct process *from)
 {
 	const char *site = the_site(object->process, mark.place);
 

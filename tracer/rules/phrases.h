@@ -17,7 +17,7 @@ const char *the_qp(const struct qp *qp);				 /* "rxe0 qp 17" */
 /* With " in pid 809 (server)" if that is not the process that the finding is about. */
 const char *the_other_qp(const struct qp *qp, const struct process *from);
 /* "by setup (server.c:88)", or "in pid 809 (server) by setup (server.c:88)" */
-const char *the_deed(const struct object *object, struct mark mark, const struct process *from);
+const char *the_caller(const struct object *object, struct mark mark, const struct process *from);
 const char *the_wr_id(uint64_t wr_id); /* "wr_id 7", or in hex if it looks like a pointer */
 const char *the_opcode(const struct request *request); /* "RDMA_WRITE", or "receive" */
 

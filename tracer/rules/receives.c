@@ -79,21 +79,21 @@ struct finding *receive_too_small(struct rules *rules, const struct qp *qp,
 {
 	struct finding *finding = about_request(rules, RULE_RECV_TOO_SMALL, &qp->object, request);
 
-	say(finding, "a message of %" PRIu64 " bytes met a receive of %" PRIu64, request->length,
-	    receive->length);
-	detail(finding, "receive", "%s of %s, posted %s", the_wr_id(receive->wr_id), the_qp(peer),
-	       the_deed(&peer->object, receive->posted, qp->object.process));
+	set_message(finding, "a message of %" PRIu64 " bytes met a receive of %" PRIu64,
+		    request->length, receive->length);
+	add_detail(finding, "receive", "%s of %s, posted %s", the_wr_id(receive->wr_id),
+		   the_qp(peer), the_caller(&peer->object, receive->posted, qp->object.process));
 	if (peer->type == IBV_QPT_UD)
-		advise(finding,
-		       "post receives of %" PRIu64 " bytes or more, 40 of them for the GRH",
-		       request->length + 40);
+		set_fix(finding,
+			"post receives of %" PRIu64 " bytes or more, 40 of them for the GRH",
+			request->length + 40);
 	return finding;
 }
 
 struct finding *check_receive_met(struct rules *rules, const struct qp *qp,
 				  const struct request *request, struct qp *peer, int status)
 {
-	bool fills = opcode_fills_receive(request->opcode);
+	bool fills = request_is(request, WR_FILLS_RECEIVE);
 	const struct request *receive = fills ? receive_met(qp, request, peer, status) : NULL;
 	bool failed = status == IBV_WC_REM_OP_ERR || status == IBV_WC_REM_INV_REQ_ERR ||
 		      status == IBV_WC_REM_ACCESS_ERR;
@@ -129,7 +129,7 @@ bool has_no_receive(const struct qp *qp, const struct request *request)
 {
 	const struct queue *receives = receives_of_peer(qp);
 
-	if (!receives || !opcode_takes_receive(request->opcode))
+	if (!receives || !request_is(request, WR_TAKES_RECEIVE))
 		return false;
 	if (messages_are_counted(qp))
 		return request->messages > receives_available(qp->peer, receives);
@@ -164,12 +164,13 @@ static void describe_receiver(struct finding *finding, const struct qp *qp, cons
 	const char *name = the_other_qp(peer, qp->object.process);
 
 	if (peer->srq)
-		detail(finding, "peer", "%s, which takes its receives from srq%u", name, peer->srq);
+		add_detail(finding, "peer", "%s, which takes its receives from srq%u", name,
+			   peer->srq);
 	else if (messages_are_counted(qp))
-		detail(finding, "peer", "%s, which has posted %s in all", name,
-		       counted(peer->receives, "receive"));
+		add_detail(finding, "peer", "%s, which has posted %s in all", name,
+			   counted(peer->receives, "receive"));
 	else
-		detail(finding, "peer", "%s", name);
+		add_detail(finding, "peer", "%s", name);
 }
 
 struct finding *missing_receive(struct rules *rules, const struct qp *qp,
@@ -180,31 +181,32 @@ struct finding *missing_receive(struct rules *rules, const struct qp *qp,
 
 	/* With a limit on retries, it may have stopped waiting unseen. */
 	if (failed || retries != RETRY_FOR_EVER)
-		say(finding, "%s found no receive posted at the peer", the_opcode(request));
+		set_message(finding, "%s found no receive posted at the peer", the_opcode(request));
 	else
-		say(finding, "%s has waited %s for the peer to post a receive", the_opcode(request),
-		    the_duration(time_between(request->posted.time, rules->model->now)));
+		set_message(finding, "%s has waited %s for the peer to post a receive",
+			    the_opcode(request),
+			    the_duration(time_between(request->posted.time, rules->model->now)));
 	if (peer)
 		describe_receiver(finding, qp, peer);
 	if (qp->mask & IBV_QP_RNR_RETRY)
-		detail(finding, "retries", "%s (rnr_retry %u)%s",
-		       retries == RETRY_FOR_EVER ? "for ever" :
-		       retries			 ? counted(retries, "time") :
-						   "none",
-		       retries,
-		       peer && retries && peer->mask & IBV_QP_MIN_RNR_TIMER ?
-			       phrase(", every %s (the peer's min_rnr_timer %u)",
-				      the_rnr_wait(peer->attributes.min_rnr_timer & 31),
-				      peer->attributes.min_rnr_timer) :
-			       "");
+		add_detail(finding, "retries", "%s (rnr_retry %u)%s",
+			   retries == RETRY_FOR_EVER ? "for ever" :
+			   retries		     ? counted(retries, "time") :
+						       "none",
+			   retries,
+			   peer && retries && peer->mask & IBV_QP_MIN_RNR_TIMER ?
+				   phrase(", every %s (the peer's min_rnr_timer %u)",
+					  the_rnr_wait(peer->attributes.min_rnr_timer & 31),
+					  peer->attributes.min_rnr_timer) :
+				   "");
 	return finding;
 }
 
 void note_receive(struct qp *qp, const struct request *receive)
 {
 	if (qp->peer && receive->messages <= qp->peer->messages) {
-		qp->notes.late_receive = receive->messages;
-		qp->notes.late_receive_posted = receive->posted;
+		qp_notes(qp)->late_receive = receive->messages;
+		qp_notes(qp)->late_receive_posted = receive->posted;
 	}
 }
 
@@ -218,23 +220,25 @@ void check_late_receive(struct rules *rules, const struct step *step)
 	    !(peer->mask & IBV_QP_MIN_RNR_TIMER) || peer->attributes.min_rnr_timer)
 		return;
 
-	struct mark late = peer->notes.late_receive_posted;
+	struct mark late = qp_notes(peer)->late_receive_posted;
 	/* A program that polls late makes any send look slow. */
 	bool waited = step->cq->armed.time || step->cq->empty_after > request->posted.time + STALL;
 
-	if (!waited || !peer->notes.late_receive || peer->notes.late_receive != request->messages ||
-	    late.time < request->posted.time || !opcode_takes_receive(request->opcode))
+	if (!waited || !qp_notes(peer)->late_receive ||
+	    qp_notes(peer)->late_receive != request->messages || late.time < request->posted.time ||
+	    !request_is(request, WR_TAKES_RECEIVE))
 		return;
 
 	struct finding *finding = missing_receive(rules, qp, request, peer, false);
 
 	set_severity(finding, SEVERITY_WARNING);
-	say(finding, "%s took %s, as the peer posted its receive late and each retry waits 655 ms",
-	    the_opcode(request), the_duration(step->latency));
-	detail(finding, "receive", "posted %s after the send, %s",
-	       the_duration(late.time - request->posted.time),
-	       the_deed(&peer->object, late, step->process));
-	advise(finding,
-	       "post receives before the peer can send; min_rnr_timer 12 (0.64 ms) makes a miss cheap");
+	set_message(finding,
+		    "%s took %s, as the peer posted its receive late and each retry waits 655 ms",
+		    the_opcode(request), the_duration(step->latency));
+	add_detail(finding, "receive", "posted %s after the send, %s",
+		   the_duration(late.time - request->posted.time),
+		   the_caller(&peer->object, late, step->process));
+	set_fix(finding,
+		"post receives before the peer can send; min_rnr_timer 12 (0.64 ms) makes a miss cheap");
 	show_now(rules, finding);
 }

@@ -22,8 +22,8 @@ static struct finding *about_range(const struct registration *attempt, enum rule
 {
 	struct finding *finding = about_call(attempt->rules, rule, attempt->step);
 
-	detail(finding, "range", "%#" PRIx64 " + %" PRIu64 ", access %s", attempt->addr,
-	       attempt->length, the_flags(access_constants, attempt->access));
+	add_detail(finding, "range", "%#" PRIx64 " + %" PRIu64 ", access %s", attempt->addr,
+		   attempt->length, the_flags(access_constants, attempt->access));
 	return finding;
 }
 
@@ -43,8 +43,10 @@ static struct finding *lacks_local_write(const struct registration *attempt)
 
 	struct finding *finding = about_range(attempt, RULE_MR_BAD_ACCESS);
 
-	say(finding, "%s access needs LOCAL_WRITE too", the_flags(access_constants, remote));
-	advise(finding, "add IBV_ACCESS_LOCAL_WRITE to the access flags");
+	life_of(finding)->never_a_probe = call_error(attempt->step) == EINVAL;
+	set_message(finding, "%s access needs LOCAL_WRITE too",
+		    the_flags(access_constants, remote));
+	set_fix(finding, "add IBV_ACCESS_LOCAL_WRITE to the access flags");
 	return finding;
 }
 
@@ -63,10 +65,11 @@ static struct finding *over_limit(const struct registration *attempt)
 
 	struct finding *finding = about_range(attempt, RULE_MEMLOCK_LIMIT);
 
-	say(finding, "pinning %s would pass this process's limit on locked memory, %s",
-	    the_size(pages * page), the_size(memory->memlock_limit));
-	detail(finding, "pinned", "%s already; pages count again for each region that they are in",
-	       the_size(memory->pinned));
+	set_message(finding, "pinning %s would pass this process's limit on locked memory, %s",
+		    the_size(pages * page), the_size(memory->memlock_limit));
+	add_detail(finding, "pinned",
+		   "%s already; pages count again for each region that they are in",
+		   the_size(memory->pinned));
 	return finding;
 }
 
@@ -82,10 +85,11 @@ static struct finding *over_map_count(const struct registration *attempt)
 
 	struct finding *finding = about_range(attempt, RULE_MEMLOCK_LIMIT);
 
-	say(finding,
-	    "the process has run out of mappings, not of locked memory: vm.max_map_count is %u",
-	    memory->max_map_count);
-	advise(finding, "raise vm.max_map_count, or register fewer and larger regions");
+	set_message(
+		finding,
+		"the process has run out of mappings, not of locked memory: vm.max_map_count is %u",
+		memory->max_map_count);
+	set_fix(finding, "raise vm.max_map_count, or register fewer and larger regions");
 	return finding;
 }
 
@@ -103,22 +107,22 @@ static struct finding *not_mapped(const struct registration *attempt)
 	struct finding *finding = about_range(attempt, RULE_MR_NOT_MAPPED);
 
 	if (device)
-		say(finding, "the range is device memory%s, which cannot be pinned",
-		    the_mapping(memory));
+		set_message(finding, "the range is device memory%s, which cannot be pinned",
+			    the_mapping(memory));
 	else
-		say(finding, "%s %s",
-		    at == attempt->addr ?
-			    phrase("address %#" PRIx64, at) :
-			    phrase("from byte %" PRIu64 " on, at %#" PRIx64 ", the range",
-				   at - attempt->addr, at),
-		    unmapped ? "is not mapped" :
-			       "is mapped with no access (PROT_NONE), as GPU memory is");
+		set_message(finding, "%s %s",
+			    at == attempt->addr ?
+				    phrase("address %#" PRIx64, at) :
+				    phrase("from byte %" PRIu64 " on, at %#" PRIx64 ", the range",
+					   at - attempt->addr, at),
+			    unmapped ? "is not mapped" :
+				       "is mapped with no access (PROT_NONE), as GPU memory is");
 	if (unmapped)
 		return finding;
-	detail(finding, "host", "%s peer-memory module is loaded",
-	       memory->peer_memory ? "a" : "no");
-	advise(finding,
-	       "for GPU memory, load nvidia-peermem or use ibv_reg_dmabuf_mr(); else check the pointer");
+	add_detail(finding, "host", "%s peer-memory module is loaded",
+		   memory->peer_memory ? "a" : "no");
+	set_fix(finding,
+		"for GPU memory, load nvidia-peermem or use ibv_reg_dmabuf_mr(); else check the pointer");
 	return finding;
 }
 
@@ -131,11 +135,12 @@ static struct finding *read_only(const struct registration *attempt)
 
 	struct finding *finding = about_range(attempt, RULE_MR_BAD_ACCESS);
 
-	say(finding, "%s access was asked for, but the memory at %#" PRIx64 " is read-only%s",
-	    the_flags(access_constants, attempt->access & WRITES), memory->read_only_at,
-	    the_mapping(memory));
-	advise(finding,
-	       "to send from it, register it with no write access; else use writable memory");
+	set_message(finding,
+		    "%s access was asked for, but the memory at %#" PRIx64 " is read-only%s",
+		    the_flags(access_constants, attempt->access & WRITES), memory->read_only_at,
+		    the_mapping(memory));
+	set_fix(finding,
+		"to send from it, register it with no write access; else use writable memory");
 	return finding;
 }
 

@@ -3,6 +3,8 @@
 
 #define SWEEP (100 * MILLISECOND)
 
+const char notes_key;
+
 void rules_init(struct rules *rules, struct model *model, report_function *report, void *context)
 {
 	*rules = (struct rules){ model, report, context, .next_due = UINT64_MAX };
@@ -14,7 +16,7 @@ static void examine_qp(struct rules *rules, struct qp *qp, bool last)
 
 	if (cq)
 		check_overrun_by_receives(rules, cq, last);
-	settle_mystery(rules, qp, last);
+	settle_failure(rules, qp, last);
 	check_stalled_sends(rules, qp, last);
 }
 
@@ -33,8 +35,8 @@ static void sweep(struct rules *rules, bool last)
 		check_wakeups(rules, process, last);
 		check_stalled_calls(rules, process, last);
 	}
-	map_for_each(struct list, namesakes, &rules->model->qp_numbers) {
-		list_for_each(struct qp, qp, namesakes, numbered) {
+	map_for_each(struct list, same_number, &rules->model->qp_numbers) {
+		list_for_each(struct qp, qp, same_number, numbered) {
 			if (is_alive(&qp->object) && !qp->object.process->ended)
 				examine_qp(rules, qp, last);
 		}
@@ -97,6 +99,8 @@ static void dispatch(struct rules *rules, const struct step *step)
 	default:
 		if (ends_qp(step))
 			end_qp(rules, step->qp);
+		if (step->qp && step->qp->reset.time == step->record->time)
+			*qp_notes(step->qp) = (struct qp_notes){ 0 };
 		if (step->process && !(step->info->classes & CLASS_FACT))
 			check_call(rules, step);
 	}

@@ -21,7 +21,7 @@ struct rules {
 	struct attachment *attachments;
 };
 
-static inline bool rules_have_chores(const struct rules *rules, uint64_t time)
+static inline bool rules_have_timer_due(const struct rules *rules, uint64_t time)
 {
 	return time > rules->next_sweep || time >= rules->next_due;
 }

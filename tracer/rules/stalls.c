@@ -42,18 +42,19 @@ static void report_stall(struct rules *rules, struct qp *qp, struct request *req
 	bool reliable = qp->type == IBV_QPT_RC;
 
 	request->finding = finding;
-	say(finding, "%s of %s has not completed after %s", the_opcode(request),
-	    counted(request->length, "byte"), the_duration(waited));
+	set_message(finding, "%s of %s has not completed after %s", the_opcode(request),
+		    counted(request->length, "byte"), the_duration(waited));
 	if (qp->send.outstanding > 1)
-		detail(finding, "queue", "%zu sends are outstanding", qp->send.outstanding);
+		add_detail(finding, "queue", "%zu sends are outstanding", qp->send.outstanding);
 	if (qp->state == IBV_QPS_SQD)
-		detail(finding, "state", "the QP is in SQD, where sends wait");
+		add_detail(finding, "state", "the QP is in SQD, where sends wait");
 	if (reliable && qp->mask & IBV_QP_TIMEOUT && !qp->attributes.timeout)
-		detail(finding, "timeout", "is 0, so a lost packet is never sent again");
+		add_detail(finding, "timeout", "is 0, so a lost packet is never sent again");
 	if (reliable && !qp->peer && qp->attributes.rnr_retry == 7 &&
-	    opcode_takes_receive(request->opcode))
-		detail(finding, "likely",
-		       "the peer has no receive posted: with rnr_retry 7, the send waits for one for ever");
+	    request_is(request, WR_TAKES_RECEIVE))
+		add_detail(
+			finding, "likely",
+			"the peer has no receive posted: with rnr_retry 7, the send waits for one for ever");
 	list_candidates(finding, qp, reliable ? IBV_WC_RETRY_EXC_ERR : IBV_WC_GENERAL_ERR);
 	show_now(rules, finding);
 }
@@ -61,8 +62,8 @@ static void report_stall(struct rules *rules, struct qp *qp, struct request *req
 static void pin(struct rules *rules, struct request *request, struct finding *finding)
 {
 	request->finding = finding;
-	conclude(finding, "no completion after %s",
-		 the_duration(time_between(request->posted.time, rules->model->now)));
+	set_result(finding, "no completion after %s",
+		   the_duration(time_between(request->posted.time, rules->model->now)));
 	show_now(rules, finding);
 }
 
@@ -128,8 +129,8 @@ void check_stalled_sends(struct rules *rules, struct qp *qp, bool last)
 				process_object(qp->object.process, KIND_CQ, qp->send_cq) :
 				NULL;
 
-	if (!cq || cq->notes.overrun || qp->failed_at || !queue_is_known(qp, &qp->send) ||
-	    (qp->stopped.time && qp->stopped.time < now) || standing(qp->notes.suspect))
+	if (!cq || cq_notes(cq)->overrun || qp->failed_at || !queue_is_known(qp, &qp->send) ||
+	    (qp->stopped.time && qp->stopped.time < now) || standing(qp_notes(qp)->suspect))
 		return;
 
 	struct request *awaited = oldest_signaled(&qp->send);
@@ -140,8 +141,8 @@ void check_stalled_sends(struct rules *rules, struct qp *qp, bool last)
 
 	if (!last && now < since + KNOWN_CAUSE_AFTER)
 		return;
-	if (last || qp->notes.examined != since || waited) {
-		qp->notes.examined = since;
+	if (last || qp_notes(qp)->examined != since || waited) {
+		qp_notes(qp)->examined = since;
 		if (explain_stall(rules, qp, awaited, waited_until))
 			return;
 	}
@@ -187,8 +188,8 @@ static bool report_unacked(struct rules *rules, const struct process *process,
 	if (!object || (!completions && !others))
 		return false;
 
-	int64_t count =
-		completions + others - (int64_t)(object->acknowledged - call->notes.acknowledged);
+	int64_t count = completions + others -
+			(int64_t)(object->acknowledged - call_notes(call)->acknowledged);
 
 	if (!count)
 		return false;
@@ -202,18 +203,19 @@ static bool report_unacked(struct rules *rules, const struct process *process,
 							"asynchronous event";
 
 	if (count > 0)
-		say(finding, "%s is blocked on %s of %s that nobody has acknowledged",
-		    event_info(entry->event)->name, counted(count, kind), the_object(object));
+		set_message(finding, "%s is blocked on %s of %s that nobody has acknowledged",
+			    event_info(entry->event)->name, counted(count, kind),
+			    the_object(object));
 	else
-		say(finding, "%s is blocked, as %s too many %s acknowledged for %s",
-		    event_info(entry->event)->name, counted(-count, kind),
-		    count == -1 ? "was" : "were", the_object(object));
+		set_message(finding, "%s is blocked, as %s too many %s acknowledged for %s",
+			    event_info(entry->event)->name, counted(-count, kind),
+			    count == -1 ? "was" : "were", the_object(object));
 	if (object->last_event.time)
-		detail(finding, "event", "the last was taken %s",
-		       the_deed(object, object->last_event, process));
-	conclude(finding, "no return after %s", the_duration(waited));
-	advise(finding, "call %s() once for every event taken, before destroying %s", ack,
-	       the_object(object));
+		add_detail(finding, "event", "the last was taken %s",
+			   the_caller(object, object->last_event, process));
+	set_result(finding, "no return after %s", the_duration(waited));
+	set_fix(finding, "call %s() once for every event taken, before destroying %s", ack,
+		the_object(object));
 	show_now(rules, finding);
 	return true;
 }
@@ -239,21 +241,22 @@ static void check_call_in_progress(struct rules *rules, struct process *process,
 	const struct record *entry = &call->entry.record;
 	uint64_t waited = time_between(entry->time, rules->model->now);
 
-	if (call->notes.told || call->notes.inner || waited < (last ? STALL : UNACKED_AFTER))
+	if (call_notes(call)->told || call_notes(call)->inner ||
+	    waited < (last ? STALL : UNACKED_AFTER))
 		return;
-	call->notes.told = report_unacked(rules, process, call, waited);
-	if (call->notes.told || event_info(entry->event)->classes & CLASS_WAITS ||
+	call_notes(call)->told = report_unacked(rules, process, call, waited);
+	if (call_notes(call)->told || event_info(entry->event)->classes & CLASS_WAITS ||
 	    process->calls_lost || waited < patience_for(entry, last))
 		return;
-	call->notes.told = true;
+	call_notes(call)->told = true;
 
 	struct finding *finding = about_open_call(rules, RULE_STALLED, process, entry);
 
-	say(finding, "%s has not returned after %s", event_info(entry->event)->name,
-	    the_duration(waited));
-	detail(finding, "call", "%s", the_call(entry));
-	advise(finding, "see dmesg, and /proc/%u/task/%u/stack for where it waits", process->pid,
-	       entry->tid);
+	set_message(finding, "%s has not returned after %s", event_info(entry->event)->name,
+		    the_duration(waited));
+	add_detail(finding, "call", "%s", the_call(entry));
+	set_fix(finding, "see dmesg, and /proc/%u/task/%u/stack for where it waits", process->pid,
+		entry->tid);
 	show_now(rules, finding);
 }
 

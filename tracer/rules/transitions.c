@@ -119,26 +119,28 @@ static struct finding *bad_transition(struct rules *rules, const struct step *st
 	int from = transition->from;
 
 	if (record_has(step->record, IBV_QP_STATE))
-		say(finding, "a QP cannot go from %s to %s", the_state(from),
-		    the_state(transition->to));
+		set_message(finding, "a QP cannot go from %s to %s", the_state(from),
+			    the_state(transition->to));
 	else
-		say(finding,
-		    "the mask lacks IBV_QP_STATE, and a QP in %s cannot be modified without it",
-		    the_state(from));
+		set_message(
+			finding,
+			"the mask lacks IBV_QP_STATE, and a QP in %s cannot be modified without it",
+			the_state(from));
 	if (from == qp->state)
-		detail(finding, "state", "%s, %s %s", the_state(from),
-		       qp->state_set.time == qp->object.made.time ? "as it was made" : "set",
-		       the_deed(&qp->object, qp->state_set, step->process));
+		add_detail(finding, "state", "%s, %s %s", the_state(from),
+			   qp->state_set.time == qp->object.created.time ? "as it was created" :
+									   "set",
+			   the_caller(&qp->object, qp->state_set, step->process));
 	else if (from == IBV_QPS_ERR && qp->failed_at)
-		detail(finding, "state", "ERR, where the QP went by itself when it failed");
+		add_detail(finding, "state", "ERR, where the QP went by itself when it failed");
 	if (from < IBV_QPS_RTS && transition->to > from + 1 && transition->to <= IBV_QPS_RTS)
-		advise(finding, "go one state at a time, RESET, INIT, RTR, RTS: next is %s",
-		       the_state(from + 1));
+		set_fix(finding, "go one state at a time, RESET, INIT, RTR, RTS: next is %s",
+			the_state(from + 1));
 	else if (!record_has(step->record, IBV_QP_STATE))
-		advise(finding, "add IBV_QP_STATE to the mask, and set qp_state");
+		set_fix(finding, "add IBV_QP_STATE to the mask, and set qp_state");
 	else
-		advise(finding,
-		       "to set a QP up again, move it to RESET and then to INIT, RTR and RTS");
+		set_fix(finding,
+			"to set a QP up again, move it to RESET and then to INIT, RTR and RTS");
 	return finding;
 }
 
@@ -157,22 +159,23 @@ static struct finding *bad_mask(struct rules *rules, const struct step *step,
 				  the_state(transition->from), the_state(transition->to));
 
 	if (missing)
-		say(finding, "%s needs %s", what, the_bits(missing));
+		set_message(finding, "%s needs %s", what, the_bits(missing));
 	else
-		say(finding, "%s does not take %s", what, the_bits(extra));
-	detail(finding, "given", "%s",
-	       the_bits(((const ibv_modify_qp_event *)step->record)->attr_mask));
-	detail(finding, "required", "%s", the_bits(transition->required | IBV_QP_STATE));
+		set_message(finding, "%s does not take %s", what, the_bits(extra));
+	add_detail(finding, "given", "%s",
+		   the_bits(((const ibv_modify_qp_event *)step->record)->attr_mask));
+	add_detail(finding, "required", "%s", the_bits(transition->required | IBV_QP_STATE));
 	if (extra)
-		detail(finding, "optional", "%s", the_bits(transition->optional & ~IBV_QP_STATE));
+		add_detail(finding, "optional", "%s",
+			   the_bits(transition->optional & ~IBV_QP_STATE));
 	if (missing && extra)
-		advise(finding, "add %s to the mask and set its fields; take out %s",
-		       the_bits(missing), the_bits(extra));
+		set_fix(finding, "add %s to the mask and set its fields; take out %s",
+			the_bits(missing), the_bits(extra));
 	else if (missing)
-		advise(finding, "add %s to the mask, and set the matching field",
-		       the_bits(missing));
+		set_fix(finding, "add %s to the mask, and set the matching field",
+			the_bits(missing));
 	else
-		advise(finding, "take %s out of the mask", the_bits(extra));
+		set_fix(finding, "take %s out of the mask", the_bits(extra));
 	return finding;
 }
 

@@ -85,10 +85,11 @@ static bool receive_is_due(struct qp *qp, const struct cq *cq, struct due *due)
 	if (!due->request)
 		return false;
 	if (qp->type == IBV_QPT_UD) {
-		due->since = qp->notes.datagram_at;
+		due->since = qp_notes(qp)->datagram_at;
 		return due->since > cq->last_completion;
 	}
-	if (!peer || !messages_are_counted(peer) || peer->notes.suspect || peer->notes.cause)
+	if (!peer || !messages_are_counted(peer) || qp_notes(peer)->suspect ||
+	    qp_notes(peer)->cause)
 		return false;
 	due->since = due->request->posted.time;
 	if (peer->messages_done > qp->receives_done)
@@ -129,22 +130,24 @@ static void report_wakeup(struct rules *rules, const struct wait *wait, struct c
 	const char *waiter =
 		wait->entry ? "ibv_get_cq_event" : "the program's own poll of the channel";
 
-	cq->notes.wakeup_told = wait->since;
+	cq_notes(cq)->wakeup_told = wait->since;
 	if (cq_is_armed(cq))
-		say(finding,
-		    "%s waits for an event, but %s was not polled after it was armed, and an earlier completion raises none",
-		    waiter, name);
+		set_message(
+			finding,
+			"%s waits for an event, but %s was not polled after it was armed, and an earlier completion raises none",
+			waiter, name);
 	else
-		say(finding, "%s waits for an event, but %s %s", waiter, name,
-		    cq->armed.time ? "was not armed again after its last event" :
-				     "was never armed");
+		set_message(finding, "%s waits for an event, but %s %s", waiter, name,
+			    cq->armed.time ? "was not armed again after its last event" :
+					     "was never armed");
 	if (due)
-		detail(finding, "due", "%s, %s of %s, posted %s", the_opcode(due->request),
-		       the_wr_id(due->request->wr_id), the_qp(due->qp),
-		       the_deed(&due->qp->object, due->request->posted, process));
+		add_detail(finding, "due", "%s, %s of %s, posted %s", the_opcode(due->request),
+			   the_wr_id(due->request->wr_id), the_qp(due->qp),
+			   the_caller(&due->qp->object, due->request->posted, process));
 	if (cq->armed.time)
-		detail(finding, "armed", "last %s", the_deed(&cq->object, cq->armed, process));
-	conclude(finding, "no event after %s", the_duration(wait->until - wait->since));
+		add_detail(finding, "armed", "last %s",
+			   the_caller(&cq->object, cq->armed, process));
+	set_result(finding, "no event after %s", the_duration(wait->until - wait->since));
 	show_now(rules, finding);
 }
 
@@ -175,7 +178,7 @@ static void check_wait(struct rules *rules, const struct wait *wait, uint64_t le
 		return;
 	list_for_each(struct cq, cq, &channel->cqs, on_channel) {
 		/* The arming may be among what is lost. */
-		if (cq->notes.wakeup_told == wait->since || !cq_is_exact(cq) ||
+		if (cq_notes(cq)->wakeup_told == wait->since || !cq_is_exact(cq) ||
 		    (wait->process->history_lost && !cq->armed.time))
 			return;
 		any_armed |= cq_is_armed(cq) || cq->armed_twice;
@@ -213,19 +216,21 @@ struct finding *cq_overrun(struct rules *rules, struct cq *cq)
 	struct finding *finding = about_object(rules, RULE_CQ_OVERRUN, &cq->object);
 	uint64_t most = 0;
 
-	cq->notes.overrun = finding;
+	cq_notes(cq)->overrun = finding;
 	list_for_each(struct qp, qp, &cq->senders, sender)
 		most += qp->send.depth;
 	list_for_each(struct qp, qp, &cq->receivers, receiver)
 		most += qp_receive_queue(qp) ? qp_receive_queue(qp)->depth : 0;
-	say(finding, "more requests finished than %s holds, which is %u, and completions were lost",
-	    the_object(&cq->object), cq->size);
+	set_message(finding,
+		    "more requests finished than %s holds, which is %u, and completions were lost",
+		    the_object(&cq->object), cq->size);
 	if (most > cq->size) {
-		detail(finding, "queues", "those that use it can hold %" PRIu64 " requests", most);
-		advise(finding,
-		       "make the CQ with %" PRIu64
-		       " entries, or poll it before more than %u can finish",
-		       most, cq->size);
+		add_detail(finding, "queues", "those that use it can hold %" PRIu64 " requests",
+			   most);
+		set_fix(finding,
+			"create the CQ with %" PRIu64
+			" entries, or poll it before more than %u can finish",
+			most, cq->size);
 	}
 	return finding;
 }
@@ -240,8 +245,8 @@ struct finding *check_overrun_by_sends(struct rules *rules, struct cq *cq,
 
 	struct finding *finding = cq_overrun(rules, cq);
 
-	conclude(finding, "it was found full, and the completion of %s never came",
-		 the_wr_id(stalled->wr_id));
+	set_result(finding, "it was found full, and the completion of %s never came",
+		   the_wr_id(stalled->wr_id));
 	show_now(rules, finding);
 	return finding;
 }
@@ -253,10 +258,10 @@ void check_overrun_by_receives(struct rules *rules, struct cq *cq, bool last)
 	uint64_t waiting = 0;
 
 	/* Many QPs can share it, and each would count them all. */
-	if (cq->notes.overrun || !cq->size || cq->may_overrun ||
-	    now < cq->notes.swept_at + STALL / 2)
+	if (cq_notes(cq)->overrun || !cq->size || cq->may_overrun ||
+	    now < cq_notes(cq)->swept_at + STALL / 2)
 		return;
-	cq->notes.swept_at = now;
+	cq_notes(cq)->swept_at = now;
 	list_for_each(struct qp, qp, &cq->receivers, receiver) {
 		const struct qp *peer = qp->peer;
 
@@ -281,8 +286,8 @@ void check_overrun_by_receives(struct rules *rules, struct cq *cq, bool last)
 
 	struct finding *finding = cq_overrun(rules, cq);
 
-	conclude(finding, "%s delivered, by the sender's completions, and %s",
-		 waiting == 1 ? "1 message was" : phrase("%" PRIu64 " messages were", waiting),
-		 overfull ? "not polled" : "never showed up here");
+	set_result(finding, "%s delivered, by the sender's completions, and %s",
+		   waiting == 1 ? "1 message was" : phrase("%" PRIu64 " messages were", waiting),
+		   overfull ? "not polled" : "never showed up here");
 	show_now(rules, finding);
 }

@@ -79,7 +79,7 @@ static struct work random_send(const struct end *end)
 static void post_send(struct side *side)
 {
 	struct work send = random_send(side->end);
-	bool takes = opcode_takes_receive(send.opcode);
+	bool takes = wr_is(send.opcode, WR_TAKES_RECEIVE);
 
 	if (room(side, true) < 2 + !send.flags || (takes && !side->peer->receives.count))
 		return;

@@ -9,32 +9,32 @@
 /* Each source is read this far ahead, and then twice as far until all clocks are tied. */
 #define FIRST_STRETCH 20000
 
-struct scout {
+struct preview {
 	struct source *source;
 	struct evidence *evidence;
-	struct marker marker;
+	struct point_finder finder;
 	size_t clock;
 };
 
 struct survey {
-	struct scout *scouts;
+	struct preview *previews;
 	size_t count;
 	struct evidence evidence;
 	const struct source **clocks; /* the first source on each */
 	uint64_t records;
 };
 
-static void take_mark(void *context, const struct mark *mark)
+static void take_point(void *context, const struct sync_point *point)
 {
-	const struct scout *scout = context;
+	const struct preview *preview = context;
 
-	evidence_add(scout->evidence, scout->clock, mark);
+	evidence_add(preview->evidence, preview->clock, point);
 }
 
 /* Recorders on one host share its monotonic clock, whatever each took the time of day to be. */
-static void assign_clock(struct survey *survey, struct scout *scout)
+static void assign_clock(struct survey *survey, struct preview *preview)
 {
-	struct source *source = scout->source;
+	struct source *source = preview->source;
 	size_t clock = 0;
 
 	while (clock < survey->evidence.clocks &&
@@ -43,7 +43,7 @@ static void assign_clock(struct survey *survey, struct scout *scout)
 		clock++;
 	if (clock == survey->evidence.clocks)
 		survey->clocks[survey->evidence.clocks++] = source;
-	scout->clock = clock;
+	preview->clock = clock;
 	if (source->epoch_offset && survey->clocks[clock]->epoch_offset)
 		source->shift =
 			(uint64_t)survey->clocks[clock]->epoch_offset - source->epoch_offset;
@@ -54,13 +54,13 @@ static bool read_ahead(struct survey *survey, uint64_t stretch)
 {
 	bool more = false;
 
-	for (struct scout *scout = survey->scouts; scout < survey->scouts + survey->count;
-	     scout++) {
-		struct source *source = scout->source;
+	for (struct preview *preview = survey->previews; preview < survey->previews + survey->count;
+	     preview++) {
+		struct source *source = preview->source;
 
 		for (uint64_t i = 0; i < stretch && source->head; i++) {
 			source->head->time += source->shift;
-			marker_read(&scout->marker, source->head);
+			find_points(&preview->finder, source->head);
 			source->head = source->next(source);
 			if (++survey->records % 4096 == 0)
 				progress_show("comparing clocks", survey->records, 0, "records");
@@ -114,15 +114,15 @@ static void compare(struct survey *survey)
 	struct correction *corrections = allocate(clocks * sizeof(*corrections));
 
 	for (size_t i = 0; i < survey->count; i++)
-		survey->scouts[i].source->quiet = true;
+		survey->previews[i].source->quiet = true;
 	find_corrections(survey, corrections);
-	for (struct scout *scout = survey->scouts; scout < survey->scouts + survey->count;
-	     scout++) {
-		marker_free(&scout->marker);
-		scout->source->shift += corrections[scout->clock].shift;
-		scout->source->quiet = false;
-		scout->source->rewind(scout->source);
-		scout->source->head = scout->source->next(scout->source);
+	for (struct preview *preview = survey->previews; preview < survey->previews + survey->count;
+	     preview++) {
+		point_finder_free(&preview->finder);
+		preview->source->shift += corrections[preview->clock].shift;
+		preview->source->quiet = false;
+		preview->source->rewind(preview->source);
+		preview->source->head = preview->source->next(preview->source);
 	}
 	for (size_t clock = 1; clock < clocks; clock++)
 		tell(survey, clock, &corrections[clock]);
@@ -133,22 +133,23 @@ static void compare(struct survey *survey)
 void join_align_clocks(const struct source_list *sources)
 {
 	struct survey survey = {
-		.scouts = allocate(sources->count * sizeof(*survey.scouts)),
+		.previews = allocate(sources->count * sizeof(*survey.previews)),
 		.clocks = allocate(sources->count * sizeof(*survey.clocks)),
 	};
 
 	for (size_t i = 0; i < sources->count; i++) {
-		struct scout *scout = &survey.scouts[survey.count];
+		struct preview *preview = &survey.previews[survey.count];
 
 		if (!sources->items[i]->head || !sources->items[i]->rewind)
 			continue;
-		*scout =
-			(struct scout){ sources->items[i], &survey.evidence, { take_mark, scout } };
-		assign_clock(&survey, scout);
+		*preview = (struct preview){ sources->items[i],
+					     &survey.evidence,
+					     { take_point, preview } };
+		assign_clock(&survey, preview);
 		survey.count++;
 	}
 	if (survey.evidence.clocks > 1)
 		compare(&survey);
-	free(survey.scouts);
+	free(survey.previews);
 	free(survey.clocks);
 }

@@ -20,35 +20,35 @@ struct side {
 
 /* The cause and the effect that have one key. */
 struct meeting {
-	enum mark_kind kind;
+	enum point_kind kind;
 	bool ambiguous; /* several hosts claim one side */
 	struct side sides[2];
 };
 
-void evidence_add(struct evidence *evidence, size_t clock, const struct mark *mark)
+void evidence_add(struct evidence *evidence, size_t clock, const struct sync_point *point)
 {
-	if (mark->role == MARK_END ||
-	    (mark->kind == MARK_COUNTED && (!mark->ordinal || mark->ordinal > MOST_ORDINALS)))
+	if (point->role == POINT_END ||
+	    (point->kind == POINT_COUNTED && (!point->ordinal || point->ordinal > MOST_ORDINALS)))
 		return;
 
-	uint64_t key = hash_mix(mark->key, mark->ordinal);
+	uint64_t key = hash_mix(point->key, point->ordinal);
 	struct meeting *meeting = map_get(&evidence->meetings, key);
 
 	if (!meeting && evidence->meetings.count >= MOST_MEETINGS)
 		return;
 	if (!meeting) {
 		meeting = allocate(sizeof(*meeting));
-		meeting->kind = mark->kind;
+		meeting->kind = point->kind;
 		map_put(&evidence->meetings, key, meeting);
 	}
 
-	struct side *side = &meeting->sides[mark->role];
-	bool last = mark->kind == MARK_LAST_LIKELY;
+	struct side *side = &meeting->sides[point->role];
+	bool last = point->kind == POINT_LAST_LIKELY;
 
 	if (side->seen && side->clock != clock)
-		meeting->ambiguous |= mark->role == MARK_CAUSE;
-	else if (!side->seen || (last ? mark->time > side->time : mark->time < side->time))
-		*side = (struct side){ true, clock, mark->time, mark->began, mark->reach };
+		meeting->ambiguous |= point->role == POINT_CAUSE;
+	else if (!side->seen || (last ? point->time > side->time : point->time < side->time))
+		*side = (struct side){ true, clock, point->time, point->began, point->reach };
 }
 
 void evidence_free(struct evidence *evidence)
@@ -81,14 +81,14 @@ static int64_t clamp(int64_t value)
 
 static void note_meeting(int64_t *matrix, size_t clocks, const struct meeting *meeting)
 {
-	struct side cause = meeting->sides[MARK_CAUSE];
-	struct side effect = meeting->sides[MARK_EFFECT];
+	struct side cause = meeting->sides[POINT_CAUSE];
+	struct side effect = meeting->sides[POINT_EFFECT];
 
 	if (!cause.seen || !effect.seen || meeting->ambiguous || cause.clock == effect.clock)
 		return;
-	if (meeting->kind == MARK_REFUSAL && !suits(&effect.reach, &cause.reach)) {
-		cause = meeting->sides[MARK_EFFECT];
-		effect = meeting->sides[MARK_CAUSE];
+	if (meeting->kind == POINT_REFUSAL && !suits(&effect.reach, &cause.reach)) {
+		cause = meeting->sides[POINT_EFFECT];
+		effect = meeting->sides[POINT_CAUSE];
 		effect.time = effect.began;
 	}
 
@@ -142,10 +142,10 @@ int64_t *evidence_bounds(const struct evidence *evidence)
 {
 	int64_t *bounds = make_matrix(evidence->clocks);
 
-	apply(bounds, evidence, 1 << MARK_COUNTED | 1 << MARK_FIRST, true);
-	apply(bounds, evidence, 1 << MARK_FIRST_LIKELY, false);
-	apply(bounds, evidence, 1 << MARK_LAST_LIKELY, false);
-	apply(bounds, evidence, 1 << MARK_REFUSAL, false);
+	apply(bounds, evidence, 1 << POINT_COUNTED | 1 << POINT_FIRST, true);
+	apply(bounds, evidence, 1 << POINT_FIRST_LIKELY, false);
+	apply(bounds, evidence, 1 << POINT_LAST_LIKELY, false);
+	apply(bounds, evidence, 1 << POINT_REFUSAL, false);
 	return bounds;
 }
 

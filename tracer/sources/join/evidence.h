@@ -1,7 +1,7 @@
-/* What the marks of several clocks say about how far apart they are. */
+/* What the points of several clocks say about how far apart they are. */
 #pragma once
 
-#include "marks.h"
+#include "points.h"
 
 #define NO_BOUND INT64_MAX
 
@@ -10,7 +10,7 @@ struct evidence {
 	struct map meetings; /* by key */
 };
 
-void evidence_add(struct evidence *evidence, size_t clock, const struct mark *mark);
+void evidence_add(struct evidence *evidence, size_t clock, const struct sync_point *point);
 void evidence_free(struct evidence *evidence);
 
 /*

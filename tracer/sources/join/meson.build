@@ -1,1 +1,1 @@
-tracer_sources += files('clocks.c', 'evidence.c', 'join.c', 'marks.c', 'start.c', 'traffic.c')
+tracer_sources += files('clocks.c', 'evidence.c', 'join.c', 'points.c', 'start.c')

@@ -27,8 +27,12 @@ void apply_post(struct step *step)
 	step->queue = queue_of(step, step->info->like, ((const receive_event *)record)->qp);
 	if (!step->queue)
 		return;
+	step->queue->removed = is_send && step->model->follows_sends ? &step->model->removed : NULL;
 	step->request = queue_post(step->queue, step->qp, record, is_send, record_tail(record),
 				   record->tail / sizeof(struct sge));
+	if (step->queue->removed)
+		assign_psns(step->qp, step->request);
+	step->queue->removed = NULL;
 	if (is_send && record->present & (HAS_BIND | HAS_INVALIDATE))
 		apply_window_request(step);
 }
@@ -42,12 +46,12 @@ void apply_refusal(struct step *step)
 	step->queue = queue_of(step, call ? call->like : 0, event->qp ?: event->srq ?: event->wq);
 	if (!step->queue)
 		return;
+	step->queue->removed = &step->model->removed;
 	for (uint32_t i = 0; i < event->count; i++) {
 		const struct request *last =
 			step->queue->count ? queue_at(step->queue, step->queue->count - 1) : NULL;
 
-		/* Past a hole, those at the end of the queue may be earlier ones that were taken.
-		 */
+		/* After a loss, the last in the queue may be earlier ones that were accepted. */
 		if (!last ||
 		    (step->process->history_lost &&
 		     (last->accepted || last->posted.place.caller != step->record->caller)))
@@ -56,12 +60,14 @@ void apply_refusal(struct step *step)
 		if (!queue_take_back(step->queue, step->record->tid, taken))
 			break;
 		step->refused++;
-		step->refusal_finding = taken->finding ?: step->refusal_finding;
+		if (step->qp && taken->is_send)
+			step->qp->psns_used = taken->first_psn - step->qp->attributes.sq_psn;
 		step->refused_bytes += taken->length;
 		step->request = taken->wr_id == event->wr_id ? taken : NULL;
-		if (step->qp && (!taken->is_send || opcode_takes_receive(taken->opcode)))
+		if (step->qp && (!taken->is_send || request_is(taken, WR_TAKES_RECEIVE)))
 			*(taken->is_send ? &step->qp->messages : &step->qp->receives) -= 1;
 	}
+	step->queue->removed = NULL;
 }
 
 static void count_empty_polls(struct cq *cq, uint64_t total, uint64_t now)
@@ -90,13 +96,12 @@ static struct request *match_in_qp(struct step *step, struct qp *qp)
 	if (event->queue != QUEUE_UNKNOWN && !event->status)
 		return match_in(step, qp, event->queue);
 
-	/* A failure has no opcode. A send that is known to be faulty settles which queue it is
-	 * from. */
+	/* A failure has no opcode, so where wr_ids repeat its queue is only the preload's guess. */
 	bool may_send = qp->send_cq == event->cq || !qp->send_cq;
 	bool may_receive = qp->recv_cq == event->cq || !may_send;
 	struct request *send = may_send ? match_in(step, qp, QUEUE_SEND) : NULL;
 
-	if (send && (send->finding || event->queue != QUEUE_RECV))
+	if (send && event->queue != QUEUE_RECV)
 		return send;
 	return (may_receive ? match_in(step, qp, QUEUE_RECV) : NULL) ?: send;
 }
@@ -189,7 +194,7 @@ static void count_backlog(struct cq *cq, const struct qp *qp, const struct reque
 
 static bool takes_leftover(struct qp *qp, const completion_event *event)
 {
-	if (event->status != IBV_WC_WR_FLUSH_ERR || qp->failed_at || qp->notes.suspect)
+	if (event->status != IBV_WC_WR_FLUSH_ERR || qp->failed_at)
 		return false;
 
 	bool is_send = qp->send_cq == event->cq && qp->unpolled_flushes[true];
@@ -200,24 +205,13 @@ static bool takes_leftover(struct qp *qp, const completion_event *event)
 	return true;
 }
 
-static void gather_rivals(struct model *model, const struct queue *queue,
-			  const struct request *failed)
-{
-	queue_for_each(request, queue) {
-		if (request == failed)
-			break;
-		if (request->wr_id == failed->wr_id)
-			request_copy(queue_push(&model->rivals), request);
-	}
-}
-
 static void take_request(struct step *step, struct request *request)
 {
 	const completion_event *event = (const void *)step->record;
 	struct qp *qp = step->qp;
+	bool wanted = request->is_send && (event->status || step->model->follows_sends);
 
-	if (event->status && event->status != IBV_WC_WR_FLUSH_ERR && request->is_send)
-		gather_rivals(step->model, step->queue, request);
+	step->queue->removed = wanted ? &step->model->removed : NULL;
 	step->request = &step->model->taken;
 	queue_take(step->queue, request, step->request);
 	if (!step->has_latency || event->status)
@@ -270,6 +264,7 @@ void apply_completion(struct step *step)
 	else if (step->queue && !request && !event->status)
 		step->queue->uncertain = true;
 	if (step->queue) {
+		step->queue->removed = NULL;
 		step->queue->last_completion = event->head.time;
 		step->queue->poller = event->head.tid;
 	}
