@@ -122,6 +122,10 @@ struct posting {
 	POSTING
 };
 
+struct send_extras {
+	SEND_EXTRAS
+};
+
 struct mad_header {
 	MAD_HEADER(ARG_IF)
 };
@@ -146,6 +150,8 @@ struct mad_header {
 
 /* The size of a send's record without the rare parts. */
 #define COMMON_SEND offsetof(ibv_post_send_event, compare_add)
+_Static_assert(COMMON_SEND + sizeof(struct send_extras) == sizeof(ibv_post_send_event),
+	       "a send ends with its extras");
 
 /* The three kinds of receive are laid out alike. */
 typedef ibv_post_recv_event receive_event;

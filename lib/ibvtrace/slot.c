@@ -4,8 +4,12 @@ static size_t fill_send(ibv_post_send_event *event, const struct watch *watch,
 			const struct slot *slot)
 {
 	const uint32_t held = HAS_RKEY | HAS_REMOTE_ADDR | HAS_DATAGRAM;
-	uint32_t parts = send_parts(slot->opcode, watch->qp_type) & held;
+	uint32_t parts = wr_parts(slot->opcode, watch->qp_type) & held;
 
+	if (parts & HAS_RKEY && !slot_is_direct(slot))
+		parts &= ~HAS_DATAGRAM;
+	if (parts & HAS_DATAGRAM && watch->qp_type == VENDOR_QPT_DCI)
+		parts |= LACKS_QKEY;
 	*event = (ibv_post_send_event){
 		.head = { .event = EVENT_ibv_post_send, .present = parts },
 		.qp = watch->serial,
@@ -17,10 +21,13 @@ static size_t fill_send(ibv_post_send_event *event, const struct watch *watch,
 		.send_flags = slot->send_flags,
 	};
 	if (parts & HAS_DATAGRAM) {
-		event->ah = slot->remote >> 32;
-		event->remote_qpn = (uint32_t)slot->remote;
-		event->remote_qkey = slot->rkey;
-	} else {
+		uint64_t destination = slot_is_direct(slot) ? slot->caller : slot->remote;
+
+		event->ah = destination >> 32;
+		event->remote_qpn = (uint32_t)destination;
+		event->remote_qkey = parts & HAS_RKEY ? 0 : slot->rkey;
+	}
+	if (parts & HAS_RKEY) {
 		event->remote_addr = slot->remote;
 		event->rkey = slot->rkey;
 	}
@@ -48,17 +55,18 @@ void slot_record(union record_buffer *out, const struct watch *watch, enum queue
 		 const struct slot *slot, uint32_t pid)
 {
 	bool send = side == QUEUE_SEND;
-	uint32_t poster = send ? watch->send.poster : watch->recv.poster;
+	const struct work_queue *queue = send ? &watch->send : &watch->recv;
 	size_t size =
 		send ? fill_send((void *)out, watch, slot) : fill_receive((void *)out, watch, slot);
 	struct record *record = &out->record;
 
 	record->pid = pid;
-	record->tid = poster == MANY_THREADS ? 0 : poster;
+	record->tid = queue->poster == MANY_THREADS ? 0 : queue->poster;
 	record->time = slot->time;
-	record->caller = slot->caller;
-	record->caller_up = slot->caller_up;
-	record->present |= HAS_NUMBER | (slot->length == UINT32_MAX ? 0 : HAS_LENGTH);
+	record->caller = slot_is_direct(slot) ? 0 : slot->caller;
+	record->caller_up = slot_is_direct(slot) ? 0 : slot->caller_up;
+	record->present |= HAS_NUMBER | (slot_is_direct(slot) ? IS_DIRECT : 0) |
+			   (slot->length == UINT32_MAX ? 0 : HAS_LENGTH);
 	if (slot->num_sge == 1 && slot->length != UINT32_MAX) {
 		struct sge sge = { slot->addr, slot->length, slot->lkey };
 

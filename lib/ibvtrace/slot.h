@@ -1,34 +1,32 @@
-/* Work requests: what each opcode carries, and the record that a queue's slot stands for. */
+/* The record that a queue's slot stands for. */
 #pragma once
 
 #include "segment.h"
+#include "semantics.h"
 
-#define WR_FLUSH 14 /* newer than rdma-core 44 */
+/* The `caller_up` of a request from a direct queue. Two return addresses are never this close. */
+#define SLOT_DIRECT 1
 
-/* The `present` bits of a send request. */
-static inline uint32_t send_parts(unsigned int opcode, unsigned int qp_type)
+static inline bool slot_is_direct(const struct slot *slot)
 {
-	static const uint16_t parts[] = {
-		[IBV_WR_RDMA_WRITE] = HAS_RKEY | HAS_REMOTE_ADDR,
-		[IBV_WR_RDMA_WRITE_WITH_IMM] = HAS_RKEY | HAS_REMOTE_ADDR | HAS_IMM,
-		[IBV_WR_SEND_WITH_IMM] = HAS_IMM,
-		[IBV_WR_RDMA_READ] = HAS_RKEY | HAS_REMOTE_ADDR,
-		[IBV_WR_ATOMIC_CMP_AND_SWP] =
-			HAS_RKEY | HAS_REMOTE_ADDR | HAS_COMPARE_ADD | HAS_SWAP,
-		[IBV_WR_ATOMIC_FETCH_AND_ADD] = HAS_RKEY | HAS_REMOTE_ADDR | HAS_COMPARE_ADD,
-		[IBV_WR_LOCAL_INV] = HAS_INVALIDATE,
-		[IBV_WR_BIND_MW] = HAS_RKEY | HAS_BIND,
-		[IBV_WR_SEND_WITH_INV] = HAS_INVALIDATE,
-		[IBV_WR_TSO] = HAS_TSO,
-		[WR_FLUSH] = HAS_RKEY | HAS_REMOTE_ADDR,
-		[IBV_WR_ATOMIC_WRITE] = HAS_RKEY | HAS_REMOTE_ADDR,
-	};
-	uint32_t found = opcode < sizeof(parts) / sizeof(*parts) ? parts[opcode] : 0;
+	return slot->caller_up == SLOT_DIRECT;
+}
 
-	/* The address of a datagram takes the place of the remote memory. */
-	if (qp_type == IBV_QPT_UD && !(found & HAS_RKEY))
-		return found | HAS_DATAGRAM;
-	return qp_type == IBV_QPT_XRC_SEND ? found | HAS_XRC : found;
+/*
+ * A slot has room for remote memory or for a destination. A request from a direct queue has no call
+ * site, so that place holds its destination, and it keeps both.
+ */
+static inline void slot_set_destination(struct slot *slot, uint32_t parts,
+					const struct send_extras *extras)
+{
+	uint64_t destination = (uint64_t)extras->ah << 32 | extras->remote_qpn;
+
+	if (parts & IS_DIRECT)
+		slot->caller = destination;
+	else if (!(parts & HAS_RKEY))
+		slot->remote = destination;
+	if (!(parts & HAS_RKEY))
+		slot->rkey = extras->remote_qkey;
 }
 
 /*

@@ -107,6 +107,7 @@ enum present {
 	HAS_SLID = 1 << 17,
 	HAS_LATENCY = 1 << 18,
 	HAS_LENGTH = 1 << 19,
+	LACKS_QKEY = 1 << 21, /* its destination is a DC target */
 
 	/* Asynchronous events. */
 	HAS_QP = 1 << 0,

@@ -108,6 +108,6 @@ def test_each_traced_call_has_a_predicted_line():
                        for path in (SOURCE / "tests/tracer/programs").glob("predict_*.c"))
     predicted = set(re.findall(r'(?:predict\(\s*" *|TRANSFER\()(\w+)', programs))
     newer = re.findall(r"(?:NEWER_HOOK\([^,]+, |COUNTER_CHANGE\()_*(\w+)", "".join(
-        path.read_text() for path in (SOURCE / "lib/ibvtrace/preload/hooks").glob("*.c")))
+        path.read_text() for path in (SOURCE / "lib/ibvtrace/preload").rglob("*.c")))
     calls = {name for name in EVENTS if re.match(r"ibv_|rdma_|umad_|r[a-z]+$", name)}
     assert calls - predicted - set(newer) == set()

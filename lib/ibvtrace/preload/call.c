@@ -139,7 +139,7 @@ static void keep_outcome(struct call *call)
 	keep(&subject->kept, KEPT_PER_OBJECT + (call->effect == EFFECT_DESTROYS), record,
 	     call->tail);
 	if (call->effect == EFFECT_DESTROYS)
-		object_bury(subject);
+		object_destroy(subject);
 }
 
 void call_return(struct call *call)
@@ -198,7 +198,7 @@ uint32_t call_made(struct call *call, enum kind kind, void *pointer,
 		   const struct queue_shape *shape)
 {
 	call->subject = track(kind, pointer, shape);
-	call->effect = EFFECT_MAKES;
+	call->effect = EFFECT_CREATES;
 	return serial_of(call->subject);
 }
 

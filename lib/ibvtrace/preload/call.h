@@ -13,7 +13,7 @@
 enum call_effect {
 	EFFECT_NONE,
 	EFFECT_CHANGES,
-	EFFECT_MAKES,
+	EFFECT_CREATES,
 	EFFECT_DESTROYS,
 };
 
@@ -33,14 +33,14 @@ struct call {
 	int error;
 };
 
-/* Declares `event` and `call`. */
+/* Declares two variables in the hook: `event`, which is its record, and `call`. */
 #define TRACE(name)                                                                 \
 	name##_event event = { .head.record.event = EVENT_##name };                 \
 	struct call call = { &event.head, sizeof(event), .classes = CLASSES_##name, \
 			     .like = LIKE_##name, .returns = RESULT_##name };       \
 	call_begin(&call, __builtin_return_address(0), __builtin_frame_address(0))
 
-/* The function that a HOOK() stands in for. */
+/* The function that a HOOK() stands in for. It uses the `call` that TRACE() has declared. */
 #define real(name)                                                                      \
 	((typeof(&hook_##name))symbol_real(&symbol_##name, __builtin_return_address(0), \
 					   call.returns == RETURNS_POINTER))

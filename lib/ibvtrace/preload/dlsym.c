@@ -63,25 +63,11 @@ static void *dlvsym_past_us(void *handle, const char *name, const char *version)
 	return lookup_past_us(name, version);
 }
 
-EARLY static bool starts_with(const char *text, const char *prefix)
-{
-	while (*prefix && *text == *prefix) {
-		text++;
-		prefix++;
-	}
-	return !*prefix;
-}
-
-/* Decided without the C library for the names that a sanitizer looks up while it starts. */
 EARLY static struct symbol *hooked(void *handle, const char *name)
 {
-	static const char prefixes[][8] = { "ibv_", "_ibv_", "rdma_",  "umad_",
-					    "mlx",  "__mlx", "efadv_", "hnsdv_" };
-	bool likely = handle != RTLD_NEXT && name[0] == 'r';
+	struct symbol *symbol = symbol_named(name);
 
-	for (size_t i = 0; i < sizeof(prefixes) / sizeof(*prefixes); i++)
-		likely |= starts_with(name, prefixes[i]);
-	return likely ? symbol_named(name) : NULL;
+	return symbol && (symbol->is_default || handle != RTLD_NEXT) ? symbol : NULL;
 }
 
 /* Whether a search of the caller's own scope would have found the function without us. */

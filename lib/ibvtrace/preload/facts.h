@@ -24,6 +24,3 @@ void publish_memory(uint64_t addr, uint64_t length);
 
 /* After finding no device, or failing to open the node /dev/infiniband/`node`. */
 void publish_subsystem(const char *node);
-
-/* What can be learnt from an object that we did not see being made. */
-void publish_adoption(struct object *object, void *pointer);

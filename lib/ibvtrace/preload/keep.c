@@ -65,6 +65,15 @@ void publish_fact(struct record *record, size_t size, const void *tail, size_t t
 		keep(list, MOST_FACTS, record, tail);
 }
 
+void publish_at(struct record *record, size_t size, enum event_id id, struct site site)
+{
+	record->event = id;
+	record->depth = self.depth;
+	record->caller = site.caller;
+	record->caller_up = site.up;
+	ring_publish(record, size, NULL, 0);
+}
+
 void keep_abandon(void)
 {
 	kept_for_good = (struct kept_list){ 0 };

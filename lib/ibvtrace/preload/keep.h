@@ -21,6 +21,9 @@ void keep_failure(const struct record *record, const void *tail);
 void publish_fact(struct record *record, size_t size, const void *tail, size_t tail_size,
 		  struct kept_list *list);
 
+/* Publishes a record that is not a call's, but has a call site. */
+void publish_at(struct record *record, size_t size, enum event_id id, struct site site);
+
 /* For records that last as long as the process. */
 extern struct kept_list kept_for_good;
 

@@ -14,7 +14,7 @@ struct tables {
 	const uint32_t *gnu_hash;
 };
 
-EARLY static bool same_text(const char *a, const char *b)
+EARLY bool same_text(const char *a, const char *b)
 {
 	while (*a && *a == *b) {
 		a++;

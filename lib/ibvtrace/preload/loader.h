@@ -7,10 +7,20 @@
 /* A sanitizer's runtime cannot serve its interceptors or checks while it is still starting. */
 #define EARLY __attribute__((no_sanitize("address", "undefined", "thread")))
 
+#ifdef __clang__
+#define no_sanitize_global no_sanitize("address")
+#else
+#define no_sanitize_global
+#endif
+
+/* A section that is walked as an array, so nothing may pad its members or align them further. */
+#define IN_SECTION(name) __attribute__((used, section(name), aligned(8), no_sanitize_global))
+
 typedef void *dlsym_function(void *handle, const char *name);
 typedef void *dlvsym_function(void *handle, const char *name, const char *version);
 
 /* These work before any constructor has run: sanitizers call dlsym() that early. */
+bool same_text(const char *a, const char *b);
 dlsym_function *real_dlsym(void);
 dlvsym_function *real_dlvsym(void);
 

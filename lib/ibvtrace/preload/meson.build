@@ -2,21 +2,28 @@
 ring_writer_sources = files('emit.c', 'keep.c', 'loader.c', 'recorder.c', 'ring.c', 'space.c',
   'tracer.c', 'facts/process.c', 'facts/read.c') + launcher_source
 
-preload = shared_module('ibvtrace',
-  ring_writer_sources, '../clock.c', '../convert.c', '../slot.c',
-  'call.c', 'dlsym.c', 'objects.c', 'patch.c', 'queue.c', 'symbols.c', 'track.c',
-  'trampoline.S',
-  'facts/adoption.c', 'facts/device.c', 'facts/memory.c', 'facts/subsystem.c',
+subdir('providers')
+
+hook_sources = files(
   'hooks/address.c', 'hooks/cm_connect.c', 'hooks/cm_events.c', 'hooks/cm_ids.c', 'hooks/cq.c',
   'hooks/device.c', 'hooks/domain.c', 'hooks/events.c', 'hooks/flow.c', 'hooks/memory.c',
-  'hooks/newer_cm.c', 'hooks/newer_verbs.c', 'hooks/poll.c', 'hooks/post.c', 'hooks/qp.c',
-  'hooks/rsocket.c', 'hooks/rsocket_io.c', 'hooks/srq.c', 'hooks/umad.c', 'hooks/vendor.c',
-  'hooks/window.c', 'hooks/work_request.c',
+  'hooks/newer_cm.c', 'hooks/newer_verbs.c', 'hooks/qp.c', 'hooks/rsocket.c', 'hooks/rsocket_io.c',
+  'hooks/srq.c', 'hooks/umad.c', 'hooks/window.c') + provider_sources
+
+version_script = custom_target('preload.map', input: hook_sources, output: 'preload.map',
+  command: [find_program('version-script'), '@INPUT@'], capture: true)
+
+preload = shared_module('ibvtrace',
+  ring_writer_sources, hook_sources, '../clock.c', '../convert.c', '../slot.c',
+  'adopt.c', 'call.c', 'dlsym.c', 'objects.c', 'patch.c', 'queue.c', 'symbols.c', 'track.c',
+  'trampoline.S',
+  'facts/device.c', 'facts/memory.c', 'facts/subsystem.c',
+  'publish/completion.c', 'publish/request.c',
   c_args: records_args,
   include_directories: lib_include,
   dependencies: rdma_headers,
   gnu_symbol_visibility: 'hidden',
-  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'preload.map',
-  link_depends: 'preload.map',
+  link_args: '-Wl,--version-script=' + version_script.full_path(),
+  link_depends: version_script,
   install: true,
   install_dir: get_option('libdir') / 'rdmascope')

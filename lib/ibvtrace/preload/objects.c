@@ -2,13 +2,14 @@
 
 #include <stdlib.h>
 
-#include "queue.h"
+#include "space.h"
 
 #define REMEMBERED 1024
 #define BATCH 64
 
 struct object *object_buckets[2][1 << BUCKET_BITS];
 struct object *numbered_buckets[1 << BUCKET_BITS];
+struct watch unwatched = { .send.untracked = 1, .recv.untracked = 1 };
 
 static struct {
 	uint32_t serials[KIND_COUNT];
@@ -16,9 +17,9 @@ static struct {
 	struct object *free;
 	struct object *unused;
 	unsigned int unused_count;
-	struct object *first_buried;
-	struct object *last_buried;
-	unsigned int buried;
+	struct object *first_destroyed;
+	struct object *last_destroyed;
+	unsigned int destroyed;
 } objects;
 
 struct object *object_find_surely(enum kind kind, const void *pointer)
@@ -92,6 +93,20 @@ static void unlink_address(struct object *object)
 		store_release(*link, object->next);
 }
 
+static void watch_free(struct object *object)
+{
+	struct watch *watch = object->watch;
+
+	if (watch == &unwatched)
+		return;
+	store_relaxed(object->watch, &unwatched);
+	if (watch->send.slots.offset)
+		space_free(BLOCK_SLOTS, space_at(watch->send.slots.offset));
+	if (watch->recv.slots.offset)
+		space_free(BLOCK_SLOTS, space_at(watch->recv.slots.offset));
+	space_free(BLOCK_WATCH, &watch->block);
+}
+
 static void release(struct object *object)
 {
 	unlink_address(object);
@@ -109,7 +124,7 @@ static void release(struct object *object)
 	objects.free = object;
 }
 
-static void bury_locked(struct object *object)
+static void destroy_locked(struct object *object)
 {
 	if (!object->alive_in)
 		return;
@@ -119,25 +134,25 @@ static void bury_locked(struct object *object)
 		watch_free(object);
 	object->watch = &unwatched;
 
-	if (objects.buried++)
-		objects.last_buried->later = object;
+	if (objects.destroyed++)
+		objects.last_destroyed->later = object;
 	else
-		objects.first_buried = object;
-	objects.last_buried = object;
-	if (objects.buried > REMEMBERED) {
-		struct object *oldest = objects.first_buried;
+		objects.first_destroyed = object;
+	objects.last_destroyed = object;
+	if (objects.destroyed > REMEMBERED) {
+		struct object *oldest = objects.first_destroyed;
 
-		objects.first_buried = oldest->later;
-		objects.buried--;
+		objects.first_destroyed = oldest->later;
+		objects.destroyed--;
 		release(oldest);
 	}
 }
 
-void object_bury(struct object *object)
+void object_destroy(struct object *object)
 {
 	struct shield shield = tracer_lock();
 
-	bury_locked(object);
+	destroy_locked(object);
 	tracer_unlock(shield);
 }
 
@@ -145,9 +160,8 @@ void object_bury(struct object *object)
 static void inherit(struct object *object, struct object *parents)
 {
 	object->serial = parents->serial;
-	object->blind |= parents->blind;
+	object->unmatched |= parents->unmatched;
 	object->send_ops = parents->send_ops;
-	object->inherited = true;
 	object->watch->serial = parents->serial;
 	if (parents->patched) {
 		free(object->patched);
@@ -158,13 +172,15 @@ static void inherit(struct object *object, struct object *parents)
 
 static void link_number(struct object *object)
 {
-	struct object *namesake = object_find_numbered(object->context, object->number);
+	enum kind kind = object->kind == KIND_WQ ? KIND_QP : object->kind;
+	struct object *previous = object_find_numbered(object->context, kind, object->number);
 	struct object **bucket = numbered_bucket(object->context, object->number);
 
+	object->numbered_as = kind;
 	store_relaxed(object->next_numbered, *bucket);
 	store_release(*bucket, object);
-	if (namesake)
-		unlink_number(namesake);
+	if (previous)
+		unlink_number(previous);
 }
 
 static void link_object(struct object *object)
@@ -174,16 +190,18 @@ static void link_object(struct object *object)
 	store_relaxed(object->alive_in, tracer.epoch);
 	store_relaxed(object->next, *bucket);
 	store_release(*bucket, object);
-	if (object->kind == KIND_QP || object->kind == KIND_WQ)
+	if (object->kind == KIND_QP || object->kind == KIND_WQ || object->by_firmware)
 		link_number(object);
 }
 
-void object_renumber(struct object *object, uint32_t number)
+void object_set_number(struct object *object, uint32_t number)
 {
 	struct shield shield = tracer_lock();
 
 	unlink_number(object);
-	object->number = object->watch->number = number;
+	object->number = number;
+	if (object->kind == KIND_QP)
+		object->watch->number = number;
 	link_number(object);
 	tracer_unlock(shield);
 }
@@ -205,7 +223,7 @@ struct object *object_insert(struct object *object)
 	link_object(object);
 	if (old) {
 		unlink_address(old);
-		bury_locked(old);
+		destroy_locked(old);
 	}
 	tracer_unlock(shield);
 	return object;

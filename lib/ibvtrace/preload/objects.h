@@ -22,12 +22,12 @@ struct object {
 	uint8_t qp_type;
 	uint16_t max_send_sge; /* how many SGEs may be read */
 	uint16_t max_recv_sge;
-	bool adopted;
-	bool blind; /* a CQ whose completions do not name their QP, or a QP on one */
+	uint8_t numbered_as; /* the kind under which `number` finds it */
+	bool connected;	     /* its requests name no peer, so they can take the fast path */
 	struct context_state *context; /* for queues: the provider's own functions */
 	struct watch *watch;	       /* never NULL, though perhaps not in the segment */
 	struct object *next_numbered;
-	uint32_t number; /* of a QP or WQ */
+	uint32_t number; /* of a QP or WQ; of others, the firmware's, where that is known */
 	uint32_t epoch;	 /* of the segment that `watch` and `kept` are in */
 
 	struct object *send_cq;
@@ -37,8 +37,13 @@ struct object {
 	void *scratch;	  /* from malloc() */
 	uint32_t unacked; /* asynchronous or CM events */
 	uint32_t unacked_cq_events;
-	uint32_t send_ops; /* the ibv_wr_*() calls that a QP was made with */
-	bool inherited;	   /* from before a fork, with whatever was patched then */
+	uint32_t send_ops; /* the ibv_wr_*() calls that a QP was created with */
+	uint8_t port;
+	bool adopted;
+	bool unmatched; /* completions cannot be matched with the requests of this CQ or QP */
+	bool extended;	/* this and the next two are as in struct queue_shape */
+	bool maybe_extended;
+	bool by_firmware;
 	bool kept_refusal;
 	bool kept_error;
 	struct kept_list kept;
@@ -46,6 +51,9 @@ struct object {
 	uint64_t died;
 	struct object *later; /* among the destroyed, or the free */
 };
+
+/* Stands in for the watch of an object that has none in the segment. */
+extern struct watch unwatched __attribute__((visibility("hidden")));
 
 extern struct object *object_buckets[2][1 << BUCKET_BITS] __attribute__((visibility("hidden")));
 extern struct object *numbered_buckets[1 << BUCKET_BITS] __attribute__((visibility("hidden")));
@@ -89,13 +97,14 @@ ALWAYS_INLINE struct object **numbered_bucket(const struct context_state *contex
 	return &numbered_buckets[bucket_of((uintptr_t)context + number)];
 }
 
-/* The QP or WQ with a number, alive or not; with the same caveat. */
+/* The object with a number, alive or not; with the same caveat. KIND_QP finds WQs too. */
 ALWAYS_INLINE struct object *object_find_numbered(const struct context_state *context,
-						  uint32_t number)
+						  enum kind kind, uint32_t number)
 {
 	struct object *object = load_acquire(*numbered_bucket(context, number));
 
-	while (likely(object) && unlikely(object->number != number || object->context != context))
+	while (likely(object) && unlikely(object->number != number || object->context != context ||
+					  object->numbered_as != kind))
 		object = load_acquire(object->next_numbered);
 	return object;
 }
@@ -112,10 +121,11 @@ struct object *object_new(enum kind kind, const void *pointer);
  */
 struct object *object_insert(struct object *object);
 
-void object_renumber(struct object *object, uint32_t number);
+/* Lets object_find_numbered() find an object of a known context by this number alone. */
+void object_set_number(struct object *object, uint32_t number);
 
 /* Marks an object as destroyed. It is remembered for a while, in case the program uses it again. */
-void object_bury(struct object *object);
+void object_destroy(struct object *object);
 
 /* Whether objects of this kind are known to come from calls that we do not see. */
 bool kind_was_adopted(enum kind kind);

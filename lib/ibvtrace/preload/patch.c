@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+extern struct patcher __start_ibvtrace_patchers[] __attribute__((visibility("hidden")));
+extern struct patcher __stop_ibvtrace_patchers[] __attribute__((visibility("hidden")));
+
 void *patched_state(enum kind kind, const void *pointer)
 {
 	/* It is there, so a miss is a race with a change to its chain. */
@@ -35,17 +38,11 @@ void *patch_storage(struct object *object, size_t size)
 	return object->patched;
 }
 
-void patch_context(struct ibv_context *context, struct context_state *state)
+void patch_object(struct object *object)
 {
-	patch_device_calls(context, state);
-	patch_flow_calls(context, state);
-	patch_memory_calls(context, state);
-	patch_cq_calls(context, state);
-	patch_qp_calls(context, state);
-	patch_srq_calls(context, state);
-	patch_event_calls(context, state);
-	patch_domain_calls(context, state);
-	patch_window_calls(context, state);
-	patch_posts(context, state);
-	patch_polls(context, state);
+	for (struct patcher *each = __start_ibvtrace_patchers; each < __stop_ibvtrace_patchers;
+	     each++) {
+		if (each->kind == object->kind)
+			each->patch(object);
+	}
 }

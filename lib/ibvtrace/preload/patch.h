@@ -10,11 +10,11 @@
 
 struct context_state {
 	struct ibv_context_ops ops;
-	bool is_efa; /* whose driver QPs send datagrams */
 	char device[IBV_SYSFS_NAME_MAX];
 	uint64_t ports_digest;	    /* of the facts last published */
 	uint64_t usable_gids[2][4]; /* by port and index, as then seen */
 	uint8_t active_mtu[2];
+	bool is_ethernet[2];
 	uint8_t port_count;
 	struct verbs_context extended;
 };
@@ -36,13 +36,41 @@ struct context_state {
 /* NULL if the table lacks the slot: the provider may have been built when it was smaller. */
 struct verbs_context *extended_table(struct ibv_context *context, size_t slot_offset);
 
-#define PATCH_EXTENDED(context, state, slot, hook)                                     \
-	do {                                                                           \
-		struct verbs_context *table_ =                                         \
-			extended_table(context, offsetof(struct verbs_context, slot)); \
-		if (table_)                                                            \
-			PATCH(table_, &(state)->extended, slot, hook);                 \
+/* These two patch a slot of a context's ops, and of its extended table. */
+#define PATCH_OP(object, slot, hook)                           \
+	PATCH(&((struct ibv_context *)(object)->pointer)->ops, \
+	      &((struct context_state *)(object)->patched)->ops, slot, hook)
+
+#define PATCH_EXTENDED(object, slot, hook)                                                    \
+	do {                                                                                  \
+		struct verbs_context *table_ = extended_table(                                \
+			(void *)(object)->pointer, offsetof(struct verbs_context, slot));     \
+		if (table_)                                                                   \
+			PATCH(table_, &((struct context_state *)(object)->patched)->extended, \
+			      slot, hook);                                                    \
 	} while (0)
+
+struct patcher {
+	enum kind kind;
+	void (*patch)(struct object *object);
+};
+
+/*
+ * Starts a function that patch_object() calls for each object of a kind. The linker gathers them,
+ * so that this layer names no hook and a new file of hooks needs no line elsewhere.
+ */
+#define PATCHER(kind, name)                                                                    \
+	static void name(struct object *object);                                               \
+	static struct patcher patcher_##name IN_SECTION("ibvtrace_patchers") = { kind, name }; \
+	static void name
+
+void patch_object(struct object *object);
+
+/* Nothing else says whether a QP or CQ that we did not see created has the extended functions. */
+static inline bool is_providers(const struct object *queue, const void *function)
+{
+	return function && loader_same_object(function, (void *)queue->context->ops.poll_cq);
+}
 
 /* What we replaced in an object that we are known to have patched. Safe in a signal handler. */
 void *patched_state(enum kind kind, const void *pointer);
@@ -52,25 +80,5 @@ static inline struct context_state *provider(const struct ibv_context *context)
 	return patched_state(KIND_CONTEXT, context);
 }
 
-void patch_context(struct ibv_context *context, struct context_state *state);
-
-/* Each file of hooks patches in its own. */
-void patch_device_calls(struct ibv_context *context, struct context_state *state);
-void patch_flow_calls(struct ibv_context *context, struct context_state *state);
-void patch_memory_calls(struct ibv_context *context, struct context_state *state);
-void patch_cq_calls(struct ibv_context *context, struct context_state *state);
-void patch_qp_calls(struct ibv_context *context, struct context_state *state);
-void patch_srq_calls(struct ibv_context *context, struct context_state *state);
-void patch_event_calls(struct ibv_context *context, struct context_state *state);
-void patch_domain_calls(struct ibv_context *context, struct context_state *state);
-void patch_window_calls(struct ibv_context *context, struct context_state *state);
-void patch_posts(struct ibv_context *context, struct context_state *state);
-void patch_polls(struct ibv_context *context, struct context_state *state);
-
-void patch_qp_ex(struct object *object, struct ibv_qp_ex *qp);
-void patch_cq_ex(struct object *object, struct ibv_cq_ex *cq);
-void patch_wq(struct object *object, struct ibv_wq *wq);
-void patch_dm(struct object *object, struct ibv_dm *dm);
-
-/* Makes object->patched if it has none. Returns it, or NULL if memory is out. */
+/* Creates object->patched if it has none. Returns it, or NULL if memory is out. */
 void *patch_storage(struct object *object, size_t size);

@@ -1,5 +1,6 @@
 #include "queue.h"
 
+#include "ibvtrace/semantics.h"
 #include "patch.h"
 
 #define UNKNOWN_DEPTH 1024
@@ -7,8 +8,6 @@
 #define FEWEST_SLOTS 16
 /* A request is forgotten when so many later ones have completed. */
 #define OVERTAKEN 1024
-
-struct watch unwatched = { .send.untracked = 1, .recv.untracked = 1 };
 
 /* All of the segment is in a core file, so large slot arrays stop at a quarter of it. */
 static void give_slots(struct work_queue *queue, int64_t depth)
@@ -40,6 +39,9 @@ void watch_create(struct object *object, int64_t send_depth, int64_t recv_depth)
 {
 	struct shield shield = tracer_lock();
 	struct watch *watch = (struct watch *)space_alloc(BLOCK_WATCH, sizeof(*watch));
+	/* Of a vendor's type that we cannot name, no order is assumed. */
+	bool unordered =
+		qp_type_is(object->qp_type, QP_UNORDERED) || object->qp_type == IBV_QPT_DRIVER;
 
 	if (watch) {
 		*watch = (struct watch){
@@ -49,62 +51,46 @@ void watch_create(struct object *object, int64_t send_depth, int64_t recv_depth)
 			.number = object->number,
 			.qp_type = object->qp_type,
 			.srq = object->srq ? object->srq->serial : 0,
-			/* EFA's SRD is a driver type. */
-			.send.unordered = object->qp_type == IBV_QPT_DRIVER,
-			.recv.unordered =
-				object->qp_type == IBV_QPT_DRIVER || object->kind == KIND_SRQ,
+			.send.unordered = unordered,
+			.recv.unordered = unordered || object->kind == KIND_SRQ,
 		};
 		if (object->context)
 			memcpy(watch->device, object->context->device, sizeof(watch->device));
 		give_slots(&watch->send, send_depth);
 		give_slots(&watch->recv, recv_depth);
-		watch->send.untracked |= object->blind;
-		watch->recv.untracked |= object->blind;
+		watch->send.untracked |= object->unmatched;
+		watch->recv.untracked |= object->unmatched;
 		block_publish(&watch->block);
 		object->watch = watch;
 	}
 	tracer_unlock(shield);
 }
 
-void watch_free(struct object *object)
-{
-	struct watch *watch = object->watch;
-
-	if (watch == &unwatched)
-		return;
-	store_relaxed(object->watch, &unwatched);
-	if (watch->send.slots.offset)
-		space_free(BLOCK_SLOTS, space_at(watch->send.slots.offset));
-	if (watch->recv.slots.offset)
-		space_free(BLOCK_SLOTS, space_at(watch->recv.slots.offset));
-	space_free(BLOCK_WATCH, &watch->block);
-}
-
-static void reset_queue(struct work_queue *queue, bool blind)
+static void reset_queue(struct work_queue *queue, bool unmatched)
 {
 	uint64_t posted = load_relaxed(queue->posted);
 
 	store_release(queue->retired, posted);
 	store_release(queue->freed, posted);
-	store_relaxed(queue->untracked, blind || !queue->slots.offset);
+	store_relaxed(queue->untracked, unmatched || !queue->slots.offset);
 }
 
 void watch_reset(struct object *object)
 {
-	reset_queue(&object->watch->send, object->blind);
-	reset_queue(&object->watch->recv, object->blind);
+	reset_queue(&object->watch->send, object->unmatched);
+	reset_queue(&object->watch->recv, object->unmatched);
 	object->kept_error = object->kept_refusal = false;
 }
 
-void watch_blind(struct object *object)
+void watch_untrack(struct object *object)
 {
-	object->blind = true;
+	object->unmatched = true;
 	object->watch->send.untracked = object->watch->recv.untracked = 1;
 }
 
 void watch_bypass(struct object *object)
 {
-	watch_blind(object);
+	watch_untrack(object);
 	object->watch->send.bypassed = object->watch->recv.bypassed = 1;
 }
 

@@ -9,17 +9,12 @@
 #include "objects.h"
 #include "space.h"
 
-/* Stands in for the watch of an object that has none in the segment. */
-extern struct watch unwatched __attribute__((visibility("hidden")));
-
 /* Gives an object a watch, with slots for queues of these depths (0 if not known, -1 for none). */
 void watch_create(struct object *object, int64_t send_depth, int64_t recv_depth);
-/* Needs the tracer's lock. */
-void watch_free(struct object *object);
 /* A move to RESET discards what was outstanding. */
 void watch_reset(struct object *object);
 /* What is outstanding cannot be known from now on. */
-void watch_blind(struct object *object);
+void watch_untrack(struct object *object);
 /* The program has taken the queues' memory. */
 void watch_bypass(struct object *object);
 
@@ -63,19 +58,42 @@ ALWAYS_INLINE struct slot *slot_at(struct slot_array slots, uint64_t base, uint6
 	return &((struct slots *)space_at(slots.offset))->slot[(number - 1 - base) & slots.mask];
 }
 
-/* Numbers the next request. Returns its slot, for slot_publish(), or NULL if there is no room. */
-ALWAYS_INLINE struct slot *queue_push(struct work_queue *queue, uint64_t *number)
+/* Numbers the next request and gives its slot, if one is free and only this thread posts here. */
+ALWAYS_INLINE bool queue_push_alone(struct work_queue *queue, uint64_t *number, struct slot **slot)
 {
 	struct slot_array slots = queue_slots(queue);
+	uint64_t posted = load_relaxed(queue->posted);
 	uint64_t retired = load_acquire(queue->retired);
-	bool shared = side_shared(&queue->poster);
+
+	if (unlikely(load_relaxed(queue->poster) != self.tid) || unlikely(!slots.offset) ||
+	    unlikely(posted - retired > slots.mask))
+		return false;
 
 	/* An empty queue starts over, so that a shallow use of it touches little memory. */
-	if (!shared && retired == load_relaxed(queue->posted))
-		store_relaxed(queue->base, retired);
-	*number = counter_add(&queue->posted, 1, shared);
-	if (!shared)
-		side_confirm(queue, &queue->poster);
+	uint64_t base = retired == posted ? retired : load_relaxed(queue->base);
+
+	store_relaxed(queue->base, base);
+	*number = posted + 1;
+	store_release(queue->posted, *number);
+	side_confirm(queue, &queue->poster);
+	*slot = slot_at(slots, base, *number);
+	/* With many queues it is in no cache, and can be fetched while the clock is read. */
+	__builtin_prefetch(*slot, 1);
+	return true;
+}
+
+/* The same in any case. Returns the slot, for slot_publish(), or NULL if there is no room. */
+ALWAYS_INLINE struct slot *queue_push(struct work_queue *queue, uint64_t *number)
+{
+	struct slot *slot;
+
+	if (likely(queue_push_alone(queue, number, &slot)))
+		return slot;
+
+	struct slot_array slots = queue_slots(queue);
+	uint64_t retired = load_acquire(queue->retired);
+
+	*number = counter_add(&queue->posted, 1, true);
 	if (unlikely(!slots.offset || *number - retired - 1 > slots.mask))
 		return NULL;
 	return slot_at(slots, load_relaxed(queue->base), *number);
@@ -122,8 +140,7 @@ ALWAYS_INLINE uint32_t queue_known_silent(const struct work_queue *queue, uint32
 	return last - 1;
 }
 
-/* The same as queue_match() for a success, but only if no other than unsignaled requests come
- * before it. */
+/* The same as queue_match() for a success, but only if all earlier requests are unsignaled. */
 ALWAYS_INLINE struct slot *queue_match_in_order(struct work_queue *queue, uint64_t wr_id)
 {
 	struct slot_array slots = queue_slots(queue);

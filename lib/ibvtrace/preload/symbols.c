@@ -20,13 +20,12 @@ static struct {
 /* The copy of the library that this thread is working with. */
 static __thread const void *last_function __attribute__((tls_model("initial-exec")));
 
+/* It uses no C library function, since a sanitizer looks names up before those can be called. */
 EARLY struct symbol *symbol_named(const char *name)
 {
-	if (!strchr("_ehimru", *name))
-		return NULL;
 	for (struct symbol *each = __start_ibvtrace_symbols; each < __stop_ibvtrace_symbols;
 	     each++) {
-		if (!strcmp(each->name, name))
+		if (same_text(each->name, name))
 			return each;
 	}
 	return NULL;

@@ -4,25 +4,27 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "loader.h"
+
 struct symbol {
-	char name[32];
-	char version[16];
+	const char *name;
+	const char *version; /* NULL if the library has no versions */
 	void *hook;
-	void *global; /* the real function, if it is in the global scope */
-	void *first;  /* otherwise, the one that was found first */
+	bool is_default; /* a lookup without a version finds the hook */
+	void *global;	 /* the real function, if it is in the global scope */
+	void *first;	 /* otherwise, the one that was found first */
 };
 
 /*
  * Exports hook_NAME as NAME, with only its default version: users of an older version reach the
- * library's compatibility code, which calls this one. The section is walked as an array,
- * so the compiler must not choose a larger alignment.
+ * library's compatibility code, which calls this one.
  */
-#define HOOK_AS(type, name, at, version)                                      \
-	__attribute__((visibility("default"))) type hook_##name;              \
-	__asm__(".symver hook_" #name ", " #name at version);                 \
-	static struct symbol symbol_##name                                    \
-		__attribute__((used, section("ibvtrace_symbols"), aligned(8), \
-			       no_sanitize_global)) = { #name, version, (void *)hook_##name }
+#define HOOK_AS(type, name, at, version)                                        \
+	__attribute__((visibility("default"))) type hook_##name;                \
+	__asm__(".symver hook_" #name ", " #name at version);                   \
+	static struct symbol symbol_##name IN_SECTION("ibvtrace_symbols") = {   \
+		#name, version, (void *)hook_##name, sizeof(at) == sizeof("@@") \
+	}
 #define HOOK(name, version) HOOK_AS(typeof(name), name, "@@", version)
 
 /* Any library may have an rread() or an rbind(). This catches only those who ask for librdmacm's.
@@ -33,12 +35,6 @@ struct symbol {
 #define NEWER_HOOK(result, name, version, ...)                     \
 	HOOK_AS(typeof(result(__VA_ARGS__)), name, "@@", version); \
 	result hook_##name(__VA_ARGS__)
-
-#ifdef __clang__
-#define no_sanitize_global no_sanitize("address")
-#else
-#define no_sanitize_global
-#endif
 
 /* A function that we call for ourselves. imported() is NULL if it is not loaded. */
 #define IMPORT(name, version) static struct symbol import_##name = { #name, version }

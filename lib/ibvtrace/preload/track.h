@@ -1,4 +1,4 @@
-/* From the program's objects to ours: as they are made, or else at first sight. */
+/* From the program's objects to ours: as they are created, or else at first sight. */
 #pragma once
 
 #include <rdma/rdma_cma.h>
@@ -38,17 +38,32 @@ static inline struct ibv_context *context_of(const void *queue)
 struct queue_shape {
 	struct ibv_qp_cap cap; /* zeroes if unknown */
 	uint32_t send_ops;
+	uint8_t qp_type; /* 0 for what the QP itself says */
 	bool signal_all;
-	bool by_vendor; /* made by a call that has options we do not know */
-	bool blind;
+	bool extended;	     /* it is a struct ibv_cq_ex */
+	bool maybe_extended; /* it comes from a call whose options we do not know */
+	bool unmatched;
 	bool adopted;
+
+	/* The pointer is an opaque handle and no verbs struct, so the rest is given too. */
+	bool by_firmware;
+	uint32_t number;
+	struct object *context;
+	struct object *send_cq;
+	struct object *recv_cq;
+	struct object *srq;
 };
 
 /* Starts to track an object, and patches it. `shape` may be NULL. Returns NULL if memory is out. */
-struct object *track(enum kind kind, void *pointer, const struct queue_shape *shape);
+struct object *track(enum kind kind, void *pointer, const struct queue_shape *given);
 
-/* Patches a QP and its context again, after the provider has had the chance to rewrite them. */
-void track_qp_changed(struct object *object, struct ibv_qp *qp);
+static inline bool modify_resets(const ibv_modify_qp_event *event)
+{
+	return record_has(&event->head.record, IBV_QP_STATE) && event->qp_state == IBV_QPS_RESET;
+}
+
+/* Takes in a modify that has succeeded, and patches the QP again. */
+void track_qp_modified(struct object *qp, const ibv_modify_qp_event *event);
 
 struct object *object_get_slowly(enum kind kind, void *pointer);
 

@@ -210,9 +210,11 @@ static void efa(void)
 	predict("ibv_create_ah(*) = ah1");
 	attr.qp_type = IBV_QPT_DRIVER;
 
-	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(efadv_create_qp_ex(rig.context, &attr, NULL, 0));
+	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(
+		efadv_create_qp_ex(rig.context, &attr, &(struct efadv_qp_init_attr){ 0 },
+				   sizeof(struct efadv_qp_init_attr)));
 
-	predict("efadv_create_qp_ex(context1, pd1, qp_type=DRIVER, *) = qp1 {*}");
+	predict("efadv_create_qp_ex(context1, pd1, qp_type=SRD, *) = qp1 {*}");
 	rig_connect(&rig, &qp->qp_base, 0);
 	ibv_wr_start(qp);
 	ibv_wr_send(qp);
@@ -222,7 +224,7 @@ static void efa(void)
 	predict("ibv_post_send(qp1, opcode=SEND, wr_id=0x0, length=8, ah1, remote_qpn=40, remote_qkey=0x22, " SGE
 		") [send #1]");
 	ibv_destroy_qp(efadv_create_driver_qp(rig.pd, (struct ibv_qp_init_attr *)&attr, 0));
-	predict("efadv_create_driver_qp(pd1, qp_type=DRIVER, *) = qp2 {*}");
+	predict("efadv_create_driver_qp(pd1, qp_type=SRD, *) = qp2 {*}");
 	predict("ibv_destroy_qp(qp2) = 0");
 	efadv_create_cq(rig.context, &(struct ibv_cq_init_attr_ex){ 3 }, NULL, 0);
 	predict("efadv_create_cq(context1, cqe=3) = cq2 {granted_cqe=3}");

@@ -5,12 +5,10 @@
 #include "../facts.h"
 #include "../patch.h"
 #include "../symbols.h"
-#include "../track.h"
 #include "ibvtrace/convert.h"
 
 #define MOST_PORTS 8
 #define MOST_GIDS 512
-#define VENDOR_AMAZON 0x1d0f
 
 IMPORT(ibv_query_device, "IBVERBS_1.1");
 IMPORT(ibv_query_port, "IBVERBS_1.1");
@@ -99,6 +97,7 @@ static void publish_port(struct object *object, const struct ports *ports, unsig
 	GROUP_SET(&event, state, ports->port[number - 1]);
 	if (number <= COUNT(state->active_mtu)) {
 		state->active_mtu[number - 1] = event.active_mtu;
+		state->is_ethernet[number - 1] = event.link_layer == IBV_LINK_LAYER_ETHERNET;
 		memset(state->usable_gids[number - 1], event.gids_complete ? 0 : 0xff,
 		       sizeof(*state->usable_gids));
 	}
@@ -153,7 +152,6 @@ void publish_device(struct object *object, struct ibv_context *context)
 		GROUP_SET(&event, max_mr_size, convert_limits(&attr));
 		publish_fact(&event.head, sizeof(event), NULL, 0, &object->facts);
 		state->port_count = attr.phys_port_cnt;
-		state->is_efa = attr.vendor_id == VENDOR_AMAZON;
 		refresh_ports(object, context);
 	}
 	shield_down(shield);

@@ -75,11 +75,8 @@ struct ibv_cq_ex *cq_ex_end(struct call *call, struct ibv_cq_ex *cq)
 	ibv_create_cq_event *event = (ibv_create_cq_event *)call->record;
 
 	if (got_pointer(call, cq)) {
-		event->cq = call_made(call, KIND_CQ, cq,
-				      &(struct queue_shape){ .blind = !cq->read_qp_num });
+		event->cq = call_made(call, KIND_CQ, cq, &(struct queue_shape){ .extended = true });
 		event->granted_cqe = cq->cqe;
-		if (call->subject && call->subject->context)
-			patch_cq_ex(call->subject, cq);
 	}
 	call_return(call);
 	return cq;
@@ -136,8 +133,8 @@ int hook_ibv_destroy_cq(struct ibv_cq *cq)
 	return finish_status(&call, real(ibv_destroy_cq)(cq));
 }
 
-void patch_cq_calls(struct ibv_context *context, struct context_state *state)
+PATCHER(KIND_CONTEXT, patch_cq_calls)(struct object *context)
 {
-	PATCH_EXTENDED(context, state, create_cq_ex, create_cq_ex);
-	PATCH_EXTENDED(context, state, modify_cq, modify_cq);
+	PATCH_EXTENDED(context, create_cq_ex, create_cq_ex);
+	PATCH_EXTENDED(context, modify_cq, modify_cq);
 }

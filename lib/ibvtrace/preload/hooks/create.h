@@ -20,6 +20,8 @@ struct ibv_cq_ex *cq_ex_end(struct call *call, struct ibv_cq_ex *cq);
 void qp_begin(struct call *call, struct ibv_pd *pd, const struct ibv_qp_init_attr *attr);
 void qp_ex_begin(struct call *call, struct ibv_context *context,
 		 const struct ibv_qp_init_attr_ex *attr);
+/* Does all that qp_end() does, but for call_return(). */
+void qp_created(struct call *call, const struct ibv_qp_cap *granted, struct ibv_qp *qp);
 struct ibv_qp *qp_end(struct call *call, const struct ibv_qp_cap *granted, struct ibv_qp *qp);
 
 void wq_begin(struct call *call, struct ibv_context *context, const struct ibv_wq_init_attr *attr);

@@ -236,9 +236,9 @@ enum ibv_fork_status hook_ibv_is_fork_initialized(void)
 	return event.status;
 }
 
-void patch_device_calls(struct ibv_context *context, struct context_state *state)
+PATCHER(KIND_CONTEXT, patch_device_calls)(struct object *context)
 {
-	PATCH_EXTENDED(context, state, query_device_ex, query_device_ex);
-	PATCH_EXTENDED(context, state, query_port, query_port);
-	PATCH_EXTENDED(context, state, query_rt_values, query_rt_values);
+	PATCH_EXTENDED(context, query_device_ex, query_device_ex);
+	PATCH_EXTENDED(context, query_port, query_port);
+	PATCH_EXTENDED(context, query_rt_values, query_rt_values);
 }

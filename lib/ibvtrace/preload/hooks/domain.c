@@ -170,8 +170,9 @@ static int memcpy_from_dm(void *host_addr, struct ibv_dm *dm, uint64_t offset, s
 	return finish_status(&call, saved->memcpy_from_dm(host_addr, dm, offset, length));
 }
 
-void patch_dm(struct object *object, struct ibv_dm *dm)
+PATCHER(KIND_DM, patch_dm)(struct object *object)
 {
+	struct ibv_dm *dm = (void *)object->pointer;
 	struct ibv_dm *saved = patch_storage(object, sizeof(*saved));
 
 	if (!saved)
@@ -180,13 +181,13 @@ void patch_dm(struct object *object, struct ibv_dm *dm)
 	PATCH(dm, saved, memcpy_from_dm, memcpy_from_dm);
 }
 
-void patch_domain_calls(struct ibv_context *context, struct context_state *state)
+PATCHER(KIND_CONTEXT, patch_domain_calls)(struct object *context)
 {
-	PATCH_EXTENDED(context, state, alloc_parent_domain, alloc_parent_domain);
-	PATCH_EXTENDED(context, state, alloc_td, alloc_td);
-	PATCH_EXTENDED(context, state, dealloc_td, dealloc_td);
-	PATCH_EXTENDED(context, state, open_xrcd, open_xrcd);
-	PATCH_EXTENDED(context, state, close_xrcd, close_xrcd);
-	PATCH_EXTENDED(context, state, alloc_dm, alloc_dm);
-	PATCH_EXTENDED(context, state, free_dm, free_dm);
+	PATCH_EXTENDED(context, alloc_parent_domain, alloc_parent_domain);
+	PATCH_EXTENDED(context, alloc_td, alloc_td);
+	PATCH_EXTENDED(context, dealloc_td, dealloc_td);
+	PATCH_EXTENDED(context, open_xrcd, open_xrcd);
+	PATCH_EXTENDED(context, close_xrcd, close_xrcd);
+	PATCH_EXTENDED(context, alloc_dm, alloc_dm);
+	PATCH_EXTENDED(context, free_dm, free_dm);
 }

@@ -141,7 +141,7 @@ static int req_notify_cq(struct ibv_cq *cq, int solicited_only)
 	return status;
 }
 
-void patch_event_calls(struct ibv_context *context, struct context_state *state)
+PATCHER(KIND_CONTEXT, patch_event_calls)(struct object *context)
 {
-	PATCH(&context->ops, &state->ops, req_notify_cq, req_notify_cq);
+	PATCH_OP(context, req_notify_cq, req_notify_cq);
 }

@@ -103,15 +103,15 @@ static int read_counters(struct ibv_counters *counters, uint64_t *values, uint32
 	return finish_status(&call, table->read_counters(counters, values, count, flags));
 }
 
-void patch_flow_calls(struct ibv_context *context, struct context_state *state)
+PATCHER(KIND_CONTEXT, patch_flow_calls)(struct object *context)
 {
-	PATCH_EXTENDED(context, state, ibv_create_flow, create_flow);
-	PATCH_EXTENDED(context, state, ibv_destroy_flow, destroy_flow);
-	PATCH_EXTENDED(context, state, create_flow_action_esp, create_action);
-	PATCH_EXTENDED(context, state, modify_flow_action_esp, modify_action);
-	PATCH_EXTENDED(context, state, destroy_flow_action, destroy_action);
-	PATCH_EXTENDED(context, state, create_counters, create_counters);
-	PATCH_EXTENDED(context, state, destroy_counters, destroy_counters);
-	PATCH_EXTENDED(context, state, attach_counters_point_flow, attach_counters);
-	PATCH_EXTENDED(context, state, read_counters, read_counters);
+	PATCH_EXTENDED(context, ibv_create_flow, create_flow);
+	PATCH_EXTENDED(context, ibv_destroy_flow, destroy_flow);
+	PATCH_EXTENDED(context, create_flow_action_esp, create_action);
+	PATCH_EXTENDED(context, modify_flow_action_esp, modify_action);
+	PATCH_EXTENDED(context, destroy_flow_action, destroy_action);
+	PATCH_EXTENDED(context, create_counters, create_counters);
+	PATCH_EXTENDED(context, destroy_counters, destroy_counters);
+	PATCH_EXTENDED(context, attach_counters_point_flow, attach_counters);
+	PATCH_EXTENDED(context, read_counters, read_counters);
 }

@@ -174,9 +174,9 @@ static int advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32
 	return status;
 }
 
-void patch_memory_calls(struct ibv_context *context, struct context_state *state)
+PATCHER(KIND_CONTEXT, patch_memory_calls)(struct object *context)
 {
-	PATCH_EXTENDED(context, state, reg_dm_mr, reg_dm_mr);
-	PATCH_EXTENDED(context, state, alloc_null_mr, alloc_null_mr);
-	PATCH_EXTENDED(context, state, advise_mr, advise_mr);
+	PATCH_EXTENDED(context, reg_dm_mr, reg_dm_mr);
+	PATCH_EXTENDED(context, alloc_null_mr, alloc_null_mr);
+	PATCH_EXTENDED(context, advise_mr, advise_mr);
 }

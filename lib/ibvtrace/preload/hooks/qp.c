@@ -1,7 +1,6 @@
 /* Queue pairs. */
 #include "../facts.h"
 #include "../patch.h"
-#include "../queue.h"
 #include "create.h"
 #include "ibvtrace/convert.h"
 
@@ -9,7 +8,8 @@ static void describe_queues(struct call *call, const struct ibv_qp_init_attr *at
 {
 	ibv_create_qp_event *event = (ibv_create_qp_event *)call->record;
 
-	event->qp_type = attr->qp_type;
+	/* A vendor's hook has already said which type IBV_QPT_DRIVER stands for. */
+	event->qp_type = event->qp_type ?: (int32_t)attr->qp_type;
 	/* The library ignores what a type has no use for, so programs leave it unset. */
 	if (attr->qp_type == IBV_QPT_XRC_RECV || event->ind_table)
 		return;
@@ -50,13 +50,14 @@ void qp_ex_begin(struct call *call, struct ibv_context *context,
 		 (const struct ibv_qp_init_attr *)attr);
 }
 
-struct ibv_qp *qp_end(struct call *call, const struct ibv_qp_cap *granted, struct ibv_qp *qp)
+void qp_created(struct call *call, const struct ibv_qp_cap *granted, struct ibv_qp *qp)
 {
 	ibv_create_qp_event *event = (ibv_create_qp_event *)call->record;
 	struct queue_shape shape = {
+		.qp_type = event->qp_type,
 		.signal_all = event->sq_sig_all,
 		.send_ops = event->send_ops_flags,
-		.by_vendor = call->classes & CLASS_VENDOR,
+		.maybe_extended = call->classes & CLASS_VENDOR,
 	};
 
 	if (got_pointer(call, qp)) {
@@ -66,6 +67,11 @@ struct ibv_qp *qp_end(struct call *call, const struct ibv_qp_cap *granted, struc
 		event->qp_num = qp->qp_num;
 		GROUP_SET(event, granted_send_wr, shape.cap);
 	}
+}
+
+struct ibv_qp *qp_end(struct call *call, const struct ibv_qp_cap *granted, struct ibv_qp *qp)
+{
+	qp_created(call, granted, qp);
 	call_return(call);
 	return qp;
 }
@@ -97,21 +103,21 @@ static struct ibv_qp *open_qp(struct ibv_context *context, struct ibv_qp_open_at
 	return qp_end(&call, NULL, provider(context)->extended.open_qp(context, attr));
 }
 
-static void after_modify(struct object *object, struct ibv_qp *qp, const struct ibv_qp_attr *attr,
+static void after_modify(struct call *call, struct ibv_qp *qp, const struct ibv_qp_attr *attr,
 			 int mask)
 {
+	struct object *object = call->subject;
+
 	if (mask & IBV_QP_AV)
 		publish_ports_for(qp->context, &attr->ah_attr,
 				  mask & IBV_QP_PATH_MTU ? attr->path_mtu : 0);
-	if (mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET) {
-		struct shield shield = tracer_lock();
-
-		keep_trim(&object->kept, 1);
-		keep_trim(&object->facts, 0);
-		tracer_unlock(shield);
-		watch_reset(object);
+	track_qp_modified(object, (const void *)call->record);
+	/* A DC target gets its number only on its way to RTR. */
+	if (object->context && object->number != qp->qp_num) {
+		object_set_number(object, qp->qp_num);
+		((ibv_modify_qp_event *)call->record)->qp_num = qp->qp_num;
+		call_has(call, HAS_NEW_QP_NUM);
 	}
-	track_qp_changed(object, qp);
 }
 
 HOOK(ibv_modify_qp, "IBVERBS_1.1");
@@ -129,7 +135,7 @@ int hook_ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int mask)
 	bool changed = got_status(&call, status);
 
 	if (changed && attr && object_alive(call.subject))
-		after_modify(call.subject, qp, attr, mask);
+		after_modify(&call, qp, attr, mask);
 	else if (call_failed(&call) && object_alive(call.subject))
 		publish_ports(qp->context);
 	call_return(&call);
@@ -218,9 +224,9 @@ int hook_ibv_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 	return status;
 }
 
-void patch_qp_calls(struct ibv_context *context, struct context_state *state)
+PATCHER(KIND_CONTEXT, patch_qp_calls)(struct object *context)
 {
-	PATCH_EXTENDED(context, state, create_qp_ex, create_qp_ex);
-	PATCH_EXTENDED(context, state, open_qp, open_qp);
-	PATCH_EXTENDED(context, state, modify_qp_rate_limit, modify_qp_rate_limit);
+	PATCH_EXTENDED(context, create_qp_ex, create_qp_ex);
+	PATCH_EXTENDED(context, open_qp, open_qp);
+	PATCH_EXTENDED(context, modify_qp_rate_limit, modify_qp_rate_limit);
 }

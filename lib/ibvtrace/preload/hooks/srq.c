@@ -26,7 +26,7 @@ static struct ibv_srq *srq_end(struct call *call, const struct ibv_srq_attr *gra
 		struct queue_shape shape = {
 			.cap = { .max_recv_wr = granted->max_wr, .max_recv_sge = granted->max_sge },
 			/* Completions of the other types name no QP of this process. */
-			.blind = event->srq_type != IBV_SRQT_BASIC,
+			.unmatched = event->srq_type != IBV_SRQT_BASIC,
 		};
 
 		event->srq = call_made(call, KIND_SRQ, srq, &shape);
@@ -223,14 +223,14 @@ static int destroy_table(struct ibv_rwq_ind_table *table)
 			     provider(table->context)->extended.destroy_rwq_ind_table(table));
 }
 
-void patch_srq_calls(struct ibv_context *context, struct context_state *state)
+PATCHER(KIND_CONTEXT, patch_srq_calls)(struct object *context)
 {
-	PATCH_EXTENDED(context, state, create_srq_ex, create_srq_ex);
-	PATCH_EXTENDED(context, state, get_srq_num, get_srq_num);
-	PATCH_EXTENDED(context, state, post_srq_ops, post_srq_ops);
-	PATCH_EXTENDED(context, state, create_wq, create_wq);
-	PATCH_EXTENDED(context, state, modify_wq, modify_wq);
-	PATCH_EXTENDED(context, state, destroy_wq, destroy_wq);
-	PATCH_EXTENDED(context, state, create_rwq_ind_table, create_table);
-	PATCH_EXTENDED(context, state, destroy_rwq_ind_table, destroy_table);
+	PATCH_EXTENDED(context, create_srq_ex, create_srq_ex);
+	PATCH_EXTENDED(context, get_srq_num, get_srq_num);
+	PATCH_EXTENDED(context, post_srq_ops, post_srq_ops);
+	PATCH_EXTENDED(context, create_wq, create_wq);
+	PATCH_EXTENDED(context, modify_wq, modify_wq);
+	PATCH_EXTENDED(context, destroy_wq, destroy_wq);
+	PATCH_EXTENDED(context, create_rwq_ind_table, create_table);
+	PATCH_EXTENDED(context, destroy_rwq_ind_table, destroy_table);
 }

@@ -1,7 +1,7 @@
 /* Memory windows. Those of type 2 are bound by work requests. */
 #include "../call.h"
 #include "../patch.h"
-#include "post.h"
+#include "../publish/request.h"
 
 static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 {
@@ -28,30 +28,38 @@ static int dealloc_mw(struct ibv_mw *mw)
 	return finish_status(&call, provider(mw->context)->ops.dealloc_mw(mw));
 }
 
-/* The provider posts a request without going through the table, and it takes a place in the queue.
- */
+/* The provider posts this without going through the table, and it takes a place in the queue. */
 static int post_bind(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bind)
 {
-	struct ibv_send_wr wr = {
-		.wr_id = bind->wr_id,
-		.opcode = IBV_WR_BIND_MW,
-		.send_flags = bind->send_flags,
-		.bind_mw = { mw, ibv_inc_rkey(mw->rkey), bind->bind_info },
-	};
 	struct post post;
-	bool traced = post_begin(&post, KIND_QP, qp, QUEUE_SEND);
+	bool traced = post_begin(&post, qp, EVENT_ibv_post_send);
 
 	if (traced) {
-		post_publish_send(&post, &wr, self.outer, false);
+		const struct request request = {
+			.wr_id = bind->wr_id,
+			.parts = HAS_RKEY | HAS_BIND | HAS_LENGTH,
+			.opcode = IBV_WR_BIND_MW,
+			.send_flags = bind->send_flags,
+			.rkey = ibv_inc_rkey(mw->rkey),
+			.extras = { .mw = serial_of(object_of(mw)),
+				    .mr = serial_of(object_of(bind->bind_info.mr)),
+				    .bind_addr = bind->bind_info.addr,
+				    .bind_length = bind->bind_info.length,
+				    .bind_access = bind->bind_info.mw_access_flags, },
+		};
+
+		post_request(&post, &request, self.outer);
 		thread_leave();
 	} else {
-		post_missed(KIND_QP, qp, 1);
+		post_missed(EVENT_ibv_post_send, qp, 1);
 	}
 
 	int status = provider(mw->context)->ops.bind_mw(qp, mw, bind);
 
+	if (traced && status)
+		post_refused(post, bind->wr_id, status, self.outer);
 	if (traced)
-		post_end_batch(&post, wr.wr_id, status, self.outer);
+		post_end(&post);
 	return status;
 }
 
@@ -75,9 +83,9 @@ static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *bin
 	return status;
 }
 
-void patch_window_calls(struct ibv_context *context, struct context_state *state)
+PATCHER(KIND_CONTEXT, patch_window_calls)(struct object *context)
 {
-	PATCH(&context->ops, &state->ops, alloc_mw, alloc_mw);
-	PATCH(&context->ops, &state->ops, dealloc_mw, dealloc_mw);
-	PATCH(&context->ops, &state->ops, bind_mw, bind_mw);
+	PATCH_OP(context, alloc_mw, alloc_mw);
+	PATCH_OP(context, dealloc_mw, dealloc_mw);
+	PATCH_OP(context, bind_mw, bind_mw);
 }

@@ -1,7 +1,7 @@
-/* Objects that were made before a fork, or through a call that we do not see. */
-#include "../facts.h"
-#include "../ring.h"
-#include "../track.h"
+/* Objects that were created before a fork, or through a call that we do not see. */
+#include "facts.h"
+#include "ring.h"
+#include "track.h"
 
 static void publish(struct object *object, enum event_id id, struct call_record *head, size_t size)
 {
@@ -61,7 +61,7 @@ static void adopt_qp(struct object *object, struct ibv_qp *qp)
 	adopted_qp_event event = {
 		.context = serial_of(object_of(qp->context)),
 		.pd = qp->qp_type == IBV_QPT_XRC_RECV ? 0 : serial_of(object_of(qp->pd)),
-		.qp_type = qp->qp_type,
+		.qp_type = object->qp_type,
 		.send_cq = serial_of(object->send_cq),
 		.recv_cq = serial_of(object->recv_cq),
 		.srq = serial_of(object->srq),
@@ -83,7 +83,7 @@ static void adopt_srq(struct object *object, struct ibv_srq *srq)
 	publish(object, EVENT_adopted_srq, &event.head, sizeof(event));
 }
 
-void publish_adoption(struct object *object, void *pointer)
+static void publish_adoption(struct object *object, void *pointer)
 {
 	switch (object->kind) {
 	case KIND_CONTEXT:
@@ -107,4 +107,35 @@ void publish_adoption(struct object *object, void *pointer)
 	default:
 		break;
 	}
+}
+
+/* librdmacm frees and creates ids itself, so there an old address is no sign of a stale pointer. */
+static bool stays_destroyed(enum kind kind)
+{
+	return kind == KIND_CM_ID ? !self.depth : !kind_was_adopted(kind);
+}
+
+struct object *object_get_slowly(enum kind kind, void *pointer)
+{
+	if (!pointer)
+		return NULL;
+
+	struct object *object = object_find_surely(kind, pointer);
+
+	if (object_alive(object) || (object && !object->alive_in && stays_destroyed(kind)))
+		return object;
+
+	struct shield shield = shield_up();
+	bool inherited = object && object->alive_in;
+
+	/* Whether sends are signaled by default is not known, so nor is what is outstanding. */
+	object = track(kind, pointer,
+		       &(struct queue_shape){ .qp_type = inherited ? object->qp_type : 0,
+					      .maybe_extended = !inherited,
+					      .unmatched = kind == KIND_QP,
+					      .adopted = true });
+	if (object)
+		publish_adoption(object, pointer);
+	shield_down(shield);
+	return object;
 }

@@ -1,10 +1,8 @@
-/* The vendor calls that make verbs objects or keys, or hand the program a queue's memory. */
-#include <infiniband/efadv.h>
-#include <infiniband/mlx4dv.h>
-#include <infiniband/mlx5dv.h>
-
-#include "../queue.h"
-#include "create.h"
+/* The calls of libmlx5 that create verbs objects or keys, or give out a queue's memory. */
+#include "../../hooks/create.h"
+#include "../expose.h"
+#include "ibvtrace/semantics.h"
+#include "mlx5.h"
 
 HOOK(mlx5dv_open_device, "MLX5_1.7");
 struct ibv_context *hook_mlx5dv_open_device(struct ibv_device *device,
@@ -26,14 +24,17 @@ struct ibv_cq_ex *hook_mlx5dv_create_cq(struct ibv_context *context,
 	return cq_ex_end(&call, real(mlx5dv_create_cq)(context, attr, own));
 }
 
-HOOK(efadv_create_cq, "EFA_1.2");
-struct ibv_cq_ex *hook_efadv_create_cq(struct ibv_context *context,
-				       struct ibv_cq_init_attr_ex *attr,
-				       struct efadv_cq_init_attr *own, uint32_t size)
+static void describe_dc(struct call *call, const struct mlx5dv_dc_init_attr *dc)
 {
-	TRACE(efadv_create_cq);
-	cq_ex_begin(&call, context, attr);
-	return cq_ex_end(&call, real(efadv_create_cq)(context, attr, own, size));
+	ibv_create_qp_event *event = (ibv_create_qp_event *)call->record;
+
+	if (dc->dc_type == MLX5DV_DCTYPE_DCI)
+		event->qp_type = VENDOR_QPT_DCI;
+	if (dc->dc_type == MLX5DV_DCTYPE_DCT) {
+		event->qp_type = VENDOR_QPT_DCT;
+		event->dc_key = dc->dct_access_key;
+		call_has(call, HAS_DC_KEY);
+	}
 }
 
 HOOK(mlx5dv_create_qp, "MLX5_1.3");
@@ -41,36 +42,18 @@ struct ibv_qp *hook_mlx5dv_create_qp(struct ibv_context *context, struct ibv_qp_
 				     struct mlx5dv_qp_init_attr *own)
 {
 	TRACE(mlx5dv_create_qp);
+	if (attr && attr->qp_type == IBV_QPT_DRIVER && own &&
+	    own->comp_mask & MLX5DV_QP_INIT_ATTR_MASK_DC)
+		describe_dc(&call, &own->dc_init_attr);
 	qp_ex_begin(&call, context, attr);
-	return qp_end(&call, &attr->cap, real(mlx5dv_create_qp)(context, attr, own));
-}
 
-HOOK(mlx4dv_create_qp, "MLX4_1.0");
-struct ibv_qp *hook_mlx4dv_create_qp(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr,
-				     struct mlx4dv_qp_init_attr *own)
-{
-	TRACE(mlx4dv_create_qp);
-	qp_ex_begin(&call, context, attr);
-	return qp_end(&call, &attr->cap, real(mlx4dv_create_qp)(context, attr, own));
-}
+	struct ibv_qp *qp = real(mlx5dv_create_qp)(context, attr, own);
 
-HOOK(efadv_create_qp_ex, "EFA_1.1");
-struct ibv_qp *hook_efadv_create_qp_ex(struct ibv_context *context,
-				       struct ibv_qp_init_attr_ex *attr,
-				       struct efadv_qp_init_attr *own, uint32_t size)
-{
-	TRACE(efadv_create_qp_ex);
-	qp_ex_begin(&call, context, attr);
-	return qp_end(&call, &attr->cap, real(efadv_create_qp_ex)(context, attr, own, size));
-}
-
-HOOK(efadv_create_driver_qp, "EFA_1.0");
-struct ibv_qp *hook_efadv_create_driver_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr,
-					   uint32_t type)
-{
-	TRACE(efadv_create_driver_qp);
-	qp_begin(&call, pd, attr);
-	return qp_end(&call, &attr->cap, real(efadv_create_driver_qp)(pd, attr, type));
+	qp_created(&call, &attr->cap, qp);
+	if (call.subject && call.subject->patched)
+		patch_mlx5_builders((struct ibv_qp_ex *)qp, call.subject->patched);
+	call_return(&call);
+	return qp;
 }
 
 HOOK(mlx5dv_create_wq, "MLX5_1.3");
@@ -123,58 +106,6 @@ NEWER_HOOK(struct ibv_mr *, mlx5dv_reg_dmabuf_mr, "MLX5_1.25", struct ibv_pd *pd
 							      own_access));
 }
 
-NEWER_HOOK(struct ibv_qp *, hnsdv_create_qp, "HNS_1.0", struct ibv_context *context,
-	   struct ibv_qp_init_attr_ex *attr, void *own)
-{
-	TRACE(hnsdv_create_qp);
-	qp_ex_begin(&call, context, attr);
-	return qp_end(&call, &attr->cap, real(hnsdv_create_qp)(context, attr, own));
-}
-
-/* The queues whose memory a call hands out; NULL for the others. */
-struct exposed {
-	struct ibv_qp *qp;
-	struct ibv_cq *cq;
-	struct ibv_srq *srq;
-	struct ibv_wq *wq;
-	struct object *objects[4];
-};
-
-static void expose_begin(struct call *call, struct exposed *queues)
-{
-	mlx5dv_init_obj_event *event = (mlx5dv_init_obj_event *)call->record;
-
-	event->wq = serial_of(queues->objects[0] = call_object(call, KIND_WQ, queues->wq));
-	event->srq = serial_of(queues->objects[1] = call_object(call, KIND_SRQ, queues->srq));
-	event->cq = serial_of(queues->objects[2] = call_object(call, KIND_CQ, queues->cq));
-	event->qp = serial_of(queues->objects[3] = call_object(call, KIND_QP, queues->qp));
-	call_enter(call);
-}
-
-static int expose_end(struct call *call, const struct exposed *queues, int status)
-{
-	bool exposed = got_status(call, status);
-
-	for (size_t i = 0; exposed && i < COUNT(queues->objects); i++) {
-		if (!object_alive(queues->objects[i]))
-			continue;
-		watch_bypass(queues->objects[i]);
-		call->subject = queues->objects[i];
-		call->effect = EFFECT_CHANGES;
-	}
-	call_return(call);
-	return status;
-}
-
-/* The two vendors' structs and type bits agree as far as this reads them. */
-#define EXPOSED(obj, type)                                           \
-	{                                                            \
-		.qp = (type)&MLX5DV_OBJ_QP ? (obj)->qp.in : NULL,    \
-		.cq = (type)&MLX5DV_OBJ_CQ ? (obj)->cq.in : NULL,    \
-		.srq = (type)&MLX5DV_OBJ_SRQ ? (obj)->srq.in : NULL, \
-		.wq = (type)&MLX5DV_OBJ_RWQ ? (obj)->rwq.in : NULL,  \
-	}
-
 HOOK(mlx5dv_init_obj, "MLX5_1.2");
 int hook_mlx5dv_init_obj(struct mlx5dv_obj *obj, uint64_t type)
 {
@@ -184,36 +115,6 @@ int hook_mlx5dv_init_obj(struct mlx5dv_obj *obj, uint64_t type)
 	event.obj_type = type;
 	expose_begin(&call, &queues);
 	return expose_end(&call, &queues, real(mlx5dv_init_obj)(obj, type));
-}
-
-HOOK(mlx4dv_init_obj, "MLX4_1.0");
-int hook_mlx4dv_init_obj(struct mlx4dv_obj *obj, uint64_t type)
-{
-	struct exposed queues = EXPOSED(obj, type);
-
-	TRACE(mlx4dv_init_obj);
-	event.obj_type = type;
-	expose_begin(&call, &queues);
-	return expose_end(&call, &queues, real(mlx4dv_init_obj)(obj, type));
-}
-
-NEWER_HOOK(int, efadv_query_qp_wqs, "EFA_1.4", struct ibv_qp *qp, void *send, void *receive,
-	   uint32_t size)
-{
-	struct exposed queues = { .qp = qp };
-
-	TRACE(efadv_query_qp_wqs);
-	expose_begin(&call, &queues);
-	return expose_end(&call, &queues, real(efadv_query_qp_wqs)(qp, send, receive, size));
-}
-
-NEWER_HOOK(int, efadv_query_cq, "EFA_1.4", struct ibv_cq *cq, void *attr, uint32_t size)
-{
-	struct exposed queues = { .cq = cq };
-
-	TRACE(efadv_query_cq);
-	expose_begin(&call, &queues);
-	return expose_end(&call, &queues, real(efadv_query_cq)(cq, attr, size));
 }
 
 HOOK(mlx5dv_create_mkey, "MLX5_1.10");

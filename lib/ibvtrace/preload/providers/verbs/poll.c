@@ -1,0 +1,245 @@
+/* Polling: ibv_poll_cq(), and the extended CQ's start, next and end. */
+#include "../../patch.h"
+#include "../../publish/completion.h"
+
+/* `known` names the members of `wc` that the provider gives. */
+ALWAYS_INLINE void publish_wc(const struct poll *poll, const struct ibv_wc *wc, uint32_t known)
+{
+	const struct completion completion = {
+		.wr_id = wc->wr_id,
+		.parts = known,
+		.side = unlikely(wc->status)	  ? QUEUE_UNKNOWN :
+			wc_is_receive(wc->opcode) ? QUEUE_RECV :
+						    QUEUE_SEND,
+		.status = wc->status,
+		.opcode = wc->opcode,
+		.byte_len = wc->byte_len,
+		.wc_flags = wc->wc_flags,
+		.immediate = wc->wc_flags & IBV_WC_WITH_IMM ? be32toh(wc->imm_data) :
+							      wc->invalidated_rkey,
+		.src_qp = wc->src_qp,
+		.slid = wc->slid,
+		.vendor_err = wc->vendor_err,
+		.qp_num = wc->qp_num,
+	};
+
+	publish_completion(poll, known & HAS_QP_NUM ? completion_qp(poll->cq, wc->qp_num) : NULL,
+			   &completion);
+}
+
+/* Only a poll after the arming closes the gap in which a completion raises no event. */
+static void publish_drained(struct object *cq, struct site site)
+{
+	empty_polls_event event = { .cq = cq->serial,
+				    .after_arming = 1,
+				    .total = load_relaxed(cq->watch->empty_polls) };
+
+	store_relaxed(cq->watch->armed, 0);
+	publish_at(&event.head, sizeof(event), EVENT_empty_polls, site);
+}
+
+static void publish_poll_failure(const struct object *cq, int result, struct site site)
+{
+	poll_failed_event event = { .cq = cq->serial, .result = result };
+
+	publish_at(&event.head, sizeof(event), EVENT_poll_failed, site);
+}
+
+ALWAYS_INLINE void count_empty(struct watch *watch)
+{
+	store_relaxed(watch->empty_polls, load_relaxed(watch->empty_polls) + 1);
+}
+
+/* What a signal handler polls while we are busy leaves its requests unaccounted for. */
+COLD static void miss_completions(const struct context_state *context, const struct ibv_wc *wc,
+				  int count)
+{
+	for (int i = 0; i < count; i++) {
+		struct object *qp = object_find_numbered(context, KIND_QP, wc[i].qp_num);
+
+		if (!object_alive(qp))
+			continue;
+		store_relaxed(qp->watch->send.untracked, 1);
+		store_relaxed((qp->srq ?: qp)->watch->recv.untracked, 1);
+	}
+	if (self.state == THREAD_BUSY && count > 0)
+		count_dropped(true, count);
+}
+
+NOINLINE static void polled(struct object *cq, const struct ibv_wc *wc, int count, bool drained,
+			    struct site site)
+{
+	if (unlikely(!thread_enter())) {
+		miss_completions(cq->context, wc, count);
+		return;
+	}
+
+	const struct poll poll = { cq, site, ticks_after(tracer.source) };
+
+	for (int i = 0; i < count; i++)
+		publish_wc(&poll, &wc[i], ~IS_DIRECT);
+	if (unlikely(count < 0))
+		publish_poll_failure(cq, count, site);
+	else if (drained)
+		publish_drained(cq, site);
+	thread_leave();
+}
+
+/* NULL if the poll must pass through. */
+COLD static struct object *adopt_cq(void *cq)
+{
+	if (!thread_enter())
+		return NULL;
+
+	struct object *object = object_get(KIND_CQ, cq);
+
+	thread_leave();
+	return object && object->context ? object : NULL;
+}
+
+NOINLINE static int poll_carefully(struct ibv_cq *cq, int most, struct ibv_wc *wc, struct site site)
+{
+	struct object *object = object_find(KIND_CQ, cq);
+
+	if (!object_alive(object) && !(object = adopt_cq(cq))) {
+		int count = provider(cq->context)->ops.poll_cq(cq, most, wc);
+
+		miss_completions(provider(cq->context), wc, count);
+		return count;
+	}
+
+	bool armed = load_acquire(object->watch->armed);
+	int count = object->context->ops.poll_cq(cq, most, wc);
+
+	if (!count)
+		count_empty(object->watch);
+	if (count || armed)
+		polled(object, wc, count, armed && count < most, site);
+	return count;
+}
+
+/* Programs spin on this, so an empty poll of a CQ that is not armed does the least it can. */
+static int poll_cq(struct ibv_cq *cq, int most, struct ibv_wc *wc)
+{
+	struct object *object = object_find(KIND_CQ, cq);
+
+	if (!object_alive(object) || unlikely(load_acquire(object->watch->armed)))
+		return poll_carefully(cq, most, wc, THIS_SITE);
+
+	int count = object->context->ops.poll_cq(cq, most, wc);
+
+	if (likely(!count))
+		count_empty(object->watch);
+	else
+		polled(object, wc, count, false, THIS_SITE);
+	return count;
+}
+
+struct cq_ex_state {
+	int (*start_poll)(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr);
+	int (*next_poll)(struct ibv_cq_ex *cq);
+};
+
+/* Returns which fields it read. A reader is NULL unless the program asked for its field. */
+ALWAYS_INLINE uint32_t read_current(struct ibv_wc *wc, struct ibv_cq_ex *cq)
+{
+	uint32_t known = 0;
+
+#define READ(field, bits)                                 \
+	do {                                              \
+		if (cq->read_##field) {                   \
+			wc->field = cq->read_##field(cq); \
+			known |= (bits);                  \
+		}                                         \
+	} while (0)
+	wc->wr_id = cq->wr_id;
+	wc->status = cq->status;
+	READ(qp_num, HAS_QP_NUM);
+	if (unlikely(cq->status)) {
+		READ(vendor_err, HAS_VENDOR_ERR);
+		return known;
+	}
+	READ(opcode, HAS_OPCODE);
+	if (wc_has_byte_len(wc->opcode))
+		READ(byte_len, HAS_BYTE_LEN);
+	if (!wc_is_receive(wc->opcode))
+		return known;
+	READ(wc_flags, 0);
+	READ(src_qp, HAS_DATAGRAM);
+	READ(slid, HAS_SLID);
+	if (wc->wc_flags & (IBV_WC_WITH_IMM | IBV_WC_WITH_INV))
+		READ(imm_data, HAS_IMM | HAS_INVALIDATE);
+	return known;
+#undef READ
+}
+
+NOINLINE static void polled_one(struct object *object, struct ibv_cq_ex *cq, int status,
+				struct site site)
+{
+	struct ibv_wc wc = { 0 };
+	uint32_t known = status ? 0 : read_current(&wc, cq);
+
+	if (unlikely(!thread_enter())) {
+		miss_completions(object->context, &wc, !status);
+		return;
+	}
+	if (!status)
+		publish_wc(&(struct poll){ object, site, ticks_after(tracer.source) }, &wc, known);
+	else if (status == ENOENT)
+		publish_drained(object, site);
+	else
+		publish_poll_failure(object, status, site);
+	thread_leave();
+}
+
+ALWAYS_INLINE int poll_one(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr, bool first)
+{
+	struct object *object = object_find(KIND_CQ, cq);
+
+	if (!object_alive(object))
+		object = adopt_cq(cq);
+
+	const struct cq_ex_state *saved =
+		likely(object) ? object->patched : patched_state(KIND_CQ, cq);
+	bool armed = object && load_acquire(object->watch->armed);
+	int status = first ? saved->start_poll(cq, attr) : saved->next_poll(cq);
+
+	if (unlikely(!object))
+		return status;
+	if (first && status == ENOENT)
+		count_empty(object->watch);
+	if (unlikely(status != ENOENT || armed))
+		polled_one(object, cq, status, THIS_SITE);
+	return status;
+}
+
+static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
+{
+	return poll_one(cq, attr, true);
+}
+
+static int next_poll(struct ibv_cq_ex *cq)
+{
+	return poll_one(cq, NULL, false);
+}
+
+PATCHER(KIND_CQ, patch_cq_ex)(struct object *object)
+{
+	struct ibv_cq_ex *cq = (void *)object->pointer;
+	bool extended = object->extended ||
+			(object->maybe_extended && is_providers(object, (void *)cq->start_poll) &&
+			 is_providers(object, (void *)cq->next_poll) &&
+			 is_providers(object, (void *)cq->end_poll));
+	struct cq_ex_state *saved = extended ? patch_storage(object, sizeof(*saved)) : NULL;
+
+	if (!saved)
+		return;
+	object->unmatched = !cq->read_qp_num;
+	PATCH(cq, saved, start_poll, start_poll);
+	PATCH(cq, saved, next_poll, next_poll);
+}
+
+PATCHER(KIND_CONTEXT, patch_polls)(struct object *context)
+{
+	PATCH_OP(context, poll_cq, poll_cq);
+}

@@ -1,0 +1,158 @@
+/* Publishing completions: matching each with its request, writing its record, and counting it. */
+#pragma once
+
+#include "../queue.h"
+#include "../ring.h"
+#include "../track.h"
+#include "ibvtrace/request.h"
+
+/* One look at a CQ. Its completions were all there by then, so they share its time. */
+struct poll {
+	struct object *cq;
+	struct site site;
+	uint64_t time;
+};
+
+/* The vendors' own opcodes and those of tag lists have the IBV_WC_RECV bit too. */
+ALWAYS_INLINE bool wc_is_receive(unsigned int opcode)
+{
+	return opcode & IBV_WC_RECV && (opcode <= IBV_WC_RECV_RDMA_WITH_IMM ||
+					opcode == IBV_WC_TM_RECV || opcode == IBV_WC_TM_NO_TAG);
+}
+
+/* byte_len is defined for these only; ibv_poll_cq(3). */
+ALWAYS_INLINE bool wc_has_byte_len(unsigned int opcode)
+{
+	return wc_is_receive(opcode) || opcode == IBV_WC_RDMA_READ || opcode == IBV_WC_COMP_SWAP ||
+	       opcode == IBV_WC_FETCH_ADD;
+}
+
+/* The parts that mean something in a completion. `qp` may be NULL. */
+ALWAYS_INLINE uint32_t completion_parts(const struct completion *completion,
+					const struct object *qp)
+{
+	uint32_t parts = HAS_QP_NUM | HAS_OPCODE;
+
+	if (unlikely(completion->status))
+		return HAS_QP_NUM | HAS_VENDOR_ERR;
+	if (wc_has_byte_len(completion->opcode))
+		parts |= HAS_BYTE_LEN;
+	if (completion->side != QUEUE_RECV)
+		return parts;
+	if (completion->wc_flags & IBV_WC_WITH_IMM)
+		parts |= HAS_IMM;
+	else if (completion->wc_flags & IBV_WC_WITH_INV)
+		parts |= HAS_INVALIDATE;
+	return qp && qp_type_is(qp->qp_type, QP_DATAGRAM) ? parts | HAS_DATAGRAM | HAS_SLID : parts;
+}
+
+/* The QP or WQ that a completion names, or NULL. */
+ALWAYS_INLINE struct object *completion_qp(const struct object *cq, uint32_t qp_num)
+{
+	struct object *qp = object_find_numbered(cq->context, KIND_QP, qp_num);
+
+	if (object_alive(qp) || !qp || !qp->alive_in)
+		return qp;
+	/* It is the parent's, from before a fork. */
+	return qp->by_firmware ? NULL : object_get_slowly(qp->kind, (void *)qp->pointer);
+}
+
+/* The request that a completion is for. */
+struct match {
+	struct watch *watch; /* the QP's, or its SRQ's */
+	struct work_queue *queue;
+	struct slot *slot;
+	uint64_t number;
+	bool in_order;
+};
+
+ALWAYS_INLINE struct match match_in(struct object *qp, enum queue_side side,
+				    completion_event *event)
+{
+	struct object *owner = side == QUEUE_RECV && qp->srq ? qp->srq : qp;
+	struct match match = { load_relaxed(owner->watch) };
+
+	match.queue = side == QUEUE_SEND ? &match.watch->send : &match.watch->recv;
+	match.slot = event->status ? NULL : queue_match_in_order(match.queue, event->wr_id);
+	match.in_order = match.slot;
+	if (unlikely(!match.slot))
+		match.slot = queue_match(match.queue, event->wr_id, event->status);
+	match.number = match.slot ? queue_number_of(match.queue, match.slot) : 0;
+	event->queue = side;
+	return match;
+}
+
+struct match match_failure(const struct object *cq, struct object *qp, completion_event *event);
+void keep_first_error(struct object *qp, struct match match, const completion_event *event);
+
+ALWAYS_INLINE void count_completion(struct object *qp, const struct match *match,
+				    const completion_event *event)
+{
+	struct watch *watch = load_relaxed(qp->watch);
+	struct work_queue *counted = event->queue == QUEUE_RECV ? &watch->recv : &watch->send;
+	bool shared = side_shared(&counted->poller);
+
+	counter_add(event->status ? &counted->errors : &counted->completed, 1, shared);
+	if (event->queue == QUEUE_RECV)
+		counter_add(&counted->completed_bytes, event->byte_len, shared);
+	if (match->queue != counted)
+		shared = side_shared(&match->queue->poller);
+	if (likely(match->in_order) && likely(!shared))
+		queue_retire_in_order(match->queue, match->number);
+	else if (match->slot)
+		queue_retire(match->queue, match->number, shared);
+	else
+		queue_retire_unknown(match->queue, shared);
+	if (!shared)
+		side_confirm(match->queue, &match->queue->poller);
+}
+
+ALWAYS_INLINE void write_completion(completion_event *event, const struct completion *completion,
+				    uint32_t parts)
+{
+	bool received = parts & HAS_OPCODE && completion->side == QUEUE_RECV;
+
+	event->head.present = parts;
+	event->wr_id = completion->wr_id;
+	event->status = (int32_t)completion->status;
+	event->opcode = parts & HAS_OPCODE ? (int32_t)completion->opcode : 0;
+	event->byte_len = parts & HAS_BYTE_LEN ? completion->byte_len : 0;
+	event->wc_flags = received ? completion->wc_flags : 0;
+	event->imm_data = parts & HAS_IMM ? completion->immediate : 0;
+	event->invalidated_rkey = parts & HAS_INVALIDATE ? completion->immediate : 0;
+	event->src_qp = parts & HAS_DATAGRAM ? completion->src_qp : 0;
+	event->vendor_err = parts & HAS_VENDOR_ERR ? completion->vendor_err : 0;
+	event->qp_num = completion->qp_num;
+	event->queue = completion->side;
+	event->slid = parts & HAS_SLID ? completion->slid : 0;
+}
+
+/* `qp` is what completion_qp() gave. The thread must be in THREAD_BUSY. */
+ALWAYS_INLINE void publish_completion(const struct poll *poll, struct object *qp,
+				      const struct completion *completion)
+{
+	completion_event dropped;
+	completion_event *event = ring_reserve(sizeof(*event), true) ?: &dropped;
+	struct match match = { 0 };
+
+	write_header(&event->head, EVENT_completion, sizeof(*event), 0, poll->site);
+	write_completion(event, completion,
+			 completion->parts & (completion_parts(completion, qp) | IS_DIRECT));
+	if (likely(qp))
+		match = likely(completion->side) ? match_in(qp, completion->side, event) :
+						   match_failure(poll->cq, qp, event);
+	event->head.time = poll->time;
+	event->head.present |= match.slot ? HAS_NUMBER | HAS_LATENCY : 0;
+	event->cq = poll->cq->serial;
+	event->qp = qp && qp->kind == KIND_QP ? qp->serial : 0;
+	event->number = match.number;
+	event->latency_ns = match.slot ? poll->time - match.slot->time : 0;
+	event->empty_polls = load_relaxed(poll->cq->watch->empty_polls);
+	if (likely(event != &dropped))
+		ring_commit(event, sizeof(*event));
+	if (unlikely(!qp))
+		return;
+	if (unlikely(completion->status))
+		keep_first_error(qp, match, event);
+	count_completion(qp, &match, event);
+}

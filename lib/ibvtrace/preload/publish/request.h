@@ -1,0 +1,233 @@
+/*
+ * Publishing work requests. A provider turns what it sees into a struct request, and post_request()
+ * writes the queue's slot, the record and the counters. This is the hottest path there is, so all
+ * of it is inline: what a caller passes as a constant costs nothing.
+ */
+#pragma once
+
+#include "../queue.h"
+#include "../ring.h"
+#include "../track.h"
+#include "ibvtrace/request.h"
+#include "ibvtrace/slot.h"
+
+#define MOST_RECORDED_SGES ((RECORD_MAX - sizeof(ibv_post_send_event)) / sizeof(struct sge))
+
+/* A list of more than `readable` SGEs may not really have them, and leaves the length unknown. */
+ALWAYS_INLINE void request_set_sges(struct request *request, const struct ibv_sge *list, int count,
+				    unsigned int readable)
+{
+	bool whole = !count || (list && (count == 1 || (unsigned int)count <= readable));
+
+	request->sges = list;
+	request->sge_count = whole ? count : 0;
+	request->parts |= whole ? HAS_LENGTH : 0;
+	request->length = 0;
+	for (uint32_t i = 0; i < request->sge_count; i++)
+		request->length += list[i].length;
+}
+
+/* The requests that one call posts to one queue, or those of them that were refused. */
+struct post {
+	struct object *object;
+	struct work_queue *queue;
+	enum queue_side side;
+	enum event_id event;
+	bool fast;	 /* post_begin_fast() has made the checks, and taken the slot */
+	bool shared;	 /* other threads post to this queue too */
+	bool overlapped; /* and one of them is doing so now */
+	uint32_t count;
+	uint64_t last;	   /* the number of the last request */
+	struct slot *slot; /* and its slot, or NULL */
+	uint64_t time;	   /* if not 0, it stamps every request instead of the clock */
+	uint64_t bytes[2]; /* sent and read */
+};
+
+/* The event says which queue is meant, and of which kind of object. */
+ALWAYS_INLINE enum kind kind_posted_to(enum event_id event)
+{
+	if (event == EVENT_ibv_post_srq_recv)
+		return KIND_SRQ;
+	return event == EVENT_ibv_post_wq_recv ? KIND_WQ : KIND_QP;
+}
+
+ALWAYS_INLINE struct post post_to(struct object *object, enum event_id event)
+{
+	struct watch *watch = load_relaxed(object->watch);
+
+	if (event == EVENT_ibv_post_send)
+		return (struct post){ object, &watch->send, QUEUE_SEND, event };
+	return (struct post){ object, &watch->recv, QUEUE_RECV, event };
+}
+
+/*
+ * If this returns true, publish the requests, call thread_leave(), hand them to the provider, and
+ * call post_end(). Otherwise call post_missed().
+ */
+ALWAYS_INLINE bool post_begin(struct post *post, void *queue, enum event_id event)
+{
+	if (unlikely(!thread_enter()))
+		return false;
+
+	struct object *object = object_get(kind_posted_to(event), queue);
+
+	if (unlikely(!object || !object->context)) {
+		thread_leave();
+		return false;
+	}
+	*post = post_to(object, event);
+	post->shared = side_shared(&post->queue->poster);
+	if (post->shared)
+		post->overlapped = __atomic_fetch_add(&post->queue->posting, 1, __ATOMIC_ACQ_REL);
+	return true;
+}
+
+ALWAYS_INLINE void post_end(const struct post *post)
+{
+	if (post->shared)
+		__atomic_fetch_sub(&post->queue->posting, 1, __ATOMIC_ACQ_REL);
+}
+
+ALWAYS_INLINE size_t request_size(enum queue_side side, bool rare)
+{
+	if (side == QUEUE_RECV)
+		return sizeof(receive_event);
+	return rare ? sizeof(ibv_post_send_event) : COMMON_SEND;
+}
+
+/*
+ * The fast path, for one request with one SGE and no rare parts, from the only thread that posts to
+ * its queue. If this returns true, publish that request and call thread_leave().
+ */
+ALWAYS_INLINE bool post_begin_fast(struct post *post, struct object *object, enum event_id event)
+{
+	if (unlikely(!ticks_are_inline(tracer.source)) || unlikely(!thread_enter()))
+		return false;
+	*post = post_to(object, event);
+	post->fast = true;
+	if (likely(ring_has_room(request_size(post->side, false) + sizeof(struct sge))) &&
+	    likely(queue_push_alone(post->queue, &post->last, &post->slot)))
+		return true;
+	thread_leave();
+	return false;
+}
+
+ALWAYS_INLINE void write_slot(const struct post *post, const struct request *request,
+			      struct site site, uint32_t sge_count, bool rare, uint64_t time)
+{
+	struct slot *slot = post->slot;
+	bool fits = post->fast || (request->parts & HAS_LENGTH && request->length < UINT32_MAX);
+
+	slot->wr_id = request->wr_id;
+	slot->time = time;
+	slot->caller = site.caller;
+	slot->caller_up = !post->fast && request->parts & IS_DIRECT ? SLOT_DIRECT : site.up;
+	slot->length = fits ? request->length : UINT32_MAX;
+	slot->num_sge = sge_count;
+	slot->addr = sge_count ? request->sges->addr : 0;
+	slot->lkey = sge_count ? request->sges->lkey : 0;
+	if (post->side == QUEUE_SEND) {
+		slot->opcode = request->opcode;
+		slot->send_flags = request->send_flags;
+		slot->remote = request->remote_addr;
+		slot->rkey = request->rkey;
+		if (rare && request->parts & HAS_DATAGRAM)
+			slot_set_destination(slot, request->parts, &request->extras);
+		slot_mark_send(post->queue, slot, post->last, request->send_flags);
+	} else {
+		store_relaxed(slot->state, SLOT_SIGNALED);
+	}
+	slot_publish(slot, post->last);
+}
+
+/* Writes all but the header's fixed part and the SGEs. Sends and receives start alike. */
+ALWAYS_INLINE void write_request(void *place, const struct post *post,
+				 const struct request *request, bool rare)
+{
+	receive_event *event = place;
+	ibv_post_send_event *send = place;
+
+	event->head.present = request->parts | HAS_NUMBER |
+			      (load_relaxed(post->queue->untracked) ? 0 : HAS_QUEUED);
+	event->qp = post->object->serial;
+	event->number = post->last;
+	event->queued = post->last - load_acquire(post->queue->freed);
+	event->chained = post->count;
+	event->overlapped = post->overlapped;
+	event->wr_api = request->wr_api;
+	event->num_sge = request->num_sge;
+	if (post->side == QUEUE_RECV) {
+		event->wr_id = request->wr_id;
+		event->length = request->length;
+		return;
+	}
+	send->opcode = (int32_t)request->opcode;
+	send->wr_id = request->wr_id;
+	send->length = request->length;
+	send->send_flags = request->send_flags;
+	send->rkey = request->rkey;
+	send->remote_addr = request->remote_addr;
+	send->imm_data = request->parts & HAS_IMM ? request->immediate : 0;
+	send->invalidate_rkey = request->parts & HAS_INVALIDATE ? request->immediate : 0;
+	if (rare)
+		memcpy((char *)send + COMMON_SEND, &request->extras, sizeof(request->extras));
+}
+
+ALWAYS_INLINE uint64_t post_time(const struct post *post)
+{
+	if (post->fast)
+		return ticks_now(INLINE_TICKS);
+	return post->time ?: post->shared ? ticks_after(tracer.source) : ticks_now(tracer.source);
+}
+
+ALWAYS_INLINE void post_request(struct post *post, const struct request *request, struct site site)
+{
+	bool rare = !post->fast && request->parts & RARE_PARTS;
+	uint32_t sge_count = post->fast ? 1 : request->sge_count;
+	size_t recorded = sge_count < MOST_RECORDED_SGES ? sge_count : MOST_RECORDED_SGES;
+	size_t size = request_size(post->side, rare);
+	size_t tail = recorded * sizeof(struct sge);
+	struct record *record = post->fast ? ring_begin() : ring_reserve(size + tail, true);
+	uint64_t time = post_time(post);
+
+	if (!post->fast)
+		post->slot = queue_push(post->queue, &post->last);
+	if (post->fast || likely(post->slot))
+		write_slot(post, request, site, sge_count, rare, time);
+	if (post->fast || likely(record)) {
+		write_header(record, post->event, size, tail, site);
+		record->time = time;
+		write_request(record, post, request, rare);
+		for (size_t i = 0; i < recorded; i++)
+			memcpy((struct sge *)((char *)record + size) + i, &request->sges[i],
+			       sizeof(struct sge));
+		ring_commit(record, size + tail);
+	}
+	post->count++;
+	if (post->side == QUEUE_RECV || (!post->fast && wr_is(request->opcode, WR_LOCAL)))
+		return;
+	if (request->opcode == IBV_WR_RDMA_READ) {
+		post->bytes[1] += request->length;
+		counter_add(&post->queue->read_bytes, request->length, post->shared);
+	} else {
+		post->bytes[0] += request->length;
+		counter_add(&post->queue->posted_bytes, request->length, post->shared);
+	}
+}
+
+/* The provider has refused the requests that `post` counts, which start with `wr_id`. */
+void post_refused(struct post post, uint64_t wr_id, int status, struct site site);
+
+/* The same after the fast path, which keeps only these across the provider's call. */
+void post_refused_fast(struct object *object, enum event_id event, const struct slot *slot,
+		       int status, struct site site);
+
+/* Counts requests that pass unrecorded, as when a signal handler posts while we are busy. */
+void post_missed(enum event_id event, const void *queue, uint64_t count);
+
+/* Some of a queue's requests are missing from the records. */
+static inline void post_lose(const struct post *post, uint64_t count)
+{
+	store_relaxed(post->queue->untracked, 1);
+	count_dropped(true, count);
+}
