@@ -73,6 +73,8 @@ struct segment_header {
 	/* The recorder's. */
 	_Alignas(SEGMENT_ALIGN) uint32_t heartbeat;
 	uint32_t detached;
+	/* A robust futex: the kernel sets FUTEX_OWNER_DIED here if the recorder is killed. */
+	uint32_t recorder_thread;
 };
 
 struct block {

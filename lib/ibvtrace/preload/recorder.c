@@ -1,5 +1,6 @@
 #include "recorder.h"
 
+#include <linux/futex.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -7,10 +8,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* A recorder that has done nothing for so long is taken to hang. */
+/* A recorder whose heartbeat stands still for so long has been stopped. */
 #define PATIENCE (10 * SECOND)
 #define SHORTEST_NAP (20 * MICROSECOND)
-#define LONGEST_NAP (20 * MILLISECOND)
+#define LONGEST_NAP (5 * MILLISECOND)
 
 static struct {
 	char path[sizeof(((struct sockaddr_un *)0)->sun_path) - 1];
@@ -41,7 +42,7 @@ __attribute__((constructor)) static void read_environment(void)
  * The recorder listens on a path and on the abstract name like it: one survives a change of network
  * namespace, and the other a change of root. Returns 0 or an errno.
  */
-static int send_message(struct msghdr *message, int flags)
+static int send_message(struct msghdr *message)
 {
 	const struct timeval timeout = { PATIENCE / SECOND };
 	/* Libraries such as librspreload answer socket() with RDMA calls of their own. */
@@ -58,7 +59,7 @@ static int send_message(struct msghdr *message, int flags)
 		memcpy(address.sun_path + abstract, recorder.path, length);
 		message->msg_name = &address;
 		message->msg_namelen = offsetof(struct sockaddr_un, sun_path) + length + 1;
-		error = TEMP_FAILURE_RETRY(sendmsg(fd, message, flags | MSG_NOSIGNAL)) < 0 ? errno :
+		error = TEMP_FAILURE_RETRY(sendmsg(fd, message, MSG_NOSIGNAL)) < 0 ? errno :
 											     0;
 		message->msg_name = NULL;
 	}
@@ -93,7 +94,7 @@ void recorder_offer(int fd)
 		message.msg_controllen = sizeof(control);
 	}
 
-	int error = *recorder.path ? send_message(&message, 0) : ENOENT;
+	int error = *recorder.path ? send_message(&message) : ENOENT;
 
 	recorder.attached = fd >= 0 && !error;
 	recorder.given_up = false;
@@ -110,15 +111,10 @@ bool recorder_attached(void)
 	return recorder.attached;
 }
 
-/* An empty message wakes the recorder. Returns false if it is dead. */
-static bool wake(void)
-{
-	return send_message(&(struct msghdr){ 0 }, MSG_DONTWAIT) != ECONNREFUSED;
-}
-
 static bool listening(void)
 {
-	if (!recorder.attached || load_relaxed(tracer.segment->detached))
+	if (!recorder.attached || load_relaxed(tracer.segment->detached) ||
+	    load_relaxed(tracer.segment->recorder_thread) & FUTEX_OWNER_DIED)
 		return false;
 	if (load_relaxed(recorder.given_up) &&
 	    load_relaxed(recorder.last_heartbeat) == load_relaxed(tracer.segment->heartbeat))
@@ -136,7 +132,16 @@ static void give_up(uint32_t heartbeat)
 
 static bool has_room(const struct ring *ring, uint64_t end)
 {
-	return end - load_acquire(ring->tail) <= (uint64_t)ring->pages * RING_PAGE;
+	return end <= load_acquire(ring->tail) + (uint64_t)ring->pages * RING_PAGE;
+}
+
+/* A seccomp filter that allows threads allows futex(), but may forbid nanosleep(). */
+static void sleep_for(uint64_t ns)
+{
+	uint32_t unchanging = 0;
+
+	syscall(SYS_futex, &unchanging, FUTEX_WAIT_PRIVATE, 0,
+		&(struct timespec){ .tv_nsec = (long)ns });
 }
 
 static void wait_for_room(const struct ring *ring, uint64_t end)
@@ -149,11 +154,11 @@ static void wait_for_room(const struct ring *ring, uint64_t end)
 	/* Waiting for some more than a page lets both sides run for a while undisturbed. */
 	end += (uint64_t)ring->pages / 4 * RING_PAGE;
 	while (!has_room(ring, end) && listening()) {
-		if ((nap > 4 * SHORTEST_NAP && !wake()) || silence > PATIENCE) {
+		if (silence > PATIENCE) {
 			give_up(heartbeat);
 			break;
 		}
-		nanosleep(&(struct timespec){ .tv_nsec = (long)nap }, NULL);
+		sleep_for(nap);
 		silence += nap;
 		if (nap < LONGEST_NAP)
 			nap += nap / 2;

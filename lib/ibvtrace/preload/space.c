@@ -8,6 +8,8 @@
 
 #define GROWTH (64 * 1024UL)
 #define SMALLEST_SEGMENT (2 * GROWTH)
+/* Mapped ahead of need, so that a new thread's first post seldom makes a system call. */
+#define HEADROOM (1024 * 1024UL)
 /* Out of the way of programs that expect the lowest free descriptor, and below select()'s limit. */
 #define HIGH_DESCRIPTOR 1000
 #define FEW_DESCRIPTORS 256
@@ -17,7 +19,7 @@
 
 static struct {
 	size_t total;
-	size_t accessible;
+	size_t mapped;
 	int fd;
 	ino_t inode;
 	uint32_t free_lists[BLOCK_TYPES][SIZE_CLASSES];
@@ -33,31 +35,53 @@ static size_t within_limit(size_t size, int resource, unsigned int share)
 	return limit.rlim_cur / share / GROWTH * GROWTH;
 }
 
-/* Reserves addresses, taking fewer if the program locks its memory or is short of them. */
-static void *reserve(int fd)
+/*
+ * Every mapped byte counts against the program's RLIMIT_AS, and against RLIMIT_MEMLOCK if it calls
+ * mlockall(), even without access. So only what is used is mapped, and as blocks cannot move, that
+ * must grow in place: it goes far below the addresses that the kernel is giving out.
+ */
+static void *map_with_room_to_grow(int fd)
 {
-	/* A file larger than RLIMIT_FSIZE would end the process with SIGXFSZ. */
-	space.total = within_limit(within_limit(SEGMENT_MAX, RLIMIT_FSIZE, 1), RLIMIT_AS, 32);
-	for (errno = EFBIG; space.total >= SMALLEST_SEGMENT;
-	     space.total = space.total / 8 / GROWTH * GROWTH) {
-		void *base = mmap(NULL, space.total, PROT_NONE, MAP_SHARED, fd, 0);
+	/* A forked child still has its ancestors' segments, which must not be in the way. */
+	uintptr_t ancestors = (uintptr_t)(tracer.epoch - 1) * SEGMENT_MAX;
+	char *crowded = mmap(NULL, GROWTH, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
-		if (base != MAP_FAILED)
+	if (crowded == MAP_FAILED)
+		return NULL;
+	/* Sanitizers and emulators refuse addresses outside their own ranges. */
+	for (uintptr_t gap = (uintptr_t)crowded / 16; gap >= SEGMENT_MAX; gap /= 4) {
+		void *wanted = (void *)(((uintptr_t)crowded - gap - ancestors) / GROWTH * GROWTH);
+		void *base = mmap(wanted, GROWTH, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+		if (base == wanted) {
+			munmap(crowded, GROWTH);
 			return base;
+		}
+		if (base != MAP_FAILED)
+			munmap(base, GROWTH);
 	}
-	return NULL;
+	return crowded;
 }
 
-static bool make_accessible(char *base, size_t size)
+static bool map_up_to(size_t size)
 {
-	if (size <= space.accessible)
-		return true;
 	size = (size + GROWTH - 1) / GROWTH * GROWTH;
-	if (size > space.total || mprotect(base, size, PROT_READ | PROT_WRITE))
+	if (size > space.total)
 		return false;
-	madvise(base, size, MADV_DODUMP);
-	space.accessible = size;
-	return true;
+
+	bool grown = mremap(tracer.segment, space.mapped, size, 0) != MAP_FAILED;
+
+	/* The program has locked all its memory, and ours must not use up its allowance. */
+	if (!grown && errno == EAGAIN && !munlock(tracer.segment, space.mapped))
+		grown = mremap(tracer.segment, space.mapped, size, 0) != MAP_FAILED;
+	if (grown)
+		space.mapped = size;
+	return grown;
+}
+
+static bool make_room(size_t size)
+{
+	return size <= space.mapped || map_up_to(size + size / 8 + HEADROOM) || map_up_to(size);
 }
 
 void space_park_descriptor(void)
@@ -96,19 +120,23 @@ int space_create(void)
 	if (fd < 0)
 		return -errno;
 
-	char *base = reserve(fd);
+	/* A file larger than RLIMIT_FSIZE would end the process with SIGXFSZ. */
+	space.total = within_limit(within_limit(SEGMENT_MAX, RLIMIT_FSIZE, 1), RLIMIT_AS, 32);
+	errno = EFBIG;
 
 	/* The file is sparse. At its full size from the start, it can grow without a descriptor. */
-	if (!base || ftruncate(fd, (off_t)space.total) || fstat(fd, &status) ||
-	    fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) ||
-	    madvise(base, space.total, MADV_DONTDUMP) || !make_accessible(base, GROWTH)) {
+	bool sized = space.total >= SMALLEST_SEGMENT && !ftruncate(fd, (off_t)space.total) &&
+		     !fstat(fd, &status) &&
+		     !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
+	char *base = sized ? map_with_room_to_grow(fd) : NULL;
+
+	if (!base) {
 		int error = errno;
 
-		if (base)
-			munmap(base, space.total);
 		close(fd);
 		return -error;
 	}
+	space.mapped = GROWTH;
 	space.fd = fd;
 	space.inode = status.st_ino;
 	write_segment_header((struct segment_header *)base);
@@ -129,9 +157,8 @@ void space_abandon(void)
 	    status.st_size == (off_t)space.total)
 		close(space.fd);
 	/* A signal handler may have forked inside a post or poll, which then returns to a watch. */
-	(void)!mmap(tracer.segment, space.accessible, PROT_READ | PROT_WRITE,
+	(void)!mmap(tracer.segment, space.mapped, PROT_READ | PROT_WRITE,
 		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
-	munmap((char *)tracer.segment + space.accessible, space.total - space.accessible);
 	tracer.segment = NULL;
 	memset(&space, 0, sizeof(space));
 	errno = error;
@@ -143,13 +170,13 @@ void space_make_private(void)
 		return;
 
 	int error = errno;
-	struct segment_header *copy = mmap(NULL, space.total, PROT_READ | PROT_WRITE,
+	struct segment_header *copy = mmap(NULL, space.mapped, PROT_READ | PROT_WRITE,
 					   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (copy != MAP_FAILED) {
-		memcpy(copy, tracer.segment, space.accessible);
+		memcpy(copy, tracer.segment, space.mapped);
 		copy->detached = 1;
-		mremap(copy, space.total, space.total, MREMAP_MAYMOVE | MREMAP_FIXED,
+		mremap(copy, space.mapped, space.mapped, MREMAP_MAYMOVE | MREMAP_FIXED,
 		       tracer.segment);
 	}
 	errno = error;
@@ -171,7 +198,7 @@ static struct block *append_block(enum block_type type, size_t size)
 	uint32_t offset = header->used;
 	struct block *block = space_at(offset);
 
-	if (!make_accessible((char *)header, offset + size))
+	if (!make_room(offset + size))
 		return NULL;
 	block->size = size;
 	block->next = header->lists[type];

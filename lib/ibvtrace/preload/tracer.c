@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "emit.h"
@@ -14,7 +15,8 @@
 #include "space.h"
 
 struct tracer tracer = { .epoch = 1 };
-__thread struct thread self;
+struct fork_guard fork_guard;
+__thread struct thread self = { THREAD_NEW };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -68,23 +70,30 @@ static void after_fork(void)
 	}
 }
 
-static void in_child(void)
+static void forget_parent(void)
 {
 	pthread_mutex_init(&lock, NULL);
-	pthread_mutex_init(&start_lock, NULL);
-	/* Our own code, if a signal handler interrupted it, still has pointers into the segment. */
-	if (!locked_for_fork) {
-		space_make_private();
-		return;
-	}
 	loader_after_fork(true);
 	space_abandon();
 	keep_abandon();
 	ring_abandon();
 	tracer.epoch++;
-	tracer.started = false;
+	tracer.pid = 0;
 	tracer.forked = true;
-	self = (struct thread){ 0 };
+}
+
+static void in_child(void)
+{
+	pthread_mutex_init(&start_lock, NULL);
+	fork_guard.ready = 0;
+	/* Our own code, if a signal handler interrupted it, still has pointers into the segment. */
+	if (!locked_for_fork) {
+		pthread_mutex_init(&lock, NULL);
+		space_make_private();
+		return;
+	}
+	forget_parent();
+	self = (struct thread){ THREAD_NEW };
 }
 
 static void at_exit(int status, void *unused)
@@ -99,51 +108,70 @@ static void at_exit(int status, void *unused)
 
 static void at_thread_exit(void *unused)
 {
-	if (self.state == THREAD_NEW)
+	if (self.state == THREAD_NEW || self.ready != load_relaxed(fork_guard.ready))
 		return;
 	self.state = THREAD_BUSY;
 	self.depth = 0;
 	publish_fact(&(thread_exit_event){ .head.event = EVENT_thread_exit }.head,
 		     sizeof(thread_exit_event), NULL, 0, NULL);
 	ring_release();
-	self = (struct thread){ 0 };
+	self = (struct thread){ THREAD_NEW };
 }
 
 static void start(void)
 {
+	/* A child that no fork handler has seen still has its parent's segment. */
+	if (tracer.pid)
+		forget_parent();
 	if (!tracer.forked) {
 		have_exit_key = !pthread_key_create(&exit_key, at_thread_exit);
 		pthread_atfork(before_fork, after_fork, in_child);
 		on_exit(at_exit, NULL);
+		madvise(&fork_guard, sizeof(fork_guard), MADV_WIPEONFORK);
 	}
 	tracer.pid = getpid();
 	tracer.source = best_tick_source();
 	self.pid = tracer.pid;
+	self.tid = gettid();
 
 	int fd = space_create();
 
 	recorder_offer(fd);
 	space_park_descriptor();
 	publish_process();
+	store_release(fork_guard.ready,
+		      THREAD_FIRST_READY + tracer.epoch % (UINT8_MAX - THREAD_FIRST_READY));
+}
+
+/*
+ * A thread's first call can be a post, under a seccomp filter that forbids gettid(). The id of its
+ * CPU clock holds the same number, and the C library knows that without asking the kernel.
+ */
+static uint32_t thread_id(void)
+{
+	clockid_t clock = 0;
+
+	pthread_getcpuclockid(pthread_self(), &clock);
+	return ~(clock >> 3);
 }
 
 bool thread_enter_slowly(void)
 {
-	if (self.state != THREAD_NEW)
+	if (self.state == THREAD_BUSY || self.state == THREAD_QUIET)
 		return false;
 
-	self.state = THREAD_BUSY;
+	self = (struct thread){ THREAD_BUSY };
 
 	struct shield shield = shield_up();
 
-	self.tid = gettid();
 	emit_start();
 	pthread_mutex_lock(&start_lock);
-	if (!tracer.started)
+	if (!fork_guard.ready)
 		start();
-	tracer.started = true;
 	pthread_mutex_unlock(&start_lock);
+	self.ready = fork_guard.ready;
 	self.pid = tracer.pid;
+	self.tid = self.tid ?: thread_id();
 	if (have_exit_key)
 		pthread_setspecific(exit_key, &self);
 	shield_down(shield);

@@ -17,7 +17,6 @@ struct tracer {
 	enum tick_source source;
 	struct segment_header *segment; /* NULL if none could be made: calls then pass through */
 	uint32_t pid;
-	bool started;
 	bool forked;
 	bool emits; /* into LTTng sessions */
 };
@@ -29,12 +28,27 @@ struct site {
 };
 
 enum thread_state {
-	THREAD_NEW,
-	THREAD_READY,
+	THREAD_NEW = 1,
 	/* In our own code. A hook that finds this was called by a signal handler. */
 	THREAD_BUSY,
 	/* In a call that we made, or an opaque one. Hooks pass through. */
 	THREAD_QUIET,
+	/* This and all above mean ready to record. Each process has its own: see fork_guard. */
+	THREAD_FIRST_READY,
+};
+
+#ifdef __x86_64__
+#define LARGEST_PAGE 4096
+#else
+#define LARGEST_PAGE 65536
+#endif
+
+/*
+ * _Fork() and the clone system call run no fork handlers, but the kernel zeroes this page in every
+ * child. A thread that a child inherited is then not ready, and cannot write its parent's ring.
+ */
+struct fork_guard {
+	_Alignas(LARGEST_PAGE) uint8_t ready; /* the state of a ready thread; 0 before the start */
 };
 
 struct open_call {
@@ -44,6 +58,7 @@ struct open_call {
 
 struct thread {
 	uint8_t state;
+	uint8_t ready; /* fork_guard.ready, as it was when the thread started recording */
 	uint8_t depth;
 	_Alignas(8) uint32_t pid; /* laid out as in a record */
 	uint32_t tid;
@@ -57,14 +72,20 @@ struct thread {
 };
 
 extern struct tracer tracer __attribute__((visibility("hidden")));
+extern struct fork_guard fork_guard __attribute__((visibility("hidden")));
 extern __thread struct thread self __attribute__((tls_model("initial-exec"), visibility("hidden")));
 
 bool thread_enter_slowly(void);
 
+ALWAYS_INLINE bool thread_is_ready(void)
+{
+	return self.state == load_relaxed(fork_guard.ready);
+}
+
 /* Starts our part of a hook. Returns false if the hook must pass its call through unrecorded. */
 ALWAYS_INLINE bool thread_enter(void)
 {
-	if (unlikely(self.state != THREAD_READY))
+	if (unlikely(!thread_is_ready()))
 		return thread_enter_slowly();
 	self.state = THREAD_BUSY;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
@@ -74,7 +95,7 @@ ALWAYS_INLINE bool thread_enter(void)
 ALWAYS_INLINE void thread_leave(void)
 {
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	self.state = THREAD_READY;
+	self.state = self.ready;
 }
 
 /*

@@ -47,7 +47,7 @@ ALWAYS_INLINE bool lane_find_slot(struct lane *lane, size_t size)
 ALWAYS_INLINE bool lane_enter(struct lane *lane, struct object *object, enum queue_side side,
 			      size_t size)
 {
-	if (unlikely(self.state != THREAD_READY) || unlikely(!ticks_are_inline(tracer.source)))
+	if (unlikely(!thread_is_ready()) || unlikely(!ticks_are_inline(tracer.source)))
 		return false;
 	thread_enter();
 
