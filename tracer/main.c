@@ -1,6 +1,7 @@
 #include "commands/commands.h"
 
 #include "base/memory.h"
+#include "overwrite.h"
 #include "status.h"
 
 int main(int argc, char **argv)
@@ -15,5 +16,6 @@ int main(int argc, char **argv)
 
 	out_of_memory_status = EXIT_OURS;
 	options_parse(&options, argc, argv);
+	refuse_to_overwrite_inputs(&options);
 	return commands[options.command](&options);
 }

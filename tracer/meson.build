@@ -9,8 +9,8 @@ modules_dir = libdir / 'rdmascope'
 modules_from_bindir = libdir_from_bindir / 'rdmascope'
 
 # Each directory adds to these three.
-tracer_sources = files('launch.c', 'options.c', 'session.c', 'symbols.c', 'usage.c', 'values.c')
-tracer_dependencies = [findings, records, libdw, libelf]
+tracer_sources = files('launch.c', 'options.c', 'overwrite.c', 'session.c', 'symbols.c', 'usage.c', 'values.c')
+tracer_dependencies = [findings, records, libdw, libelf, dependency('threads')]
 tracer_args = [
   '-DMODULES_DIR="@0@"'.format(modules_dir),
   '-DMODULES_FROM_BINDIR="@0@"'.format(modules_from_bindir),
@@ -23,6 +23,7 @@ subdir('output')
 subdir('packets')
 subdir('rules')
 subdir('sources')
+subdir('witness')
 if have_lttng
   subdir('lttng')
   tracer_sources += lttng_sources

@@ -333,6 +333,12 @@ static void check_exports(struct options *options)
 		options->findings_only = true;
 }
 
+bool options_output_is_file(const struct options *options)
+{
+	return options->output && strcmp(options->output, "-") != 0 &&
+	       (JUDGING & 1U << options->command);
+}
+
 void options_parse(struct options *options, int argc, char **argv)
 {
 	*options = (struct options){ .command = command_named(argv[1]), .error_exitcode = -1 };

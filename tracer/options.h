@@ -60,5 +60,8 @@ struct options {
 /* Exits on --help, --version and bad usage. */
 void options_parse(struct options *options, int argc, char **argv);
 
+/* Whether -o names a file, and not a directory or standard output. */
+bool options_output_is_file(const struct options *options);
+
 /* Prints a message and a pointer to --help, and exits. */
 void usage_error(const char *format, ...) __attribute__((format(printf, 1, 2), noreturn));

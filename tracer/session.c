@@ -1,11 +1,11 @@
 #include "session.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/output_file.h"
 #include "output/filter.h"
 #include "output/notes.h"
 #include "output/output.h"
@@ -154,7 +154,7 @@ static int open_output(const struct options *options)
 	if (!strcmp(options->output, "-"))
 		return STDOUT_FILENO;
 
-	int fd = open(options->output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
+	int fd = create_output_file(options->output);
 
 	if (fd < 0)
 		exit_with_errno(EXIT_OURS, "cannot write %s", options->output);

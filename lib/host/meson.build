@@ -1,5 +1,5 @@
-# The preload library compiles this one too.
-launcher_source = files('launcher.c')
+# The preload library compiles these too.
+launcher_source = files('launcher.c', 'program.c')
 
 host = declare_dependency(
   link_with: static_library('host', launcher_source, 'proc.c', dependencies: text,

@@ -1,5 +1,6 @@
 #include "proc.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -102,6 +103,36 @@ char **proc_environment(pid_t pid)
 		variables[i] = copy;
 	buf_free(&text);
 	return variables;
+}
+
+void proc_add_children(struct pid_list *list, pid_t pid)
+{
+	DIR *threads = opendir(proc_path(pid, "task").text);
+	char *word = NULL;
+	size_t room = 0;
+
+	for (const struct dirent *thread; threads && (thread = readdir(threads));) {
+		FILE *file = *thread->d_name == '.' ?
+				     NULL :
+				     fopen(proc_path(pid, "task/%s/children", thread->d_name).text,
+					   "re");
+
+		while (file && getdelim(&word, &room, ' ', file) > 0)
+			*APPEND(list->pids, list->count) = (pid_t)strtol(word, NULL, 10);
+		if (file)
+			fclose(file);
+	}
+	free(word);
+	if (threads)
+		closedir(threads);
+}
+
+void proc_add_descendants(struct pid_list *list, pid_t pid)
+{
+	size_t next = list->count;
+
+	for (proc_add_children(list, pid); next < list->count; next++)
+		proc_add_children(list, list->pids[next]);
 }
 
 const char *this_host(void)

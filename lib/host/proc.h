@@ -29,5 +29,15 @@ bool proc_status_number(pid_t pid, const char *label, int base, uint64_t *value)
 /* An array like `environ`, in one block to free(); NULL, with errno set, if it cannot be read. */
 char **proc_environment(pid_t pid);
 
+struct pid_list {
+	pid_t *pids;
+	size_t count;
+};
+
+/* Appends the children of all of a process's threads. Free `pids` afterwards. */
+void proc_add_children(struct pid_list *list, pid_t pid);
+/* Appends all descendants, parents before their children. */
+void proc_add_descendants(struct pid_list *list, pid_t pid);
+
 /* This host's name. It is always the same pointer. */
 const char *this_host(void);

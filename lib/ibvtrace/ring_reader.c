@@ -21,7 +21,8 @@ bool ring_reader_refresh(struct ring_reader *reader)
 	reader->head = head & ~(uint64_t)7;
 	/* Nothing more will be read from a corrupt ring, so its writer must not wait for that. */
 	if (reader->corrupt && reader->consumes)
-		store_release(reader->ring->tail, reader->head + (uint64_t)reader->pages * RING_PAGE);
+		store_release(reader->ring->tail,
+			      reader->head + (uint64_t)reader->pages * RING_PAGE);
 	return head & RING_WRITING;
 }
 

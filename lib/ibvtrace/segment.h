@@ -18,10 +18,13 @@
 #define SEGMENT_MAX (1U << 30)
 #define SEGMENT_ALIGN 64
 
-/* The program's environment: "SOCKET_PATH TOKEN", and whether to drop records instead of waiting.
- */
-#define ENV_RECORDER "IBVTRACE_RECORDER"
-#define ENV_DROP "IBVTRACE_DROP"
+/* The program's environment. */
+#define ENV_PREFIX "IBVTRACE_"
+#define ENV_RECORDER ENV_PREFIX "RECORDER" /* "SOCKET_PATH TOKEN" */
+#define ENV_DROP ENV_PREFIX "DROP"	   /* set if records are dropped instead of waited for */
+#define ENV_PRELOAD ENV_PREFIX "PRELOAD"   /* our part of LD_PRELOAD */
+/* AddressSanitizer otherwise refuses to start behind another library. */
+#define ASAN_OPTION "verify_asan_link_order=0"
 #define TOKEN_LENGTH 32
 
 /* Sent to the recorder with the segment's descriptor, or without one if none could be made. */

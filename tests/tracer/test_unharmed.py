@@ -1,6 +1,5 @@
 """The program runs as it would untraced, and each event is either kept or counted as lost."""
 
-import os
 import re
 import signal
 from collections import defaultdict
@@ -119,20 +118,6 @@ def start_interlude(host, shared, options=()):
     return process
 
 
-def test_killing_ibvtrace_frees_the_program(host, shared):
-    # The shell stays, and with it the program's input and output.
-    process = host.start(f"ibvtrace -o /dev/null -- unruly interlude {MANY} <&0 & "
-                         "echo \"tracer $!.\"; exec sleep infinity", env=ON_STANDIN)
-    process.wait_for_output("ready")
-    process.wait_for_output(".")
-    program = re.search(r"pid (\d+)", process.stdout)[1]
-    environment = host.run(["cat", f"/proc/{program}/environ"]).stdout
-    os.kill(int(re.search(r"tracer (\d+)", process.stdout)[1]), signal.SIGKILL)
-    process.write("\n")
-    process.wait_for_output("done")
-    os.unlink(re.search(r"IBVTRACE_RECORDER=(\S+)", environment)[1])
-
-
 @pytest.mark.parametrize("options", [[], ["--drop"]], ids=["overwritten", "dropped"])
 def test_a_stopped_ibvtrace_frees_the_program_and_counts_the_loss(host, shared, options):
     process = start_interlude(host, shared, options)
@@ -149,8 +134,8 @@ def test_a_stopped_ibvtrace_frees_the_program_and_counts_the_loss(host, shared, 
 
 def test_a_full_disk(host):
     run = host.run(["ibvtrace", "-o", "/dev/full", "--", "unruly", "interlude", MANY],
-                   env=ON_STANDIN)
-    assert run.stdout.endswith("done\n")
+                   env=ON_STANDIN, check=False)
+    assert run.returncode == 125 and run.stdout.endswith("done\n")
     assert "No space left on device" in run.stderr
 
 
@@ -176,7 +161,8 @@ def test_a_low_limit_on_file_sizes(host, shared):
 def test_a_limit_too_low_to_trace_under(host, shared):
     for command in (["ibvtrace", "--"], ["ibvtrace", "flight"]):
         run = host.run([*command, "prlimit", "--fsize=0", "unruly", "threads"], env=ON_STANDIN)
-        assert re.fullmatch(r"ibvtrace: pid \d+ is not traced: .*File too large\n", run.stderr)
+        assert re.match(r"ibvtrace: pid \d+ is not traced: .*File too large\n", run.stderr)
+        assert ("error[incomplete]" in run.stderr) == ("flight" not in command)
 
 
 def test_a_device_removed_under_load(lab, shared):

@@ -15,6 +15,7 @@ int record_command(const struct options *options)
 
 #include "launch.h"
 #include "lttng/writer.h"
+#include "outcome.h"
 #include "packets/tap.h"
 #include "session.h"
 #include "sources/kernel/source.h"
@@ -89,9 +90,8 @@ int record_command(const struct options *options)
 
 	bool complete = writer_close();
 
-	if (!result.traced && !result.untraced && !options->kernel)
-		print_message(
-			"no process was traced: none made an RDMA call through the shared libraries");
+	if (!options->kernel)
+		tell_if_nothing_was_traced(&result);
 	return complete || result.wait_status ? exit_status_of(result.wait_status) : EXIT_OURS;
 }
 

@@ -11,11 +11,12 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/output_file.h"
 #include "host/proc.h"
 #include "scratch.h"
 #include "sources/live.h"
 #include "status.h"
-#include "text/escape.h"
+#include "text/buf.h"
 #include "text/message.h"
 #include "text/units.h"
 
@@ -52,12 +53,7 @@ static void make_label(struct destination *destination)
 
 static _Noreturn void refuse(const struct destination *destination, const char *reason)
 {
-	struct buf path = { 0 };
-
-	buf_escaped(&path, destination->path, strlen(destination->path));
-	print_message("cannot record into %s: %s", buf_text(&path), reason);
-	buf_free(&path);
-	exit(EXIT_OURS);
+	exit_with_message(EXIT_OURS, "cannot record into %s: %s", destination->path, reason);
 }
 
 /* As `mkdir -p`. Other ranks may be doing the same. */
@@ -134,6 +130,8 @@ void destination_open(struct destination *destination, const char *path, const c
 	check_empty(destination);
 	destination->parent = open(path, O_DIRECTORY | O_CLOEXEC);
 	make_own_folder(destination);
+	if (destination->made_parent)
+		give_to_sudo_user(destination->parent);
 }
 
 static void close_all(const struct destination *destination)
@@ -149,6 +147,17 @@ void destination_close(struct destination *destination, uint64_t records)
 		return;
 	write_count(destination, records);
 	close_all(destination);
+}
+
+void destination_hand_over(const struct destination *destination)
+{
+	struct buf path = { 0 };
+
+	if (destination->url)
+		return;
+	buf_printf(&path, "%s/%s", destination->path, destination->label);
+	give_tree_to_sudo_user(buf_text(&path));
+	buf_free(&path);
 }
 
 void destination_abandon(struct destination *destination)

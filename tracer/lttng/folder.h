@@ -26,5 +26,7 @@ struct destination {
 /* Takes a path or a URL. Exits if the folder cannot be written, or holds something else already. */
 void destination_open(struct destination *destination, const char *path, const char *url);
 void destination_close(struct destination *destination, uint64_t records);
+/* Once LTTng has finished, gives the recording to the user who ran sudo. */
+void destination_hand_over(const struct destination *destination);
 /* Takes back what destination_open() made, so that the same command can be tried again. */
 void destination_abandon(struct destination *destination);

@@ -69,16 +69,19 @@ static void on_nudge(int signal)
 	errno = error;
 }
 
-/* Not before CMD has started, which must inherit the signal as we found it. */
+/*
+ * Not before CMD has started, which must inherit the signal as we found it. This signal is no
+ * longer passed on to CMD, so it is one that nobody sends to a job.
+ */
 static void make_timer(void)
 {
-	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMAX };
+	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG };
 	struct sigaction action = { .sa_handler = on_nudge, .sa_flags = SA_RESTART };
 	sigset_t set;
 
 	sigemptyset(&set);
-	sigaddset(&set, SIGRTMAX);
-	sigaction(SIGRTMAX, &action, NULL);
+	sigaddset(&set, SIGURG);
+	sigaction(SIGURG, &action, NULL);
 	sigprocmask(SIG_UNBLOCK, &set, NULL);
 	if (timer_create(CLOCK_MONOTONIC, &event, &writer.timer))
 		exit_with_errno(EXIT_OURS, "cannot make a timer");
@@ -260,6 +263,7 @@ bool writer_close(void)
 	set_nudging(false);
 	destination_close(&writer.destination, writer.records);
 	keeper_dismiss(&writer.keeper);
+	destination_hand_over(&writer.destination);
 
 	tell_trouble();
 	if (writer.unstored)

@@ -1,9 +1,9 @@
 #include "trace_events.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
+#include "base/output_file.h"
 #include "phrases.h"
 #include "status.h"
 #include "text/json.h"
@@ -18,8 +18,7 @@
 void trace_file_open(struct trace_file *file, const struct options *options)
 {
 	*file = (struct trace_file){ options };
-	file->fd =
-		open(options->perfetto, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
+	file->fd = create_output_file(options->perfetto);
 	if (file->fd < 0)
 		exit_with_errno(EXIT_OURS, "cannot write %s", options->perfetto);
 	buf_str(&file->out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");

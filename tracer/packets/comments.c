@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/output_file.h"
 #include "capfile/writer.h"
 #include "capture.h"
 #include "output/phrases.h"
@@ -71,20 +71,9 @@ void owners_free(struct owners *owners)
 	free(owners->items);
 }
 
-int comments_open(const char *path, const struct captures *captures)
+int comments_open(const char *path)
 {
-	struct stat output;
-	struct stat input;
-
-	for (size_t i = 0; i < captures->count && !stat(path, &output); i++) {
-		if (!stat(captures->items[i]->path, &input) && input.st_dev == output.st_dev &&
-		    input.st_ino == output.st_ino)
-			exit_with_message(EXIT_OURS,
-					  "-w would overwrite the capture %s; name a new file",
-					  path);
-	}
-
-	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
+	int fd = create_output_file(path);
 
 	if (fd < 0)
 		exit_with_errno(EXIT_OURS, "cannot write %s", path);

@@ -17,7 +17,7 @@ void owners_add(struct owners *owners, const struct qp *qp, const struct finishe
 void owners_free(struct owners *owners);
 
 /* Exits if the file cannot be written, or is one of the captures. */
-int comments_open(const char *path, const struct captures *captures);
+int comments_open(const char *path);
 /* Closes `fd`. Returns false, having said why, if it failed. */
 bool comments_write(int fd, const char *path, const struct captures *captures,
 		    const struct owners *owners);

@@ -250,7 +250,7 @@ struct output *wire_output(struct page *page, struct captures *captures)
 		page,
 		captures,
 		.ties = allocate(captures->count * sizeof(*view->ties)),
-		.fd = path ? comments_open(path, captures) : -1,
+		.fd = path ? comments_open(path) : -1,
 		.offsets = allocate(captures->count * sizeof(*view->offsets)),
 	};
 	return &view->output;

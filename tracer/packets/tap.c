@@ -4,11 +4,17 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <libgen.h>
+#include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "packets.h"
 #include "status.h"
@@ -18,20 +24,8 @@
 /* Enough for the transport headers of tunnelled RoCE over IPv6; payload is not wanted. */
 #define SNAP_LENGTH "192"
 #define READY "listening on "
-
-static bool is_first_local_rank(void)
-{
-	static const char *const variables[] = { "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
-						 "LOCAL_RANK", "SLURM_LOCALID" };
-
-	for (size_t i = 0; i < COUNT(variables); i++) {
-		const char *rank = getenv(variables[i]);
-
-		if (rank)
-			return !strcmp(rank, "0");
-	}
-	return true;
-}
+#define MOST_TRIES 500
+#define RETRY_DELAY (10 * MILLISECOND)
 
 static void add_interface(char ***argv, size_t *count, char *name)
 {
@@ -79,34 +73,6 @@ static _Noreturn void become_rdmadump(const char *interfaces)
 	_exit(EXIT_NOT_FOUND);
 }
 
-/*
- * The minder is no child of the recorder, which waits for all of those, and is out of reach of
- * Ctrl-C. rdmadump drops its privileges, so a parent-death signal would not reach it.
- */
-static _Noreturn void mind(int leash, int file, int messages, const char *interfaces)
-{
-	char byte;
-
-	if (fork())
-		_exit(0);
-	setsid();
-	dup2(leash, STDIN_FILENO);
-	dup2(file, STDOUT_FILENO);
-	dup2(messages, STDERR_FILENO);
-	closefrom(STDERR_FILENO + 1);
-
-	pid_t pid = fork();
-
-	if (!pid)
-		become_rdmadump(interfaces);
-	close(STDERR_FILENO);
-	while (read(STDIN_FILENO, &byte, 1) < 0 && errno == EINTR)
-		continue;
-	if (pid > 0 && !kill(pid, SIGTERM))
-		waitpid(pid, NULL, 0);
-	_exit(0);
-}
-
 static bool read_line(int fd, struct buf *line)
 {
 	char byte = 0;
@@ -118,47 +84,157 @@ static bool read_line(int fd, struct buf *line)
 }
 
 /* Passes on what rdmadump says, until it listens if `until_ready`. Returns whether it does. */
-static bool relay_messages(const struct tap *tap, bool until_ready)
+static bool relay_messages(int from, int to, bool until_ready)
 {
 	struct buf line = { 0 };
 	bool ready = false;
 
-	while (!(ready && until_ready) && read_line(tap->messages, &line)) {
+	while (!(ready && until_ready) && read_line(from, &line)) {
 		ready = strstr(buf_text(&line), READY);
 		if (!ready)
-			buf_flush(&line, STDERR_FILENO);
+			buf_flush(&line, to);
 	}
 	buf_free(&line);
 	return ready;
 }
 
-bool tap_start(struct tap *tap, int folder, const char *interfaces)
+/* Anyone can connect to an abstract name, or take it. */
+static bool is_our_user(int socket)
 {
-	int leash[2];
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+
+	return !getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) && peer.uid == geteuid();
+}
+
+/* Returns the socket of the last recorder, once that one has finished too. */
+static int serve_recorders(int listener, int first)
+{
+	struct pollfd *watched = NULL;
+	size_t count = 0;
+
+	*APPEND(watched, count) = (struct pollfd){ listener, POLLIN };
+	for (int joined = first;; joined = accept(listener, NULL, NULL)) {
+		if (joined >= 0 && is_our_user(joined) && dprintf(joined, READY "\n") > 0)
+			*APPEND(watched, count) = (struct pollfd){ joined, POLLIN };
+		else if (joined >= 0)
+			close(joined);
+		if (count == 1)
+			return -1;
+		poll(watched, count, -1);
+		for (size_t i = count - 1; i > 0; i--) {
+			if (watched[i].revents && count == 2)
+				return watched[i].fd;
+			if (watched[i].revents) {
+				close(watched[i].fd);
+				watched[i] = watched[--count];
+			}
+		}
+	}
+}
+
+/*
+ * The supervisor outlives the rank that started it, whose exit a launcher must see at once. It is
+ * no child of the recorder, which waits for all of those, and is out of reach of Ctrl-C.
+ */
+static _Noreturn void supervise(int listener, int file, const char *interfaces)
+{
 	int messages[2];
 
-	*tap = (struct tap){ -1, -1 };
-	if (!interfaces || !is_first_local_rank())
-		return true;
+	if (fork())
+		_exit(0);
+	setsid();
+	signal(SIGPIPE, SIG_IGN);
+	dup2(listener, STDIN_FILENO);
+	dup2(file, STDOUT_FILENO);
+	closefrom(STDERR_FILENO);
 
-	int file = openat(folder, WIRE_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0660);
-	bool open = file >= 0 && !pipe2(leash, O_CLOEXEC) && !pipe2(messages, O_CLOEXEC);
-	pid_t pid = open ? fork() : -1;
+	int first = accept4(STDIN_FILENO, NULL, NULL, SOCK_CLOEXEC);
+	pid_t pid = first < 0 || pipe2(messages, O_CLOEXEC) ? -1 : fork();
 
-	if (pid < 0) {
-		print_errno("--wire: cannot start the capture");
-		return false;
+	if (pid < 0)
+		_exit(EXIT_OURS);
+	if (!pid) {
+		dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+		dup2(messages[1], STDERR_FILENO);
+		become_rdmadump(interfaces);
 	}
-	if (!pid)
-		mind(leash[0], file, messages[1], interfaces);
-	waitpid(pid, NULL, 0);
-	close(file);
-	close(leash[0]);
 	close(messages[1]);
-	*tap = (struct tap){ leash[1], messages[0] };
-	if (relay_messages(tap, true))
+
+	int last = relay_messages(messages[0], first, true) ? serve_recorders(STDIN_FILENO, first) :
+							      -1;
+
+	close(STDIN_FILENO);
+	kill(pid, SIGTERM);
+	relay_messages(messages[0], last, false);
+	waitpid(pid, NULL, 0);
+	_exit(0);
+}
+
+static bool start_supervisor(int listener, int directory, const char *interfaces)
+{
+	int file = openat(directory, WIRE_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	pid_t pid = file < 0 ? -1 : fork();
+
+	if (!pid)
+		supervise(listener, file, interfaces);
+	if (file >= 0)
+		close(file);
+	return pid > 0 && waitpid(pid, NULL, 0) == pid;
+}
+
+/* The ranks of a job share the directory above their own, and find each other by its inode. */
+static socklen_t name_capture(struct sockaddr_un *address, int directory)
+{
+	struct stat job = { 0 };
+
+	fstatat(directory, "..", &job, 0);
+	*address = (struct sockaddr_un){ AF_UNIX };
+	return offsetof(struct sockaddr_un, sun_path) + 1 +
+	       sprintf(address->sun_path + 1, "ibvtrace-wire-%u-%jx-%jx", geteuid(),
+		       (uintmax_t)job.st_dev, (uintmax_t)job.st_ino);
+}
+
+/* Joins this host's capture, or starts it. Returns whether packets are being captured. */
+static bool join_capture(struct tap *tap, int directory, const char *interfaces, bool *started)
+{
+	struct sockaddr_un address;
+	socklen_t length = name_capture(&address, directory);
+	int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	*started = !bind(listener, (struct sockaddr *)&address, length) &&
+		   !listen(listener, SOMAXCONN);
+	tap->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	bool connected = !connect(tap->socket, (struct sockaddr *)&address, length) &&
+			 is_our_user(tap->socket);
+
+	if (*started && !(connected && start_supervisor(listener, directory, interfaces))) {
+		print_errno("--wire: cannot start the capture");
+		connected = false;
+	}
+	close(listener);
+	if (connected && relay_messages(tap->socket, STDERR_FILENO, true))
 		return true;
-	tap_stop(tap);
+	close(tap->socket);
+	tap->socket = -1;
+	return false;
+}
+
+bool tap_start(struct tap *tap, int directory, const char *interfaces)
+{
+	bool started = false;
+
+	tap->socket = -1;
+	if (!interfaces)
+		return true;
+
+	/* Another rank's capture may be just about to listen, or just ending. */
+	for (int tries = 0; tries < MOST_TRIES && !started; tries++) {
+		if (join_capture(tap, directory, interfaces, &started))
+			return true;
+		nanosleep(&(struct timespec){ .tv_nsec = RETRY_DELAY }, NULL);
+	}
 	print_message(
 		"--wire: the capture did not start; --wire=INTERFACE names what to capture on");
 	return false;
@@ -166,10 +242,10 @@ bool tap_start(struct tap *tap, int folder, const char *interfaces)
 
 void tap_stop(struct tap *tap)
 {
-	if (tap->leash < 0)
+	if (tap->socket < 0)
 		return;
-	close(tap->leash);
-	relay_messages(tap, false);
-	close(tap->messages);
-	tap->leash = -1;
+	shutdown(tap->socket, SHUT_WR);
+	relay_messages(tap->socket, STDERR_FILENO, false);
+	close(tap->socket);
+	tap->socket = -1;
 }

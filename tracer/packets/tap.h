@@ -4,15 +4,14 @@
 #include <stdbool.h>
 
 struct tap {
-	int leash;    /* closing it, or dying, ends the capture; -1 if there is none */
-	int messages; /* rdmadump's stderr */
+	int socket; /* the capture ends when every rank has closed its own; -1 if there is none */
 };
 
 /*
- * Returns once packets are being captured into the folder, or false, having said why. `interfaces`
- * is a list with commas, or empty for every RDMA device. Of the ranks on a host, the first
- * captures.
+ * Returns once packets are being captured, or false, having said why. `interfaces` is a list with
+ * commas, or empty for every RDMA device. The ranks of a host share one capture, which goes into
+ * the `directory` of the first to get here.
  */
-bool tap_start(struct tap *tap, int folder, const char *interfaces);
-/* Returns once the capture is complete. */
+bool tap_start(struct tap *tap, int directory, const char *interfaces);
+/* For the last rank of the host, this returns once the capture is complete. */
 void tap_stop(struct tap *tap);

@@ -6,19 +6,17 @@
 
 #include "listener.h"
 #include "options.h"
+#include "signals.h"
 
 struct child {
-	pid_t pid;     /* 0 if there is no CMD */
-	int signal_fd; /* readable when a child ends or a signal comes */
+	pid_t pid; /* 0 if there is no CMD */
+	struct signals signals;
 	bool started;
 	bool ended;
 	int wait_status;
 };
 
-/*
- * Signals come to this thread through `signal_fd` from now on. Any other thread must have been
- * started with them blocked.
- */
+/* From now on signals, SIGCHLD too, come through `signals.fd`. */
 void child_start(struct child *child, const struct options *options,
 		 const struct listener *listener);
 
@@ -28,6 +26,4 @@ int child_read_signals(struct child *child);
 /* Returns a child that has ended, or 0 if all still run, or -1 if there is none. */
 pid_t child_reap(struct child *child, int *wait_status);
 
-/* Keeps the signals that come before child_start() for it. Only if there is no CMD to inherit that.
- */
-void child_hold_signals(void);
+void child_close(struct child *child);

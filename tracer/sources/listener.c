@@ -106,7 +106,6 @@ static bool receive(const struct listener *listener, int fd, struct offer *offer
 			return false;
 		*offer = (struct offer){ .fd = -1 };
 		read_control(&message, offer);
-		/* An empty message only wakes us. */
 		if (length == sizeof(sent) && !memcmp(sent.token, listener->token, TOKEN_LENGTH)) {
 			offer->error = offer->fd < 0 ? sent.error ?: EMFILE : 0;
 			return true;

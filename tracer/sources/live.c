@@ -2,36 +2,51 @@
 
 #include <limits.h>
 #include <poll.h>
+#include <pthread.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "child.h"
+#include "heartbeat.h"
 #include "host/proc.h"
 #include "tracee.h"
+#include "untraced.h"
 
 /* A record can be stamped just before another core sees that it is being written. */
 #define MERGE_LAG (100 * MICROSECOND)
 #define SHORTEST_REST (100 * MICROSECOND)
 #define LONGEST_REST (10 * MILLISECOND)
+/* Nothing wakes us when a ring fills, so we rest briefly for a while after a burst of records. */
+#define BURST 2048
+#define AFTER_BURST (2 * SECOND)
+#define LONGEST_REST_AFTER_BURST (500 * MICROSECOND)
 /* Processes and signals cost system calls, so they are looked at no more often than this. */
-#define CHORES (1 * MILLISECOND)
+#define PROCESS_CHECK (1 * MILLISECOND)
 #define CALIBRATION (20 * MILLISECOND)
 #define TICK (100 * MILLISECOND)
 
 struct recorder {
 	struct merge merge;
+	struct list tracees;
+	struct untraced_search search;
+	struct live_result result;
+
+	/* While our output makes us wait, the heartbeat's thread takes offers and signals. */
+	pthread_mutex_t lock;
 	struct listener listener;
 	struct child child;
-	struct list tracees;
-	struct live_result result;
+	struct list arrivals; /* tracees that have not joined the merge yet */
+	int signal;	      /* one that asks us to stop */
 
 	struct clock_map first_sample;
 	struct clock_map clocks[2]; /* by tick source, to epoch time */
 
 	uint64_t now;
-	uint64_t chores_at;
+	uint64_t checked_at;
 	uint64_t ticked_at;
 	uint64_t active_at; /* the last record of a program's */
-	int interrupt;	    /* a signal that is yet to be recorded */
+	uint64_t burst_at;
+	int interrupt; /* a signal that is yet to be recorded */
 	uint64_t undisturbed_at;
 	bool stopping;
 	bool childless;
@@ -67,23 +82,57 @@ static struct tracee *find_tracee(const struct recorder *recorder, pid_t pid)
 	return NULL;
 }
 
+/* Needs the lock. */
+static void receive_offers(struct recorder *recorder)
+{
+	for (struct offer offer; listener_next(&recorder->listener, &offer);)
+		list_append(&recorder->arrivals, &tracee_new(&offer)->link);
+}
+
+static void receive_offers_and_signals(void *context)
+{
+	struct recorder *recorder = context;
+
+	pthread_mutex_lock(&recorder->lock);
+	receive_offers(recorder);
+	recorder->signal = child_read_signals(&recorder->child) ?: recorder->signal;
+	pthread_mutex_unlock(&recorder->lock);
+}
+
 static void accept_offers(struct recorder *recorder)
 {
-	for (struct offer offer; listener_next(&recorder->listener, &offer);) {
-		struct tracee *before = find_tracee(recorder, offer.pid);
-		struct tracee *tracee =
-			tracee_new(&offer, &recorder->merge, this_host(), recorder->clocks);
+	pthread_mutex_lock(&recorder->lock);
+	receive_offers(recorder);
+
+	struct list arrivals = recorder->arrivals;
+
+	recorder->arrivals = (struct list){ 0 };
+	pthread_mutex_unlock(&recorder->lock);
+	list_for_each(struct tracee, tracee, &arrivals, link) {
+		struct tracee *before = find_tracee(recorder, tracee->pid);
 
 		/* Whether the pid still runs says nothing: the new program may have ended too. */
 		if (before)
 			tracee_end(before, ENDING_EXEC, 0);
-		if (!tracee) {
-			recorder->result.untraced++;
+		if (tracee->error) {
+			untraced_report_offer(&recorder->search, tracee->pid, tracee->error);
+			free(tracee);
 			continue;
 		}
+		tracee_join(tracee, &recorder->merge, recorder->clocks);
 		list_append(&recorder->tracees, &tracee->link);
 		recorder->result.traced++;
 	}
+}
+
+static pid_t reap_child(struct recorder *recorder, int *wait_status)
+{
+	pthread_mutex_lock(&recorder->lock);
+
+	pid_t pid = child_reap(&recorder->child, wait_status);
+
+	pthread_mutex_unlock(&recorder->lock);
+	return pid;
 }
 
 static void reap_children(struct recorder *recorder)
@@ -91,7 +140,7 @@ static void reap_children(struct recorder *recorder)
 	int wait_status;
 	pid_t pid;
 
-	while ((pid = child_reap(&recorder->child, &wait_status)) > 0) {
+	while ((pid = reap_child(recorder, &wait_status)) > 0) {
 		accept_offers(recorder);
 
 		struct tracee *tracee = find_tracee(recorder, pid);
@@ -102,17 +151,37 @@ static void reap_children(struct recorder *recorder)
 	recorder->childless = pid < 0 && recorder->child.pid;
 }
 
-static void do_chores(struct recorder *recorder)
+static int take_signal(struct recorder *recorder)
 {
-	int signal = child_read_signals(&recorder->child);
+	pthread_mutex_lock(&recorder->lock);
 
-	recorder->chores_at = recorder->now;
+	int signal = child_read_signals(&recorder->child) ?: recorder->signal;
+
+	recorder->signal = 0;
+	pthread_mutex_unlock(&recorder->lock);
+	return signal;
+}
+
+static bool is_known(void *context, pid_t pid)
+{
+	struct recorder *recorder = context;
+
+	return find_tracee(recorder, pid) || signals_is_witness(&recorder->child.signals, pid);
+}
+
+static void check_processes(struct recorder *recorder)
+{
+	int signal = take_signal(recorder);
+
+	recorder->checked_at = recorder->now;
 	recorder->interrupt = signal ?: recorder->interrupt;
 	if (!recorder->interrupt)
 		recorder->undisturbed_at = recorder->now - 1;
 	/* After CMD, the next signal leaves any daemons to run on. */
 	recorder->stopping |= signal && (recorder->child.ended || !recorder->child.pid);
 	reap_children(recorder);
+	if (recorder->child.pid)
+		untraced_search(&recorder->search, recorder->now, is_known, recorder);
 	list_for_each(struct tracee, tracee, &recorder->tracees, link) {
 		if (tracee->pid != recorder->child.pid)
 			tracee_end_if_gone(tracee);
@@ -166,13 +235,13 @@ static size_t pass(struct recorder *recorder, bool last)
 	/* A process offers its segment before it stamps a record, so none before `now` is missed.
 	 */
 	accept_offers(recorder);
-	if (recorder->now - recorder->chores_at >= CHORES)
-		do_chores(recorder);
+	if (recorder->now - recorder->checked_at >= PROCESS_CHECK)
+		check_processes(recorder);
 
 	bool ticking = tick_due(recorder) || recorder->interrupt;
 
 	list_for_each(struct tracee, tracee, &recorder->tracees, link) {
-		tracee_attend(tracee);
+		tracee_add_rings(tracee);
 		if (ticking)
 			tracee_sample(tracee);
 	}
@@ -197,7 +266,7 @@ static size_t pass(struct recorder *recorder, bool last)
 static void rest(const struct recorder *recorder, uint64_t ns)
 {
 	struct pollfd fds[] = {
-		{ recorder->child.signal_fd, POLLIN },
+		{ recorder->child.signals.fd, POLLIN },
 		{ recorder->listener.fds[0], POLLIN },
 		{ recorder->listener.fds[1], POLLIN },
 	};
@@ -216,13 +285,20 @@ static void record(struct recorder *recorder)
 
 		if (!sink->flush(sink))
 			return;
+		if (count >= BURST)
+			recorder->burst_at = recorder->now;
+
+		uint64_t longest = recorder->now - recorder->burst_at < AFTER_BURST ?
+					   LONGEST_REST_AFTER_BURST :
+					   LONGEST_REST;
+
 		nap = count ? SHORTEST_REST : 2 * nap;
-		if (nap > LONGEST_REST)
-			nap = LONGEST_REST;
+		if (nap > longest)
+			nap = longest;
 		/* Under load there is always more to read. */
 		if (count < 256 && !recorder->childless) {
 			rest(recorder, nap);
-			recorder->chores_at = nap > SHORTEST_REST ? 0 : recorder->chores_at;
+			recorder->checked_at = nap > SHORTEST_REST ? 0 : recorder->checked_at;
 		}
 	}
 	accept_offers(recorder);
@@ -234,11 +310,23 @@ static void record(struct recorder *recorder)
 	sink->flush(sink);
 }
 
+/* If the sink gave out, this frees the program. */
+static void detach(struct recorder *recorder)
+{
+	heartbeat_stop();
+	accept_offers(recorder);
+	listener_close(&recorder->listener);
+	list_for_each(struct tracee, tracee, &recorder->tracees, link)
+		tracee_free(tracee);
+	recorder->tracees = (struct list){ 0 };
+}
+
 static void wait_for_command(struct recorder *recorder)
 {
 	while (recorder->child.pid && !recorder->child.ended) {
 		rest(recorder, LONGEST_REST);
-		do_chores(recorder);
+		take_signal(recorder);
+		reap_children(recorder);
 	}
 }
 
@@ -246,6 +334,8 @@ struct live_result live_run(const struct options *options, struct sink *sink, st
 {
 	struct recorder recorder = {
 		.merge.sink = sink,
+		.search.merge = &recorder.merge,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.first_sample = clock_sample(TICKS_TSC, NULL),
 		.clocks[TICKS_MONOTONIC] = clock_sample(TICKS_MONOTONIC, NULL),
 	};
@@ -255,16 +345,14 @@ struct live_result live_run(const struct options *options, struct sink *sink, st
 		merge_add(&recorder.merge, extra);
 	listener_open(&recorder.listener);
 	child_start(&recorder.child, options, &recorder.listener);
+	heartbeat_start(receive_offers_and_signals, &recorder);
 	record(&recorder);
-
-	/* If the sink gave out, this frees the program. */
-	listener_close(&recorder.listener);
-	list_for_each(struct tracee, tracee, &recorder.tracees, link)
-		tracee_free(tracee);
-	recorder.tracees = (struct list){ 0 };
+	detach(&recorder);
 	wait_for_command(&recorder);
 
-	close(recorder.child.signal_fd);
+	child_close(&recorder.child);
+	recorder.result.untraced = recorder.search.reported.count;
+	map_free(&recorder.search.reported);
 	merge_free(&recorder.merge);
 	recorder.result.started = recorder.child.started;
 	recorder.result.wait_status = recorder.child.wait_status;

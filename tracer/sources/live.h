@@ -8,7 +8,7 @@ struct live_result {
 	bool started; /* CMD could be run */
 	int wait_status;
 	unsigned int traced;   /* processes */
-	unsigned int untraced; /* those that said why not */
+	unsigned int untraced; /* those that may have made RDMA calls unseen */
 };
 
 /* CLOCK_REALTIME less CLOCK_MONOTONIC, as it was when first asked. */

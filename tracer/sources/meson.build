@@ -1,5 +1,5 @@
-tracer_sources += files('child.c', 'listener.c', 'live.c', 'merge.c', 'progress.c', 'ring_feed.c',
-  'source.c', 'tracee.c', 'waits.c')
+tracer_sources += files('child.c', 'heartbeat.c', 'listener.c', 'live.c', 'merge.c', 'progress.c',
+  'ring_feed.c', 'signals.c', 'source.c', 'tracee.c', 'untraced.c', 'waits.c')
 
 subdir('ctf')
 subdir('join')

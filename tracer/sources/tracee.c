@@ -2,14 +2,14 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "text/message.h"
+#include "heartbeat.h"
+#include "host/proc.h"
 #include "waits.h"
 
 /* A process that has made no call for this long is looked at, and again each time that doubles. */
@@ -63,38 +63,36 @@ static void skip(struct feed *feed)
 		tracee->done = true;
 }
 
-struct tracee *tracee_new(const struct offer *offer, struct merge *merge, const char *host,
-			  const struct clock_map *clocks)
+struct tracee *tracee_new(const struct offer *offer)
 {
-	struct segment_view view;
-	int error = offer->fd < 0 ? -offer->error : segment_map(&view, offer->fd, true);
-
-	if (offer->fd >= 0)
-		close(offer->fd);
-	if (error == -EPROTONOSUPPORT)
-		print_message("pid %d is not traced: its libibvtrace.so is of another version",
-			      offer->pid);
-	else if (error)
-		print_message("pid %d is not traced: no shared memory for its records: %s",
-			      offer->pid, strerror(-error));
-	if (error || offer->fd < 0)
-		return NULL;
-
 	struct tracee *tracee = allocate(sizeof(*tracee));
 
-	tracee->feed = (struct feed){ host, NULL, peek, skip };
-	tracee->merge = merge;
-	tracee->view = view;
-	tracee->clock = &clocks[view.header->tick_source == TICKS_TSC];
 	tracee->pid = offer->pid;
-	tracee->pidfd = (int)syscall(SYS_pidfd_open, offer->pid, 0);
-	merge_add(merge, &tracee->feed);
+	tracee->error = offer->error;
+	if (offer->fd < 0)
+		return tracee;
+	tracee->error = -segment_map(&tracee->view, offer->fd, true);
+	if (!tracee->error && !(tracee->heartbeat = heartbeat_add(offer->fd))) {
+		tracee->error = errno;
+		segment_close(&tracee->view);
+	}
+	close(offer->fd);
+	if (!tracee->error)
+		tracee->pidfd = (int)syscall(SYS_pidfd_open, offer->pid, 0);
 	return tracee;
+}
+
+void tracee_join(struct tracee *tracee, struct merge *merge, const struct clock_map *clocks)
+{
+	tracee->feed = (struct feed){ this_host(), NULL, peek, skip };
+	tracee->merge = merge;
+	tracee->clock = &clocks[tracee->view.header->tick_source == TICKS_TSC];
+	merge_add(merge, &tracee->feed);
 }
 
 void tracee_free(struct tracee *tracee)
 {
-	store_release(tracee->view.header->detached, 1);
+	heartbeat_remove(tracee->heartbeat);
 	for (struct ring_feed *ring; (ring = tracee->rings); free(ring)) {
 		tracee->rings = ring->next;
 		merge_remove(tracee->merge, &ring->feed);
@@ -108,13 +106,11 @@ void tracee_free(struct tracee *tracee)
 	free(tracee);
 }
 
-void tracee_attend(struct tracee *tracee)
+void tracee_add_rings(struct tracee *tracee)
 {
-	struct segment_header *header = tracee->view.header;
 	struct block_walk walk = segment_walk(&tracee->view, BLOCK_RING);
 	uint32_t known = tracee->newest_ring;
 
-	store_relaxed(header->heartbeat, header->heartbeat + 1);
 	for (struct ring *ring; walk.next > known && (ring = segment_next(&walk, sizeof(*ring)));) {
 		/* Only the newest can be half made. */
 		if (!load_acquire(ring->block.generation))
@@ -164,7 +160,7 @@ void tracee_end(struct tracee *tracee, enum ending how, int code)
 {
 	if (tracee->ended)
 		return;
-	tracee_attend(tracee);
+	tracee_add_rings(tracee);
 	tracee_sample(tracee);
 	tracee->ended = true;
 	tracee->end =
@@ -185,17 +181,9 @@ void tracee_end_with_status(struct tracee *tracee, int wait_status)
 /* The last field of a zombie's stat, which is there until its parent waits for it. */
 static bool read_zombie_status(pid_t pid, int *wait_status)
 {
-	char text[1024] = "";
-	char path[32];
+	char text[1024];
 
-	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-
-	FILE *file = fopen(path, "re");
-
-	if (!file)
-		return false;
-	text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
-	fclose(file);
+	proc_read(pid, "stat", text, sizeof(text));
 
 	const char *name_end = strrchr(text, ')');
 

@@ -11,6 +11,8 @@ struct tracee {
 	struct link link;
 	struct merge *merge;
 	struct segment_view view;
+	struct heartbeat *heartbeat;
+	int error; /* why its segment cannot be used, or 0 */
 	const struct clock_map *clock;
 	pid_t pid;
 	int pidfd; /* -1 if there is none */
@@ -31,13 +33,15 @@ struct tracee {
 	process_exit_event end;
 };
 
-/* `clocks` is indexed by tick source. Says why and returns NULL if the segment cannot be used. */
-struct tracee *tracee_new(const struct offer *offer, struct merge *merge, const char *host,
-			  const struct clock_map *clocks);
+/* Takes the offer's descriptor. Any thread may call this. With an `error`, just free() the result.
+ */
+struct tracee *tracee_new(const struct offer *offer);
+/* `clocks` is indexed by tick source. */
+void tracee_join(struct tracee *tracee, struct merge *merge, const struct clock_map *clocks);
 void tracee_free(struct tracee *tracee);
 
-/* Shows that we are alive, and adds any new rings to the merge. */
-void tracee_attend(struct tracee *tracee);
+/* Adds any new rings to the merge. */
+void tracee_add_rings(struct tracee *tracee);
 /* Hands on the count of what was dropped, ahead of the records among which the holes are. */
 void tracee_report_drops(struct tracee *tracee);
 

@@ -1,35 +1,21 @@
 #include "emit.h"
 
 #include <dlfcn.h>
-#include <limits.h>
-#include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "ibvtrace/lttng/provider.h"
 #include "loader.h"
+#include "process/environment.h"
 
-static char path[PATH_MAX];
 static const struct provider *provider;
-
-/* At load time, as servers clear their environment or write their title over it. */
-__attribute__((constructor)) static void read_environment(void)
-{
-	const char *setting = secure_getenv(ENV_PROVIDER);
-
-	if (setting && !*path && strlen(setting) < sizeof(path))
-		memcpy(path, setting, strlen(setting));
-}
 
 void emit_start(void)
 {
 	static bool failed;
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	const char *path = setting(ENV_PROVIDER);
 
-	/* Another library's constructor can make a call before ours has run. */
-	pthread_once(&once, read_environment);
-	if (!*path || load_acquire(tracer.emits) || load_relaxed(failed))
+	if (!path || load_acquire(tracer.emits) || load_relaxed(failed))
 		return;
 
 	void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);

@@ -1,6 +1,6 @@
 # What it takes to write a ring, which a unit test runs without the hooks.
 ring_writer_sources = files('emit.c', 'keep.c', 'loader.c', 'recorder.c', 'ring.c', 'space.c',
-  'tracer.c', 'facts/process.c', 'facts/read.c') + launcher_source
+  'tracer.c', 'facts/process.c', 'facts/read.c', 'process/environment.c') + launcher_source
 
 subdir('providers')
 
@@ -16,7 +16,7 @@ version_script = custom_target('preload.map', input: hook_sources, output: 'prel
 preload = shared_module('ibvtrace',
   ring_writer_sources, hook_sources, '../clock.c', '../convert.c', '../slot.c',
   'adopt.c', 'call.c', 'dlsym.c', 'objects.c', 'patch.c', 'queue.c', 'symbols.c', 'track.c',
-  'trampoline.S',
+  'trampoline.S', 'process/exec.c',
   'facts/device.c', 'facts/memory.c', 'facts/subsystem.c',
   'publish/completion.c', 'publish/request.c',
   c_args: records_args,

@@ -2,11 +2,12 @@
 
 #include <linux/futex.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+#include "process/environment.h"
 
 /* A recorder whose heartbeat stands still for so long has been stopped. */
 #define PATIENCE (10 * SECOND)
@@ -24,18 +25,17 @@ static struct {
 	uint64_t last_heard;
 } recorder;
 
-/* At load time, as servers clear their environment or write their title over it. */
-__attribute__((constructor)) static void read_environment(void)
+static void read_settings(void)
 {
-	const char *setting = getenv(ENV_RECORDER);
-	const char *gap = setting ? strrchr(setting, ' ') : NULL;
+	const char *value = setting(ENV_RECORDER);
+	const char *gap = value ? strrchr(value, ' ') : NULL;
 
-	if (*recorder.path || !gap || strlen(gap + 1) != TOKEN_LENGTH ||
-	    (size_t)(gap - setting) >= sizeof(recorder.path))
+	if (!gap || strlen(gap + 1) != TOKEN_LENGTH ||
+	    (size_t)(gap - value) >= sizeof(recorder.path))
 		return;
-	memcpy(recorder.path, setting, gap - setting);
+	memcpy(recorder.path, value, gap - value);
 	memcpy(recorder.token, gap + 1, TOKEN_LENGTH);
-	recorder.drop = getenv(ENV_DROP);
+	recorder.drop = setting(ENV_DROP);
 }
 
 /*
@@ -59,8 +59,7 @@ static int send_message(struct msghdr *message)
 		memcpy(address.sun_path + abstract, recorder.path, length);
 		message->msg_name = &address;
 		message->msg_namelen = offsetof(struct sockaddr_un, sun_path) + length + 1;
-		error = TEMP_FAILURE_RETRY(sendmsg(fd, message, MSG_NOSIGNAL)) < 0 ? errno :
-											     0;
+		error = TEMP_FAILURE_RETRY(sendmsg(fd, message, MSG_NOSIGNAL)) < 0 ? errno : 0;
 		message->msg_name = NULL;
 	}
 	close(fd);
@@ -83,7 +82,7 @@ void recorder_offer(int fd)
 	struct iovec part = { &offer, sizeof(offer) };
 	struct msghdr message = { .msg_iov = &part, .msg_iovlen = 1 };
 
-	read_environment();
+	read_settings();
 	memcpy(offer.token, recorder.token, sizeof(offer.token));
 	if (fd >= 0) {
 		struct cmsghdr *rights = (struct cmsghdr *)control;

@@ -2,15 +2,33 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "ibvtrace/lttng/columns.h"
-#include "mend.h"
+#include "status.h"
+#include "text/message.h"
 
 #define SILENT BT_LOGGING_LEVEL_NONE
 #define BAD_METADATA "its metadata is damaged or cut short"
+
+/* The trace that the library is working on, or NULL. */
+static struct graph *volatile in_library;
+
+/* The library asserts where it should check, and abort() is called at no arbitrary point. */
+static void explain_abort(int number)
+{
+	if (!in_library)
+		return;
+	print_message("%s: the trace is damaged, and libbabeltrace2 cannot read it; report on the "
+		      "other traces without it",
+		      in_library->directory);
+	if (*in_library->repair.copy)
+		scratch_remove(in_library->repair.copy);
+	_exit(EXIT_OURS);
+}
 
 /* Takes the library's account of the root cause. Returns false. */
 static bool note_error(struct graph *graph, const char *otherwise)
@@ -132,12 +150,15 @@ static bool try_open(struct graph *graph, const char *folder, enum freeze freeze
 	const bt_component_source *reader;
 	const bt_component_sink *sink;
 
+	graph->directory = folder;
 	graph->is_recording = is_recording(folder);
 	graph->size = trace_size(folder);
-	if (!mend_trace(folder, freeze, graph->mended))
+	if (!repair_trace(folder, freeze, &graph->repair))
 		return note_error(graph, errno == EBADMSG ? BAD_METADATA : strerror(errno));
 	graph->graph = bt_graph_create(0);
-	reader = graph->graph ? add_reader(graph, *graph->mended ? graph->mended : folder) : NULL;
+	reader = graph->graph ?
+			 add_reader(graph, *graph->repair.copy ? graph->repair.copy : folder) :
+			 NULL;
 	if (!reader)
 		return note_error(graph, "libbabeltrace2 lacks its ctf plug-in");
 
@@ -169,19 +190,24 @@ bool graph_open(struct graph *graph, const char *folder, bool is_finished)
 {
 	bool may_grow = !is_finished && is_recording(folder);
 
-	if (try_open(graph, folder, may_grow ? FREEZE_METADATA : FREEZE_NOTHING))
-		return true;
-	if (!graph_has_grown(graph, folder))
-		return false;
-	graph_close(graph);
-	return try_open(graph, folder, FREEZE_ALL);
+	sigaction(SIGABRT, &(struct sigaction){ .sa_handler = explain_abort }, NULL);
+	in_library = graph;
+
+	bool opened = try_open(graph, folder, may_grow ? FREEZE_METADATA : FREEZE_NOTHING);
+
+	if (!opened && graph_has_grown(graph, folder)) {
+		graph_close(graph);
+		opened = try_open(graph, folder, FREEZE_ALL);
+	}
+	in_library = NULL;
+	return opened;
 }
 
 static void remove_copy(struct graph *graph)
 {
-	if (*graph->mended)
-		scratch_remove(graph->mended);
-	*graph->mended = '\0';
+	if (*graph->repair.copy)
+		scratch_remove(graph->repair.copy);
+	*graph->repair.copy = '\0';
 }
 
 static void release_batch(struct graph *graph)
@@ -199,8 +225,11 @@ const bt_message *graph_next(struct graph *graph)
 		if (graph->ended)
 			return NULL;
 
+		in_library = graph;
+
 		bt_graph_run_once_status status = bt_graph_run_once(graph->graph);
 
+		in_library = NULL;
 		graph->ended = status != BT_GRAPH_RUN_ONCE_STATUS_OK;
 		if (status < 0)
 			note_error(graph, "it is damaged");

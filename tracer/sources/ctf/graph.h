@@ -5,19 +5,20 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "lttng/scratch.h"
+#include "repair.h"
 
 /* All zeroes is a closed graph. */
 struct graph {
+	const char *directory;
 	bt_graph *graph;
 	bt_message_array_const messages; /* the batch in hand */
 	uint64_t count;
 	uint64_t next;
 	bool ended;
-	bool is_recording;	       /* made by ibvtrace record, not by a session of the user's */
-	off_t size;		       /* of the trace, before it was opened */
-	char error[200];	       /* why it could not be opened, or ended early */
-	char mended[SCRATCH_PATH_MAX]; /* where the temporary copy is, while there is one */
+	bool is_recording; /* made by ibvtrace record, not by a session of the user's */
+	off_t size;	   /* of the trace, before it was opened */
+	char error[200];   /* why it could not be opened, or ended early */
+	struct repair repair;
 };
 
 bool graph_open(struct graph *graph, const char *folder, bool is_finished);

@@ -216,6 +216,9 @@ static void tell_end(const struct trace *trace, uint64_t missing)
 	bool outran_writer = *error && graph_has_grown(&reading->graph, trace->folder);
 	bool lacks_end = is_recording(reading) && !reading->has_end && !trace->source.expected;
 
+	/* That of a recording which has not ended lags behind its stream. */
+	if (reading->graph.repair.bad_index && reading->has_end)
+		source_warn(trace->name, "its index is damaged; the trace was read without it");
 	if (reading->unknown)
 		source_warn(trace->name,
 			    "left out %" PRIu64 " events that only a later release knows",
@@ -233,7 +236,7 @@ static void tell_end(const struct trace *trace, uint64_t missing)
 			    "the trace is cut short after %" PRIu64
 			    " records: its recorder was killed or cut off, or is still running",
 			    reading->records);
-	else if (!reading->has_begin && *reading->graph.mended)
+	else if (!reading->has_begin && reading->graph.repair.truncated)
 		source_warn(trace->name, "the trace is cut short after %" PRIu64 " records",
 			    reading->records);
 }
@@ -244,7 +247,8 @@ static void finish(struct trace *trace)
 	uint64_t expected = trace->source.expected;
 	uint64_t missing = expected > reading->records ? expected - reading->records : 0;
 	bool whole = reading->has_end || expected ||
-		     (!is_recording(reading) && !*reading->graph.error && !*reading->graph.mended);
+		     (!is_recording(reading) && !*reading->graph.error &&
+		      !reading->graph.repair.truncated);
 
 	reading->ended = true;
 	if (!trace->source.quiet)

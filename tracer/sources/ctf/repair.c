@@ -1,4 +1,4 @@
-#include "mend.h"
+#include "repair.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -71,29 +71,47 @@ static bool carry_over(const struct stream_file *file, enum freeze freeze, const
 	return done == file->whole;
 }
 
-bool mend_trace(const char *folder, enum freeze freeze, char mended[SCRATCH_PATH_MAX])
+static bool has_bad_index(DIR *folder, const struct stream_file *file)
 {
+	char name[NAME_MAX + sizeof("index/.idx")];
+
+	snprintf(name, sizeof(name), "index/%s.idx", file->name);
+
+	int index = openat(dirfd(folder), name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	bool bad = index >= 0 && !index_matches(index, file->fd, file->size);
+
+	if (index >= 0)
+		close(index);
+	return bad;
+}
+
+bool repair_trace(const char *folder, enum freeze freeze, struct repair *repair)
+{
+	char *copy = repair->copy;
 	struct stream_file file = { .fd = -1 };
 	char absolute[PATH_MAX];
 	DIR *listing = realpath(folder, absolute) ? opendir(absolute) : NULL;
-	bool must_copy = freeze != FREEZE_NOTHING;
 	int error = 0;
 
-	*mended = '\0';
+	*repair = (struct repair){ 0 };
 	if (!listing)
 		return false;
 	while (next_file(listing, &file)) {
-		must_copy |= file.whole < file.size;
+		repair->truncated |= file.whole < file.size;
+		repair->bad_index |= has_bad_index(listing, &file);
 		if (is_metadata(&file) && !file.whole)
 			error = EBADMSG;
 	}
-	if (must_copy && !error && !scratch_make(mended)) {
+
+	bool must_copy = freeze != FREEZE_NOTHING || repair->truncated || repair->bad_index;
+
+	if (must_copy && !error && !scratch_make(copy)) {
 		error = errno;
-		*mended = '\0';
+		*copy = '\0';
 	}
 	rewinddir(listing);
-	while (*mended && next_file(listing, &file)) {
-		if (!carry_over(&file, freeze, absolute, mended))
+	while (*copy && next_file(listing, &file)) {
+		if (!carry_over(&file, freeze, absolute, copy))
 			error = errno;
 	}
 	closedir(listing);

@@ -1,0 +1,3 @@
+executable('signal-witness', 'main.c',
+  install: true,
+  install_dir: get_option('libdir') / 'rdmascope')
