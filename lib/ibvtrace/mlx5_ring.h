@@ -6,8 +6,8 @@
 
 #include <infiniband/mlx5dv.h>
 
+#include "direct_ring.h"
 #include "request.h"
-#include "semantics.h"
 
 #define MLX5_INLINE static inline __attribute__((always_inline))
 #define MLX5_NUMBER_MASK 0xffffff
@@ -56,14 +56,23 @@ MLX5_INLINE uint16_t mlx5_wqe_index(const struct mlx5_wqe_ctrl_seg *control)
 	return be32toh(control->opmod_idx_opcode) >> 8;
 }
 
-MLX5_INLINE uint32_t mlx5_wqe_qp_num(const struct mlx5_wqe_ctrl_seg *control)
-{
-	return be32toh(control->qpn_ds) >> 8;
-}
-
 MLX5_INLINE unsigned int mlx5_wqe_segments(const struct mlx5_wqe_ctrl_seg *control)
 {
 	return be32toh(control->qpn_ds) & MLX5_MOST_SEGMENTS;
+}
+
+MLX5_INLINE struct mlx5_wqe mlx5_wqe_at(const struct direct_ring *ring, const uint8_t *bytes,
+					uint16_t index)
+{
+	return (struct mlx5_wqe){ bytes, ring_bytes(ring) - 1, (size_t)index * MLX5_SEND_WQE_BB };
+}
+
+/* Each WQE repeats its index and its QP, so one that was overwritten can be told. */
+MLX5_INLINE bool mlx5_wqe_is(struct mlx5_wqe wqe, uint16_t index, uint32_t qp_num)
+{
+	const struct mlx5_wqe_ctrl_seg *control = mlx5_segment(wqe, 0);
+
+	return mlx5_wqe_index(control) == index && be32toh(control->qpn_ds) >> 8 == qp_num;
 }
 
 /* How many of the ring's 64-byte blocks it takes. */
@@ -206,8 +215,16 @@ MLX5_INLINE void mlx5_read_receive(struct request *request, struct ibv_sge *sges
 	request->length = length;
 	request->sge_count = count;
 	request->num_sge = (int32_t)count;
-	request->parts = HAS_LENGTH;
 	request->wr_api = false;
+}
+
+/* An entry of 128 bytes has the CQE in its second half. */
+MLX5_INLINE const struct mlx5_cqe64 *mlx5_cqe_at(const struct direct_ring *ring,
+						 const uint8_t *bytes, uint32_t index)
+{
+	size_t place = index & ((1U << ring->log_entries) - 1);
+
+	return (const struct mlx5_cqe64 *)(bytes + ((place + 1) << ring->log_stride)) - 1;
 }
 
 static inline enum ibv_wc_status mlx5_status(uint8_t syndrome)

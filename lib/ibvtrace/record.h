@@ -126,6 +126,10 @@ struct send_extras {
 	SEND_EXTRAS
 };
 
+struct direct_ring {
+	DIRECT_RING
+};
+
 struct mad_header {
 	MAD_HEADER(ARG_IF)
 };

@@ -1,6 +1,8 @@
 /* Work requests and completions as every provider gives them, whatever the vendor's own form. */
 #pragma once
 
+#include <string.h>
+
 #include "record.h"
 #include "semantics.h"
 
@@ -40,3 +42,40 @@ struct completion {
 	uint32_t vendor_err;
 	uint32_t qp_num;
 };
+
+/* Writes the fields of a send's record from `opcode` on. */
+static inline __attribute__((always_inline)) void
+write_send(ibv_post_send_event *send, const struct request *request, bool rare)
+{
+	send->opcode = (int32_t)request->opcode;
+	send->wr_id = request->wr_id;
+	send->length = request->length;
+	send->send_flags = request->send_flags;
+	send->rkey = request->rkey;
+	send->remote_addr = request->remote_addr;
+	send->imm_data = request->parts & HAS_IMM ? request->immediate : 0;
+	send->invalidate_rkey = request->parts & HAS_INVALIDATE ? request->immediate : 0;
+	if (rare)
+		memcpy((char *)send + COMMON_SEND, &request->extras, sizeof(request->extras));
+}
+
+/* Writes the fields of a completion's record that do not depend on its request. */
+static inline __attribute__((always_inline)) void
+write_completion(completion_event *event, const struct completion *completion, uint32_t parts)
+{
+	bool received = parts & HAS_OPCODE && completion->side == QUEUE_RECV;
+
+	event->head.present = parts;
+	event->wr_id = completion->wr_id;
+	event->status = (int32_t)completion->status;
+	event->opcode = parts & HAS_OPCODE ? (int32_t)completion->opcode : 0;
+	event->byte_len = parts & HAS_BYTE_LEN ? completion->byte_len : 0;
+	event->wc_flags = received ? completion->wc_flags : 0;
+	event->imm_data = parts & HAS_IMM ? completion->immediate : 0;
+	event->invalidated_rkey = parts & HAS_INVALIDATE ? completion->immediate : 0;
+	event->src_qp = parts & HAS_DATAGRAM ? completion->src_qp : 0;
+	event->vendor_err = parts & HAS_VENDOR_ERR ? completion->vendor_err : 0;
+	event->qp_num = completion->qp_num;
+	event->queue = completion->side;
+	event->slid = parts & HAS_SLID ? completion->slid : 0;
+}

@@ -194,6 +194,7 @@ struct work_queue {
 	uint64_t completed_bytes; /* receives only */
 	uint64_t errors;
 	uint32_t poller;
+	uint32_t direct_index; /* the preload has read a direct send queue up to this block */
 };
 
 #define MANY_THREADS UINT32_MAX

@@ -99,7 +99,9 @@ def test_each_builder_is_hooked():
 def test_the_preload_exports_nothing_but_hooks():
     listing = subprocess.check_output(["nm", "-D", "--defined-only", PRELOAD], text=True)
     names = {name.lstrip("_") for name in re.findall(r" [^A] (\w+)", listing)}
-    assert names - EVENTS == {"dlsym", "dlvsym"}
+    starting = {name for name in names if re.fullmatch(r"exec\w+|posix_spawnp?|system|popen", name)}
+    following = {f"ucp_worker_{name}" for name in ("create", "destroy", "progress", "arm")}
+    assert names - EVENTS - starting - following == {"dlsym", "dlvsym", "abort", "exit"}
 
 
 def test_each_traced_call_has_a_predicted_line():

@@ -3,6 +3,8 @@
 #include "facts.h"
 #include "ring.h"
 
+void (*call_observer)(const struct call *call, bool entering);
+
 static void set_depth(unsigned int depth)
 {
 	self.depth = depth;
@@ -75,6 +77,8 @@ void call_enter(struct call *call)
 {
 	if (!call->traced)
 		return;
+	if (load_relaxed(call_observer))
+		call_observer(call, true);
 	call->record->record.phase = PHASE_ENTER;
 	ring_publish(&call->record->record, call->size, call->tail, call->tail_size);
 	open_call(call);
@@ -148,6 +152,8 @@ void call_return(struct call *call)
 
 	if (!call->traced)
 		return;
+	if (load_relaxed(call_observer))
+		call_observer(call, false);
 	record->phase = PHASE_RETURN;
 	ring_publish(record, call->size, call->tail, call->tail_size);
 	set_depth(record->depth);

@@ -33,17 +33,27 @@ struct call {
 	int error;
 };
 
+#define CALL_OF(name, record)                                                                 \
+	{                                                                                     \
+		record, sizeof(name##_event), .classes = CLASSES_##name, .like = LIKE_##name, \
+					      .returns = RESULT_##name                        \
+	}
+
 /* Declares two variables in the hook: `event`, which is its record, and `call`. */
-#define TRACE(name)                                                                 \
-	name##_event event = { .head.record.event = EVENT_##name };                 \
-	struct call call = { &event.head, sizeof(event), .classes = CLASSES_##name, \
-			     .like = LIKE_##name, .returns = RESULT_##name };       \
+#define TRACE(name)                                                 \
+	name##_event event = { .head.record.event = EVENT_##name }; \
+	struct call call = CALL_OF(name, &event.head);              \
 	call_begin(&call, __builtin_return_address(0), __builtin_frame_address(0))
 
 /* The function that a HOOK() stands in for. It uses the `call` that TRACE() has declared. */
 #define real(name)                                                                      \
 	((typeof(&hook_##name))symbol_real(&symbol_##name, __builtin_return_address(0), \
 					   call.returns == RETURNS_POINTER))
+
+/* If set, it sees each traced call just before its entry is published, and just before its return.
+ */
+extern void (*call_observer)(const struct call *call, bool entering)
+	__attribute__((visibility("hidden")));
 
 void call_begin(struct call *call, void *caller, void *frame);
 void call_enter(struct call *call);

@@ -14,15 +14,6 @@
 void *route_dlsym(void *handle, const char *name, const char *unused, const void *caller);
 void *route_dlvsym(void *handle, const char *name, const char *version, const void *caller);
 
-static void *real_lookup(void *handle, const char *name, const char *version)
-{
-	void *volatile found =
-		version ? real_dlvsym()(handle, name, version) : real_dlsym()(handle, name);
-
-	/* Volatile, so that this is no tail call and RTLD_NEXT means after us. */
-	return found;
-}
-
 /* Our export must not make a library seem loaded. Looking past it fails as the lookup should. */
 static void *lookup_past_us(const char *name, const char *version)
 {

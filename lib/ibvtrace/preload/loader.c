@@ -98,6 +98,15 @@ EARLY dlvsym_function *real_dlvsym(void)
 	return (dlvsym_function *)find_once(&known, "dlvsym");
 }
 
+void *real_lookup(void *handle, const char *name, const char *version)
+{
+	void *volatile found =
+		version ? real_dlvsym()(handle, name, version) : real_dlsym()(handle, name);
+
+	/* It is volatile so that this is no tail call and RTLD_NEXT means after us. */
+	return found;
+}
+
 /* Only a fork takes it for writing. */
 static pthread_rwlock_t iterating = PTHREAD_RWLOCK_INITIALIZER;
 

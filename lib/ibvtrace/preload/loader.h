@@ -24,6 +24,9 @@ bool same_text(const char *a, const char *b);
 dlsym_function *real_dlsym(void);
 dlvsym_function *real_dlvsym(void);
 
+/* dlvsym(), or dlsym() if `version` is NULL. RTLD_NEXT means after the preload. */
+void *real_lookup(void *handle, const char *name, const char *version);
+
 /* Some version of a function, in any loaded object but ours; or NULL. */
 void *loader_find_definition(const char *name);
 

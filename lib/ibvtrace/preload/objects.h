@@ -11,6 +11,7 @@
 #define BUCKET_BITS 16
 
 struct context_state;
+struct direct_queue;
 
 struct object {
 	/* What the data path reads comes first. */
@@ -33,12 +34,16 @@ struct object {
 	struct object *send_cq;
 	struct object *recv_cq;
 	struct object *srq;
-	void *patched;	  /* what we replaced in the object itself; from calloc() */
-	void *scratch;	  /* from malloc() */
-	uint32_t unacked; /* asynchronous or CM events */
+	struct direct_queue *direct[2]; /* its ring, or a QP's send and receive rings */
+	void *patched;			/* what we replaced in the object itself; from calloc() */
+	void *scratch;			/* from malloc() */
+	uint32_t unacked;		/* asynchronous or CM events */
 	uint32_t unacked_cq_events;
 	uint32_t send_ops; /* the ibv_wr_*() calls that a QP was created with */
+	uint32_t pd;	   /* the serial of a QP's PD */
 	uint8_t port;
+	uint8_t access;	 /* what a QP lets its peer do */
+	bool compressed; /* a CQ may compress its entries */
 	bool adopted;
 	bool unmatched; /* completions cannot be matched with the requests of this CQ or QP */
 	bool extended;	/* this and the next two are as in struct queue_shape */

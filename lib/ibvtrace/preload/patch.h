@@ -10,6 +10,7 @@
 
 struct context_state {
 	struct ibv_context_ops ops;
+	struct ibv_context *verbs;
 	char device[IBV_SYSFS_NAME_MAX];
 	uint64_t ports_digest;	    /* of the facts last published */
 	uint64_t usable_gids[2][4]; /* by port and index, as then seen */

@@ -72,6 +72,7 @@ static void reset_queue(struct work_queue *queue, bool unmatched)
 
 	store_release(queue->retired, posted);
 	store_release(queue->freed, posted);
+	store_relaxed(queue->direct_index, 0);
 	store_relaxed(queue->untracked, unmatched || !queue->slots.offset);
 }
 

@@ -44,7 +44,7 @@ static void *pinned(void *function)
 static void *find_from(const char *library, const struct symbol *symbol)
 {
 	void *handle = *library ? dlopen(library, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-	void *function = handle ? real_dlvsym()(handle, symbol->name, symbol->version) : NULL;
+	void *function = handle ? real_lookup(handle, symbol->name, symbol->version) : NULL;
 
 	if (handle)
 		dlclose(handle);
@@ -67,7 +67,7 @@ void *symbol_find_global(struct symbol *symbol)
 {
 	if (!load_relaxed(symbol->global))
 		store_relaxed(symbol->global,
-			      pinned(real_dlvsym()(RTLD_NEXT, symbol->name, symbol->version)));
+			      pinned(real_lookup(RTLD_NEXT, symbol->name, symbol->version)));
 	return load_relaxed(symbol->global);
 }
 

@@ -36,6 +36,13 @@ struct symbol {
 	HOOK_AS(typeof(result(__VA_ARGS__)), name, "@@", version); \
 	result hook_##name(__VA_ARGS__)
 
+/* Declares the hook of a function of a library that has no symbol versions. */
+#define PLAIN_HOOK(result, name, ...)                                                          \
+	__attribute__((visibility("default"))) result hook_##name(__VA_ARGS__) __asm__(#name); \
+	static result alias_##name(__VA_ARGS__) __attribute__((alias(#name)));                 \
+	static struct symbol symbol_##name IN_SECTION(                                         \
+		"ibvtrace_symbols") = { #name, NULL, (void *)alias_##name, true }
+
 /* A function that we call for ourselves. imported() is NULL if it is not loaded. */
 #define IMPORT(name, version) static struct symbol import_##name = { #name, version }
 #define imported(name) ((typeof(&name))symbol_find(&import_##name, NULL))

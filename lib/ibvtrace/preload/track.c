@@ -29,6 +29,7 @@ static void read_queue(struct queue_shape *shape, enum kind kind, void *pointer)
 	/* The receiving end of XRC has no queues, and its other members are not set. */
 	if (qp->qp_type == IBV_QPT_XRC_RECV)
 		return;
+	shape->pd = serial_of(object_of(qp->pd));
 	shape->send_cq = object_of(qp->send_cq);
 	shape->recv_cq = object_of(qp->recv_cq);
 	shape->srq = object_of(qp->srq);
@@ -51,6 +52,7 @@ static void describe_queue(struct object *object, const struct queue_shape *shap
 	object->send_cq = shape->send_cq;
 	object->recv_cq = shape->recv_cq;
 	object->srq = shape->srq;
+	object->pd = shape->pd;
 	object->unmatched |= is_unmatched(object->send_cq) || is_unmatched(object->recv_cq);
 	watch_create(object,
 		     has_queues && object->kind == KIND_QP ? (int64_t)shape->cap.max_send_wr : -1,
@@ -66,6 +68,7 @@ static bool describe_context(struct object *object, struct ibv_context *context)
 
 	if (state) {
 		memcpy(state->device, context->device->name, sizeof(state->device) - 1);
+		state->verbs = context;
 		state->ports_digest = 0;
 	}
 	return state;
@@ -74,7 +77,7 @@ static bool describe_context(struct object *object, struct ibv_context *context)
 /* Creating or modifying a QP gives the provider a chance to rewrite its context's tables too. */
 static void patch_qp(struct object *qp)
 {
-	struct object *context = object_of(context_of(qp->pointer));
+	struct object *context = object_of(qp->context->verbs);
 
 	if (context && context->patched)
 		patch_object(context);
@@ -122,6 +125,8 @@ void track_qp_modified(struct object *qp, const ibv_modify_qp_event *event)
 {
 	if (record_has(&event->head.record, IBV_QP_PORT))
 		qp->port = event->port_num;
+	if (record_has(&event->head.record, IBV_QP_ACCESS_FLAGS))
+		qp->access = event->qp_access_flags;
 	if (modify_resets(event)) {
 		struct shield shield = tracer_lock();
 

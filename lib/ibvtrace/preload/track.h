@@ -48,6 +48,7 @@ struct queue_shape {
 	/* The pointer is an opaque handle and no verbs struct, so the rest is given too. */
 	bool by_firmware;
 	uint32_t number;
+	uint32_t pd; /* a serial */
 	struct object *context;
 	struct object *send_cq;
 	struct object *recv_cq;

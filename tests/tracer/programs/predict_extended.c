@@ -188,6 +188,7 @@ static void mlx5(void)
 
 	mlx5dv_init_obj(&(struct mlx5dv_obj){ { qp, &(struct mlx5dv_qp){ 0 } } }, MLX5DV_OBJ_QP);
 	predict("mlx5dv_init_obj(qp1, obj_type=0x1) = 0");
+	predict("direct_queue(qp1, visibility=UNDECODED)");
 	mlx5dv_devx_qp_modify(qp, "\x05\x03", 2, NULL, 0);
 	predict("mlx5dv_devx_qp_modify(qp1, opcode=0x503) = 0");
 	mlx5dv_devx_obj_create(rig.context, "\x05\x00", 2, NULL, 0);

@@ -1,6 +1,7 @@
 /* libefa's own calls. Its requests and completions go through the verbs. */
 #include <infiniband/efadv.h>
 
+#include "../direct/queues.h"
 #include "../hooks/create.h"
 #include "expose.h"
 #include "ibvtrace/semantics.h"
@@ -39,21 +40,57 @@ struct ibv_qp *hook_efadv_create_driver_qp(struct ibv_pd *pd, struct ibv_qp_init
 	return qp_end(&call, &attr->cap, real(efadv_create_driver_qp)(pd, attr, type));
 }
 
+/* A send queue's ring is in the adapter's memory, so only the QP's failures can be sampled. */
 NEWER_HOOK(int, efadv_query_qp_wqs, "EFA_1.4", struct ibv_qp *qp, void *send, void *receive,
 	   uint32_t size)
 {
 	struct exposed queues = { .qp = qp };
 
 	TRACE(efadv_query_qp_wqs);
+	call_has(&call, IS_DIRECT);
 	expose_begin(&call, &queues);
-	return expose_end(&call, &queues, real(efadv_query_qp_wqs)(qp, send, receive, size));
+
+	int status = real(efadv_query_qp_wqs)(qp, send, receive, size);
+
+	got_status(&call, status);
+	if (expose_end(&call, &queues))
+		direct_add(call.subject,
+			   (struct direct_setup){ .visibility = VISIBILITY_DEVICE_MEMORY });
+	return status;
 }
 
-NEWER_HOOK(int, efadv_query_cq, "EFA_1.4", struct ibv_cq *cq, void *attr, uint32_t size)
+/* The start of struct efadv_cq_attr, which older headers lack. */
+struct cq_memory {
+	uint64_t comp_mask;
+	uint8_t *buffer;
+	uint32_t entry_size;
+	uint32_t num_entries;
+};
+
+static struct direct_setup describe_cq_ring(const struct cq_memory *cq)
+{
+	const struct direct_ring ring = { (uintptr_t)cq->buffer, .ring_format = RING_EFA_CQ,
+					  .log_entries = __builtin_ctz(cq->num_entries | 1U << 31),
+					  .log_stride = __builtin_ctz(cq->entry_size | 1U << 31) };
+	bool is_known = ring_is_plausible(&ring) &&
+			ring_bytes(&ring) == (size_t)cq->num_entries * cq->entry_size;
+
+	return (struct direct_setup){ { ring },
+				      is_known ? VISIBILITY_SAMPLED : VISIBILITY_UNDECODED };
+}
+
+NEWER_HOOK(int, efadv_query_cq, "EFA_1.4", struct ibv_cq *cq, struct cq_memory *attr, uint32_t size)
 {
 	struct exposed queues = { .cq = cq };
 
 	TRACE(efadv_query_cq);
+	call_has(&call, IS_DIRECT);
 	expose_begin(&call, &queues);
-	return expose_end(&call, &queues, real(efadv_query_cq)(cq, attr, size));
+
+	int status = real(efadv_query_cq)(cq, attr, size);
+
+	got_status(&call, status);
+	if (expose_end(&call, &queues))
+		direct_add(call.subject, describe_cq_ring(attr));
+	return status;
 }

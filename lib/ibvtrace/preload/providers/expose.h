@@ -3,13 +3,21 @@
 
 #include "../call.h"
 
+enum {
+	EXPOSED_WQ,
+	EXPOSED_SRQ,
+	EXPOSED_CQ,
+	EXPOSED_QP,
+	EXPOSED_KINDS,
+};
+
 /* The queues whose memory a call hands out; NULL for the others. */
 struct exposed {
 	struct ibv_qp *qp;
 	struct ibv_cq *cq;
 	struct ibv_srq *srq;
 	struct ibv_wq *wq;
-	struct object *objects[4];
+	struct object *objects[EXPOSED_KINDS];
 };
 
 /* The structs and type bits of libmlx4 and libmlx5 agree as far as this reads them. */
@@ -20,4 +28,9 @@ struct exposed {
 	}
 
 void expose_begin(struct call *call, struct exposed *queues);
-int expose_end(struct call *call, const struct exposed *queues, int status);
+
+/*
+ * Call got_status() first. Returns whether the call succeeded and is traced. If its record has
+ * IS_DIRECT, the hook must then call direct_add() for each queue.
+ */
+bool expose_end(struct call *call, const struct exposed *queues);

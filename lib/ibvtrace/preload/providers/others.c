@@ -29,5 +29,10 @@ int hook_mlx4dv_init_obj(struct mlx4dv_obj *obj, uint64_t type)
 	TRACE(mlx4dv_init_obj);
 	event.obj_type = type;
 	expose_begin(&call, &queues);
-	return expose_end(&call, &queues, real(mlx4dv_init_obj)(obj, type));
+
+	int status = real(mlx4dv_init_obj)(obj, type);
+
+	got_status(&call, status);
+	expose_end(&call, &queues);
+	return status;
 }

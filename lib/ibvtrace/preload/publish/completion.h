@@ -107,26 +107,6 @@ ALWAYS_INLINE void count_completion(struct object *qp, const struct match *match
 		side_confirm(match->queue, &match->queue->poller);
 }
 
-ALWAYS_INLINE void write_completion(completion_event *event, const struct completion *completion,
-				    uint32_t parts)
-{
-	bool received = parts & HAS_OPCODE && completion->side == QUEUE_RECV;
-
-	event->head.present = parts;
-	event->wr_id = completion->wr_id;
-	event->status = (int32_t)completion->status;
-	event->opcode = parts & HAS_OPCODE ? (int32_t)completion->opcode : 0;
-	event->byte_len = parts & HAS_BYTE_LEN ? completion->byte_len : 0;
-	event->wc_flags = received ? completion->wc_flags : 0;
-	event->imm_data = parts & HAS_IMM ? completion->immediate : 0;
-	event->invalidated_rkey = parts & HAS_INVALIDATE ? completion->immediate : 0;
-	event->src_qp = parts & HAS_DATAGRAM ? completion->src_qp : 0;
-	event->vendor_err = parts & HAS_VENDOR_ERR ? completion->vendor_err : 0;
-	event->qp_num = completion->qp_num;
-	event->queue = completion->side;
-	event->slid = parts & HAS_SLID ? completion->slid : 0;
-}
-
 /* `qp` is what completion_qp() gave. The thread must be in THREAD_BUSY. */
 ALWAYS_INLINE void publish_completion(const struct poll *poll, struct object *qp,
 				      const struct completion *completion)

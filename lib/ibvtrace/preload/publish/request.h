@@ -101,8 +101,10 @@ ALWAYS_INLINE size_t request_size(enum queue_side side, bool rare)
  */
 ALWAYS_INLINE bool post_begin_fast(struct post *post, struct object *object, enum event_id event)
 {
-	if (unlikely(!ticks_are_inline(tracer.source)) || unlikely(!thread_enter()))
+	if (unlikely(!thread_is_ready()) || unlikely(!ticks_are_inline(tracer.source)))
 		return false;
+	self.state = THREAD_BUSY;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	*post = post_to(object, event);
 	post->fast = true;
 	if (likely(ring_has_room(request_size(post->side, false) + sizeof(struct sge))) &&
@@ -145,7 +147,6 @@ ALWAYS_INLINE void write_request(void *place, const struct post *post,
 				 const struct request *request, bool rare)
 {
 	receive_event *event = place;
-	ibv_post_send_event *send = place;
 
 	event->head.present = request->parts | HAS_NUMBER |
 			      (load_relaxed(post->queue->untracked) ? 0 : HAS_QUEUED);
@@ -161,16 +162,7 @@ ALWAYS_INLINE void write_request(void *place, const struct post *post,
 		event->length = request->length;
 		return;
 	}
-	send->opcode = (int32_t)request->opcode;
-	send->wr_id = request->wr_id;
-	send->length = request->length;
-	send->send_flags = request->send_flags;
-	send->rkey = request->rkey;
-	send->remote_addr = request->remote_addr;
-	send->imm_data = request->parts & HAS_IMM ? request->immediate : 0;
-	send->invalidate_rkey = request->parts & HAS_INVALIDATE ? request->immediate : 0;
-	if (rare)
-		memcpy((char *)send + COMMON_SEND, &request->extras, sizeof(request->extras));
+	write_send(place, request, rare);
 }
 
 ALWAYS_INLINE uint64_t post_time(const struct post *post)

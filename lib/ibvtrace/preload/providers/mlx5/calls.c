@@ -1,7 +1,7 @@
 /* The calls of libmlx5 that create verbs objects or keys, or give out a queue's memory. */
 #include "../../hooks/create.h"
 #include "../expose.h"
-#include "ibvtrace/semantics.h"
+#include "ibvtrace/mlx5_ring.h"
 #include "mlx5.h"
 
 HOOK(mlx5dv_open_device, "MLX5_1.7");
@@ -21,7 +21,12 @@ struct ibv_cq_ex *hook_mlx5dv_create_cq(struct ibv_context *context,
 {
 	TRACE(mlx5dv_create_cq);
 	cq_ex_begin(&call, context, attr);
-	return cq_ex_end(&call, real(mlx5dv_create_cq)(context, attr, own));
+
+	struct ibv_cq_ex *cq = cq_ex_end(&call, real(mlx5dv_create_cq)(context, attr, own));
+
+	if (call.subject && own)
+		call.subject->compressed = own->comp_mask & MLX5DV_CQ_INIT_ATTR_MASK_COMPRESSED_CQE;
+	return cq;
 }
 
 static void describe_dc(struct call *call, const struct mlx5dv_dc_init_attr *dc)
@@ -106,6 +111,75 @@ NEWER_HOOK(struct ibv_mr *, mlx5dv_reg_dmabuf_mr, "MLX5_1.25", struct ibv_pd *pd
 							      own_access));
 }
 
+static struct direct_ring ring_at(enum ring_format format, const void *start, uint32_t entries,
+				  uint32_t stride, const void *doorbell)
+{
+	if (!start || !entries || !stride)
+		return (struct direct_ring){ 0 };
+	return (struct direct_ring){ (uintptr_t)start, (uintptr_t)doorbell, format,
+				     entries > 1 ? 32 - __builtin_clz(entries - 1) : 0,
+				     __builtin_ctz(stride) };
+}
+
+static void add_queue(struct object *object, struct direct_ring first, struct direct_ring second)
+{
+	struct direct_setup setup = { { first, second }, .reader = &mlx5_reader };
+
+	if (!object)
+		return;
+	if (object->kind == KIND_QP ?
+		    object->qp_type != VENDOR_QPT_DCT &&
+			    (!mlx5_can_read(object->qp_type) || !first.ring_format) :
+		    !first.ring_format)
+		setup.visibility = VISIBILITY_UNDECODED;
+	else if (first.ring_format == RING_MLX5_COMPRESSED_CQ)
+		setup.visibility = VISIBILITY_COMPRESSED;
+	direct_add(object, setup);
+}
+
+static void add_queues(const struct exposed *queues, const struct mlx5dv_obj *obj)
+{
+	const struct mlx5dv_cq *cq = queues->cq ? obj->cq.out : NULL;
+	const struct mlx5dv_srq *srq = queues->srq ? obj->srq.out : NULL;
+	const struct mlx5dv_qp *qp = queues->qp ? obj->qp.out : NULL;
+	const struct direct_ring none = { 0 };
+
+	if (cq && queues->objects[EXPOSED_CQ])
+		add_queue(queues->objects[EXPOSED_CQ],
+			  ring_at(queues->objects[EXPOSED_CQ]->compressed ?
+					  RING_MLX5_COMPRESSED_CQ :
+					  RING_MLX5_CQ,
+				  cq->buf, cq->cqe_cnt, cq->cqe_size, NULL),
+			  none);
+	if (srq)
+		add_queue(queues->objects[EXPOSED_SRQ],
+			  ring_at(RING_MLX5_SRQ, srq->buf, srq->tail + 1, srq->stride, srq->dbrec),
+			  none);
+	if (qp)
+		add_queue(queues->objects[EXPOSED_QP],
+			  ring_at(RING_MLX5_SEND, qp->sq.buf, qp->sq.wqe_cnt, qp->sq.stride,
+				  qp->dbrec ? qp->dbrec + MLX5_SND_DBR : NULL),
+			  ring_at(RING_MLX5_RECV, qp->rq.buf, qp->rq.wqe_cnt, qp->rq.stride,
+				  qp->dbrec));
+}
+
+/* DEVX commands name verbs objects by the numbers that this call gives. */
+static void learn_numbers(const struct exposed *queues, const struct mlx5dv_obj *obj, uint64_t type)
+{
+	struct object *pd = type & MLX5DV_OBJ_PD ? object_of(obj->pd.in) : NULL;
+	struct object *context = pd ? object_of(obj->pd.in->context) : NULL;
+
+	if (object_alive(pd) && context) {
+		pd->context = context->patched;
+		object_set_number(pd, obj->pd.out->pdn);
+	}
+	if (object_alive(queues->objects[EXPOSED_CQ]))
+		object_set_number(queues->objects[EXPOSED_CQ], obj->cq.out->cqn);
+	if (object_alive(queues->objects[EXPOSED_SRQ]) &&
+	    obj->srq.out->comp_mask & MLX5DV_SRQ_MASK_SRQN)
+		object_set_number(queues->objects[EXPOSED_SRQ], obj->srq.out->srqn);
+}
+
 HOOK(mlx5dv_init_obj, "MLX5_1.2");
 int hook_mlx5dv_init_obj(struct mlx5dv_obj *obj, uint64_t type)
 {
@@ -113,8 +187,16 @@ int hook_mlx5dv_init_obj(struct mlx5dv_obj *obj, uint64_t type)
 
 	TRACE(mlx5dv_init_obj);
 	event.obj_type = type;
+	call_has(&call, queues.wq ? 0 : IS_DIRECT);
 	expose_begin(&call, &queues);
-	return expose_end(&call, &queues, real(mlx5dv_init_obj)(obj, type));
+
+	int status = real(mlx5dv_init_obj)(obj, type);
+
+	if (got_status(&call, status))
+		learn_numbers(&queues, obj, type);
+	if (expose_end(&call, &queues) && !queues.wq)
+		add_queues(&queues, obj);
+	return status;
 }
 
 HOOK(mlx5dv_create_mkey, "MLX5_1.10");
@@ -132,33 +214,4 @@ struct mlx5dv_mkey *hook_mlx5dv_create_mkey(struct mlx5dv_mkey_init_attr *attr)
 	}
 	call_return(&call);
 	return key;
-}
-
-/* A firmware command starts with its big-endian opcode. */
-static uint16_t command_opcode(const uint8_t *command, size_t size)
-{
-	return command && size >= 2 ? command[0] << 8 | command[1] : 0;
-}
-
-HOOK(mlx5dv_devx_obj_create, "MLX5_1.7");
-struct mlx5dv_devx_obj *hook_mlx5dv_devx_obj_create(struct ibv_context *context, const void *in,
-						    size_t in_size, void *out, size_t out_size)
-{
-	TRACE(mlx5dv_devx_obj_create);
-	event.context = changes(&call, context);
-	event.opcode = command_opcode(in, in_size);
-	call_enter(&call);
-	return finish_pointer(&call,
-			      real(mlx5dv_devx_obj_create)(context, in, in_size, out, out_size));
-}
-
-HOOK(mlx5dv_devx_qp_modify, "MLX5_1.8");
-int hook_mlx5dv_devx_qp_modify(struct ibv_qp *qp, const void *in, size_t in_size, void *out,
-			       size_t out_size)
-{
-	TRACE(mlx5dv_devx_qp_modify);
-	event.qp = changes(&call, qp);
-	event.opcode = command_opcode(in, in_size);
-	call_enter(&call);
-	return finish_status(&call, real(mlx5dv_devx_qp_modify)(qp, in, in_size, out, out_size));
 }

@@ -1,0 +1,302 @@
+/* Publishing the new entries of mlx5's rings, for the queues that are followed. */
+#include "../../patch.h"
+#include "../../publish/completion.h"
+#include "../../publish/request.h"
+#include "ibvtrace/mlx5_ring.h"
+#include "mlx5.h"
+
+/* A QP that shows this many blocks at once is the likeliest to fill its ring between two looks. */
+#define BURST 8
+#define CREDIT_PER_REQUEST 2
+
+static const struct site no_site;
+
+/* The key of an AH that is no pointer. The top bit keeps it from being any object's address. */
+ALWAYS_INLINE uint64_t hash_address(const struct object *qp, const struct mlx5_wqe_av *address)
+{
+	const uint64_t odd = 0x9e3779b97f4a7c15;
+	uint64_t words[5] = { (uintptr_t)qp->context + qp->port };
+	uint64_t hash = 0;
+
+	memcpy(&words[1], &address->stat_rate_sl, sizeof(uint32_t));
+	if (!mlx5_address_is_long(address))
+		return (words[0] * odd + words[1]) | 1ULL << 63;
+	memcpy(&words[2], address->rmac + 4, sizeof(uint64_t));
+	if (qp_is_on_ethernet(qp) || be32toh(address->grh_gid_fl) >> 30 & 1)
+		memcpy(&words[3], address->rgid, sizeof(address->rgid));
+	else
+		words[2] = 0;
+	for (size_t i = 0; i < COUNT(words); i++)
+		hash = (hash ^ hash >> 32) * odd + words[i];
+	return hash | 1ULL << 63;
+}
+
+/* On RoCE the place of the LID holds a UDP port, and the bit that marks a GRH is not set. */
+static struct address_vector read_address(const struct object *qp,
+					  const struct mlx5_wqe_av *address)
+{
+	bool roce = qp_is_on_ethernet(qp);
+	uint32_t route = mlx5_address_is_long(address) ? be32toh(address->grh_gid_fl) : 0;
+	struct address_vector vector = {
+		.port_num = qp->port ?: 1,
+		.dlid = roce ? 0 : be16toh(address->rlid),
+		.sl = roce ? address->stat_rate_sl >> 1 & 7 : address->stat_rate_sl & 0xf,
+		.is_global = mlx5_address_is_long(address) && (roce || route >> 30 & 1),
+		.src_path_bits = roce ? 0 : address->fl_mlid & 0x7f,
+	};
+
+	if (vector.is_global) {
+		memcpy(&vector.dgid, address->rgid, sizeof(vector.dgid));
+		vector.sgid_index = route >> 20;
+		vector.hop_limit = address->hop_limit;
+		vector.traffic_class = address->tclass;
+		vector.flow_label = route & 0xfffff;
+	}
+	return vector;
+}
+
+COLD static struct object *adopt_address(const struct direct_queue *queue, void *key,
+					 const struct mlx5_wqe_av *address)
+{
+	struct object *ah = object_find_surely(KIND_AH, key);
+
+	if (object_alive(ah))
+		return ah;
+
+	struct shield shield = shield_up();
+	struct address_vector vector = read_address(queue->object, address);
+
+	ah = track(KIND_AH, key, NULL);
+	if (ah) {
+		adopted_ah_event event = {
+			.head.record = { .event = EVENT_adopted_ah,
+					 .phase = PHASE_RETURN,
+					 .depth = self.depth,
+					 .present = HAS_ATTRIBUTES | (vector.is_global ? HAS_GRH : 0), },
+			.head.result = 1,
+			.pd = queue->object->pd,
+			.ah = ah->serial,
+		};
+
+		GROUP_SET(&event, port_num, vector);
+		publish_fact(&event.head.record, sizeof(event), NULL, 0, &ah->kept);
+	}
+	shield_down(shield);
+	return ah;
+}
+
+/* A WQE holds a copy of an address and no handle, so each destination gets an AH of ours. */
+ALWAYS_INLINE uint32_t name_address(const void *address, void *context)
+{
+	struct direct_queue *queue = context;
+	uint64_t hash = hash_address(queue->object, address);
+
+	if (hash != queue->address_hash) {
+		struct object *ah = object_find(KIND_AH, (void *)hash);
+
+		queue->address_hash = hash;
+		queue->address_serial = serial_of(
+			object_alive(ah) ? ah : adopt_address(queue, (void *)hash, address));
+	}
+	return queue->address_serial;
+}
+
+/* Whichever thread holds the group's lock is the only one that counts for its queues. */
+ALWAYS_INLINE struct post begin_reading(const struct direct_queue *queue, enum event_id event,
+					uint64_t time)
+{
+	struct post post = post_to(queue->object, event);
+
+	store_relaxed(post.queue->poster, self.tid);
+	post.time = time;
+	return post;
+}
+
+/* Returns how many entries are new. Doorbell records count in 16 bits. */
+ALWAYS_INLINE uint16_t read_doorbell(struct direct_queue *queue)
+{
+	/* The program writes an entry before the doorbell record, and so we read it after. */
+	queue->seen = load_acquire(*queue->word);
+	return be32toh(queue->seen) - queue->next;
+}
+
+NOINLINE static void read_sends(struct direct_queue *queue, uint64_t time)
+{
+	struct post post = begin_reading(queue, EVENT_ibv_post_send, time);
+	const struct direct_ring ring = queue->ring;
+	const unsigned int qp_type = queue->object->qp_type;
+	const uint32_t qp_num = queue->object->number;
+	const uint32_t size = 1U << ring.log_entries;
+	struct ibv_sge sges[MLX5_MOST_SEGMENTS];
+	struct request request;
+	uint32_t left = read_doorbell(queue);
+	/* If the ring has been lapped, its oldest blocks may be being written just now. */
+	uint32_t kept =
+		left <= size ? left : size - (size > MLX5_MOST_BLOCKS ? MLX5_MOST_BLOCKS : 0);
+	uint32_t lost = left - kept;
+	uint16_t end = queue->next + left;
+
+	if (left >= BURST)
+		queue->group->busiest = queue;
+	for (left = kept; left;) {
+		uint16_t index = end - left;
+		struct mlx5_wqe wqe = mlx5_wqe_at(&ring, (const void *)ring.ring_addr, index);
+		unsigned int blocks = mlx5_wqe_blocks(mlx5_segment(wqe, 0));
+
+		if (unlikely(!mlx5_wqe_is(wqe, index, qp_num) || blocks > left)) {
+			lost++;
+			left--;
+			continue;
+		}
+		mlx5_read_send(&request, sges, wqe, qp_type);
+		request.parts |= IS_DIRECT;
+		if (request.parts & HAS_DATAGRAM)
+			request.extras.ah = name_address(mlx5_wqe_address(wqe), queue);
+		post_request(&post, &request, no_site);
+		left -= blocks;
+	}
+	/* How many requests the lost blocks held is not known, so each counts as one. */
+	if (unlikely(lost))
+		post_lose(&post, lost);
+	queue->next = end;
+	store_relaxed(post.queue->direct_index, end);
+	queue->group->credit += CREDIT_PER_REQUEST * post.count;
+}
+
+NOINLINE static void read_receives(struct direct_queue *queue, uint64_t time)
+{
+	const struct direct_ring ring = queue->ring;
+	const bool is_shared = ring.ring_format != RING_MLX5_RECV;
+	const uint32_t mask = (1U << ring.log_entries) - 1;
+	const uint32_t most_sges = (1U << ring.log_stride) / MLX5_SEGMENT - is_shared;
+	struct post post = begin_reading(queue, EVENT_ibv_post_recv, time);
+	struct ibv_sge sges[MLX5_MOST_SEGMENTS];
+	struct request request;
+	uint32_t left = read_doorbell(queue);
+
+	post.event = is_shared ? EVENT_ibv_post_srq_recv : post.event;
+	if (unlikely(left > mask + 1)) {
+		post_lose(&post, left - mask - 1);
+		queue->next += left - mask - 1;
+		left = mask + 1;
+	}
+	for (; left; left--, queue->next++) {
+		uint32_t index =
+			(ring.ring_format == RING_MLX5_SRQ ? queue->link : queue->next) & mask;
+		const struct mlx5_wqe_srq_next_seg *entry =
+			(const void *)(ring.ring_addr + ((size_t)index << ring.log_stride));
+
+		mlx5_read_receive(&request, sges, (const void *)(entry + is_shared),
+				  most_sges < COUNT(sges) ? most_sges : COUNT(sges));
+		request.wr_id = index;
+		request.parts = HAS_LENGTH | IS_DIRECT;
+		queue->link = be16toh(entry->next_wqe_index);
+		post_request(&post, &request, no_site);
+	}
+}
+
+/* Publishes the request of a completion first. Returns false if its queue is not followed. */
+ALWAYS_INLINE bool catch_up(struct object *qp, struct completion *completion, uint64_t time)
+{
+	bool is_send = completion->side == QUEUE_SEND;
+	struct object *owner = !is_send && qp->srq ? qp->srq : qp;
+	struct direct_queue *queue = owner->direct[owner == qp && !is_send];
+
+	store_relaxed((is_send ? &qp->watch->send : &qp->watch->recv)->poller, self.tid);
+	store_relaxed(owner->watch->recv.poller, self.tid);
+	if (unlikely(!queue || queue->visibility != VISIBILITY_FOLLOWED))
+		return !is_send && qp->by_firmware;
+	if (!is_send)
+		completion->wr_id &= (1U << queue->ring.log_entries) - 1;
+	/* After a reset, the first post can leave the doorbell record as it was. */
+	if (queue_has_news(queue) || (unlikely(!queue->next) && queue_is_followed(queue)))
+		(is_send ? read_sends : read_receives)(queue, time);
+	return true;
+}
+
+/* An entry is on its lap if the adapter has written it, with the owner bit of that lap. */
+ALWAYS_INLINE bool is_on_lap(uint8_t op_own, uint32_t index, const struct direct_ring *ring)
+{
+	return op_own >> 4 != MLX5_CQE_INVALID &&
+	       !((op_own ^ index >> ring->log_entries) & MLX5_CQE_OWNER_MASK);
+}
+
+ALWAYS_INLINE const struct mlx5_cqe64 *cqe_at(const struct direct_queue *cq, uint32_t index)
+{
+	return mlx5_cqe_at(&cq->ring, (const void *)cq->ring.ring_addr, index);
+}
+
+/* UCX's own thread polls its UD CQs without the progress call, so the adapter can overtake us. */
+COLD static void skip_overwritten(struct direct_queue *cq)
+{
+	uint32_t size = 1U << cq->ring.log_entries;
+	uint32_t lost = 0;
+
+	while (lost < size &&
+	       is_on_lap(cqe_at(cq, cq->next + lost)->op_own, cq->next + lost + size, &cq->ring))
+		lost++;
+	cq->next += lost;
+	if (!lost)
+		return;
+	count_dropped(true, lost);
+	for (uint32_t i = 0; i < cq->group->all.count; i++) {
+		struct object *object = cq->group->all.at[i]->object;
+
+		if (object->send_cq == cq->object)
+			store_relaxed(object->watch->send.untracked, 1);
+		if (object->recv_cq == cq->object)
+			store_relaxed((object->srq ?: object)->watch->recv.untracked, 1);
+	}
+}
+
+NOINLINE static void read_completions(struct direct_queue *cq, uint64_t time)
+{
+	const struct poll poll = { cq->object, no_site, time };
+	struct completion completion;
+
+	if (cq->group->empty_polls)
+		store_relaxed(poll.cq->watch->empty_polls, *cq->group->empty_polls);
+	for (uint32_t count = 0;; count++, cq->next++) {
+		const struct mlx5_cqe64 *cqe = cqe_at(cq, cq->next);
+
+		/* The adapter writes the entry's last word last, and so we read it first. */
+		cq->word = (const uint32_t *)(cqe + 1) - 1;
+		cq->seen = load_acquire(*cq->word);
+
+		uint8_t op_own = be32toh(cq->seen);
+
+		if (!is_on_lap(op_own, cq->next, &cq->ring)) {
+			if (likely(count) || !cq->next ||
+			    is_on_lap(cqe_at(cq, cq->next - 1)->op_own, cq->next - 1, &cq->ring))
+				return;
+			skip_overwritten(cq);
+			cq->next--;
+		} else if (unlikely((op_own & MLX5_CQE_COMPRESSED) == MLX5_CQE_COMPRESSED)) {
+			cq->ring.ring_format = RING_MLX5_COMPRESSED_CQ;
+			group_found_compression(cq->group);
+			return;
+		} else if (mlx5_read_completion(&completion, cqe)) {
+			struct object *qp = completion_qp(poll.cq, completion.qp_num);
+
+			if (likely(object_alive(qp)) && catch_up(qp, &completion, time))
+				publish_completion(&poll, qp, &completion);
+		}
+	}
+}
+
+static void read_ring(struct direct_queue *queue, uint64_t time)
+{
+	if (queue->ring.ring_format == RING_MLX5_CQ)
+		read_completions(queue, time);
+	else if (queue->ring.ring_format == RING_MLX5_SEND)
+		read_sends(queue, time);
+	else
+		read_receives(queue, time);
+}
+
+static uint32_t name_any_address(const void *address, void *queue)
+{
+	return name_address(address, queue);
+}
+
+const struct ring_reader mlx5_reader = { read_ring, name_any_address };
