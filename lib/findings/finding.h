@@ -42,6 +42,7 @@ struct finding {
 	char device[DEVICE_NAME_SIZE + 1];
 	uint32_t qp_num;
 	bool has_request;
+	bool is_direct; /* the request was read from a ring, and `wr_id` is the index of its WQE */
 	uint64_t wr_id;
 	uint64_t count;		  /* how often it has happened at this call site */
 	uint64_t flushed;	  /* later requests that failed with it */

@@ -75,7 +75,9 @@ void finding_json(struct buf *out, const struct finding *finding)
 		json_str(out, "device", finding->device);
 		json_uint(out, "qp_num", finding->qp_num);
 	}
-	if (finding->has_request)
+	if (finding->is_direct)
+		json_bool(out, "direct", true);
+	else if (finding->has_request)
 		json_hex(out, "wr_id", finding->wr_id);
 	json_site(out, "call_site", finding->site);
 }

@@ -36,6 +36,11 @@ def test_every_rule_is_listed_explained_and_in_the_manual(host):
     ("IBV_WC_REM_ACCESS_ERR", "completion status 10,"),
     ("rnr_retry_exc_err", "completion status 13,"),
     ("reject 8", "CM reject code 8, INVALID_SERVICE_ID"),
+    ("vendor 129", "vendor error 129 (0x81) of mlx5: the transport's retries"),
+    ("vendor err 249", "vendor error 249 (0xf9) of mlx5: the request was flushed"),
+    ("129", "vendor error 129 (0x81) of mlx5"),
+    ("0x81", "vendor error 129 (0x81) of mlx5"),
+    ("vendor_err=14", "vendor error 14 (0xe) of EFA: the peer has no address handle"),
     ("28", "CM reject code 28, CONSUMER_DEFINED"),
 ])
 def test_topic(host, topic, start):
@@ -57,3 +62,8 @@ def test_unknown_topic(host):
     run = host.run("ibvtrace explain status 99", check=False)
     assert run.returncode == 125
     assert "'status 99' is no rule, completion status or CM reject code" in run.stderr
+
+
+def test_a_vendor_error_is_not_guessed_at(host):
+    run = host.run("ibvtrace explain vendor 77", check=False)
+    assert run.returncode == 125 and "no public source gives the meaning" in run.stderr

@@ -1,4 +1,4 @@
-/* ibvtrace explain: the rules, completion statuses and CM reject codes. */
+/* ibvtrace explain: the rules, completion statuses, CM reject codes and vendor errors. */
 #include <strings.h>
 #include <unistd.h>
 
@@ -60,7 +60,7 @@ static void list_rules(struct buf *out, bool json)
 	}
 	if (!json)
 		buf_str(out,
-			"\nFor more: ibvtrace explain RULE, ibvtrace explain status 12, ibvtrace explain reject 8\n");
+			"\nFor more: ibvtrace explain RULE, and likewise status 12, reject 8 or vendor 129\n");
 }
 
 static void explain_rule(struct buf *out, const struct rule_info *rule, bool json)
@@ -126,21 +126,59 @@ static bool find_code(const struct name *names, const char *text, uint64_t *code
 						      value_of(names, text, code);
 }
 
-/* A bare number can be either a status or a reject code, and then both are explained. */
+static void explain_vendor(struct buf *out, const char *adapter, const struct vendor_error *error,
+			   bool json)
+{
+	if (!error)
+		return;
+
+	const char *status = name_of(wc_status_constants, error->status);
+
+	if (json) {
+		json_object(out, NULL);
+		json_uint(out, "vendor", error->code);
+		json_str(out, "adapter", adapter);
+		json_str(out, "name", status);
+		json_str(out, "meaning", error->meaning);
+		json_object_end(out);
+		return buf_char(out, '\n');
+	}
+	buf_printf(out, "%svendor error %u (%#x) of %s: %s\n", out->length ? "\n" : "", error->code,
+		   error->code, adapter, error->meaning);
+	buf_printf(out,
+		   "  It comes with status %d, IBV_WC_%s; 'ibvtrace explain status %d' has more.\n",
+		   error->status, status, error->status);
+}
+
+/* A bare number can be a status, a reject code or a vendor error, and then each is explained. */
 static bool explain(struct buf *out, const char *topic, bool json)
 {
-	bool only_status = skip_prefix(&topic, "status") || skip_prefix(&topic, "IBV_WC") ||
-			   skip_prefix(&topic, "IB_WC");
-	bool only_reject =
-		!only_status && (skip_prefix(&topic, "rejected") || skip_prefix(&topic, "reject") ||
-				 skip_prefix(&topic, "IB_CM_REJ"));
+	bool status = skip_prefix(&topic, "status") || skip_prefix(&topic, "IBV_WC") ||
+		      skip_prefix(&topic, "IB_WC");
+	bool reject =
+		!status && (skip_prefix(&topic, "rejected") || skip_prefix(&topic, "reject") ||
+			    skip_prefix(&topic, "IB_CM_REJ"));
+	/* As NCCL, UCX and perftest print it: "vendor err 129", "vend 0x81", "vendor_err=129". */
+	bool vendor = !status && !reject &&
+		      (skip_prefix(&topic, "vendor") || skip_prefix(&topic, "vend"));
+	bool any = !status && !reject && !vendor;
 	uint64_t code;
 
-	if (!only_reject && find_code(wc_status_constants, topic, &code))
+	if (vendor && !skip_prefix(&topic, "error"))
+		skip_prefix(&topic, "err");
+	if ((any || status) && find_code(wc_status_constants, topic, &code))
 		explain_status(out, code, json);
-	if (!only_status && find_code(cm_reject_names, topic, &code)) {
+	if ((any || reject) && find_code(cm_reject_names, topic, &code)) {
 		buf_str(out, out->length && !json ? "\n" : "");
 		explain_reject(out, code, json);
+	}
+	if ((any || vendor) && parse_number(topic, UINT32_MAX, &code)) {
+		explain_vendor(out, "mlx5", vendor_error(ADAPTER_MLX5, code), json);
+		explain_vendor(out, "EFA", vendor_error(ADAPTER_EFA, code), json);
+		if (vendor && !out->length)
+			usage_error(
+				"no public source gives the meaning of vendor error %s; explain the completion's status instead",
+				topic);
 	}
 	return out->length;
 }
@@ -159,7 +197,7 @@ int explain_command(const struct options *options)
 		explain_rule(&out, rule_info(rule), options->json);
 	else if (!explain(&out, buf_text(&topic), options->json))
 		usage_error(
-			"'%s' is no rule, completion status or CM reject code; 'ibvtrace explain' lists the rules",
+			"'%s' is no rule, completion status or CM reject code, and no known vendor error; 'ibvtrace explain' lists the rules",
 			topic.data);
 
 	int error = buf_flush(&out, STDOUT_FILENO);

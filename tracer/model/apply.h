@@ -34,6 +34,7 @@ void free_cq(struct cq *cq);
 /* peers.c */
 void index_qp(struct model *model, struct qp *qp, bool inherited);
 void unindex_qp(struct model *model, struct qp *qp);
+void link_peers(struct qp *qp, struct qp *other, bool counted);
 void pair_qp(const struct model *model, struct qp *qp);
 /* Records that the QP's peer, if it stays as it is, can no longer have its messages counted. */
 void leave_peer(const struct qp *qp);
@@ -50,6 +51,7 @@ void assign_psns(struct qp *qp, struct request *request);
 
 /* connections.c */
 void apply_connection(struct step *step);
+void forget_connection(struct model *model, const struct cm_id *id);
 void leave_groups(struct model *model, const struct object *member);
 
 static inline bool step_succeeded(const struct step *step)

@@ -36,11 +36,37 @@ static void join(struct step *step, struct object *member, const struct gid *gro
 	list_append(&step->model->groups, &membership->link);
 }
 
-static bool is_iwarp(const struct qp *qp)
+static uint64_t endpoints_key(const struct net_address *local, const struct net_address *remote)
 {
-	const struct context *context = object_context(&qp->object);
+	uint64_t key = hash_mix(local->port, (uint64_t)remote->port << 16);
 
-	return context && context->transport == IBV_TRANSPORT_IWARP;
+	for (size_t i = 0; i < sizeof(local->bytes); i++)
+		key = hash_mix(key, local->bytes[i] << 8 | remote->bytes[i]);
+	return key | 1;
+}
+
+void forget_connection(struct model *model, const struct cm_id *id)
+{
+	map_remove(&model->connections, id->endpoints, id);
+}
+
+/* An iWARP QP is never told its peer's number, so the ends are paired by their TCP addresses. */
+static void pair_by_addresses(struct step *step, struct cm_id *id)
+{
+	const struct cm_id *other =
+		map_get(&step->model->connections, endpoints_key(&id->destination, &id->source));
+	struct qp *peer = other ? process_object(other->object.process, KIND_QP, other->qp) : NULL;
+	struct qp *qp = step->qp;
+
+	forget_connection(step->model, id);
+	id->endpoints = endpoints_key(&id->source, &id->destination);
+	map_put(&step->model->connections, id->endpoints, id);
+	if (!qp || !peer || qp->peer == peer || !qp_runs(peer) || other->disconnected)
+		return;
+	qp->addressed = id->connecting;
+	peer->addressed = other->connecting;
+	/* A send completes once TCP has it, so completions do not count what has arrived. */
+	link_peers(qp, peer, false);
 }
 
 static void apply_cm_event(struct step *step)
@@ -68,9 +94,16 @@ static void apply_cm_event(struct step *step)
 	if (event->event_type == RDMA_CM_EVENT_MULTICAST_JOIN && !id->send_only)
 		join(step, &id->object, &event->ah_dgid, event->qkey);
 
+	bool established = event->event_type == RDMA_CM_EVENT_ESTABLISHED;
+
+	if (!is_on_iwarp(step->qp ? &step->qp->object : &id->object))
+		return;
 	/* On iWARP it is the kernel that moves the QP. */
-	if (step->qp && is_iwarp(step->qp) && event->event_type == RDMA_CM_EVENT_ESTABLISHED)
+	if (step->qp && established)
 		step->qp->state = IBV_QPS_RTS;
+	if (id->source.family &&
+	    (established || event->event_type == RDMA_CM_EVENT_CONNECT_REQUEST))
+		pair_by_addresses(step, id);
 }
 
 static void bind_qp(struct step *step, struct cm_id *id, struct qp *qp)
@@ -82,7 +115,7 @@ static void bind_qp(struct step *step, struct cm_id *id, struct qp *qp)
 	step->qp = qp;
 }
 
-/* A program that makes its own QP tells the library only its number. */
+/* A program that creates its own QP tells the library only its number. */
 static void connect_id(struct step *step, struct cm_id *id)
 {
 	const rdma_connect_event *event = (const void *)step->record;
@@ -96,7 +129,7 @@ static void connect_id(struct step *step, struct cm_id *id)
 				bind_qp(step, id, qp);
 		}
 	}
-	if (step->qp && is_iwarp(step->qp) && step->qp->state != IBV_QPS_RTS)
+	if (step->qp && is_on_iwarp(&step->qp->object) && step->qp->state != IBV_QPS_RTS)
 		step->qp->state = IBV_QPS_UNKNOWN;
 }
 

@@ -41,6 +41,42 @@ void free_context(struct context *context)
 	free(context->ports);
 }
 
+/* udev can rename a device, and a vendor that resells an adapter can give it its own id. */
+static enum adapter adapter_of(const char *name, uint32_t vendor_id)
+{
+	if (!strncmp(name, "mlx", 3))
+		return name[3] == '5' ? ADAPTER_MLX5 : ADAPTER_OTHER;
+	switch (vendor_id) {
+	case 0xffffff:
+		return ADAPTER_SOFT_ROCE;
+	case 0x2c9:
+	case 0x15b3:
+		return ADAPTER_MLX5;
+	case 0x1d0f:
+		return ADAPTER_EFA;
+	case 0x8086:
+		return ADAPTER_IRDMA;
+	case 0x14e4:
+		return ADAPTER_BNXT;
+	default:
+		return ADAPTER_OTHER;
+	}
+}
+
+enum adapter object_adapter(const struct object *object)
+{
+	const struct context *context = object_context(object);
+
+	return context ? context->adapter : ADAPTER_OTHER;
+}
+
+bool is_on_iwarp(const struct object *object)
+{
+	const struct context *context = object_context(object);
+
+	return context && context->transport == IBV_TRANSPORT_IWARP;
+}
+
 static void describe_device(struct process *process, const device_event *event)
 {
 	struct context *context = object_get(process, KIND_CONTEXT, event->context);
@@ -50,7 +86,7 @@ static void describe_device(struct process *process, const device_event *event)
 	memcpy(context->name, event->name, sizeof(event->name));
 	context->described = true;
 	context->transport = event->transport;
-	context->vendor_id = event->vendor_id;
+	context->adapter = adapter_of(context->name, event->vendor_id);
 	context->comp_vectors = event->num_comp_vectors;
 	context->limits = GROUP_GET(struct device_limits, event, max_mr_size);
 }

@@ -57,6 +57,8 @@ static void free_object(struct model *model, struct object *object)
 		retire_channel((struct channel *)object);
 	if (object->kind == KIND_QP)
 		free_qp(model, (struct qp *)object);
+	if (object->kind == KIND_CM_ID)
+		forget_connection(model, (struct cm_id *)object);
 	if (object->kind == KIND_SRQ || object->kind == KIND_WQ)
 		queue_clear(&((struct receive_queue *)object)->queue);
 	leave_groups(model, object);

@@ -29,14 +29,23 @@ static void free_call(struct open_call **call)
 	*call = NULL;
 }
 
+static void forget_facts(struct thread *thread)
+{
+	free(thread->memory);
+	free(thread->subsystem);
+	free(thread->firmware);
+	thread->memory = NULL;
+	thread->subsystem = NULL;
+	thread->firmware = NULL;
+}
+
 static void free_thread(struct model *model, struct process *process, struct thread *thread)
 {
 	for (size_t i = 0; i < DEEPEST_CALL; i++)
 		free_call(&thread->calls[i]);
 	map_remove(&process->thread_index, thread->tid, thread);
 	list_remove(&process->threads, &thread->link);
-	free(thread->memory);
-	free(thread->subsystem);
+	forget_facts(thread);
 	free(thread);
 	model->last_thread = NULL;
 }
@@ -343,6 +352,9 @@ void model_apply(struct model *model, const char *host, const struct record *rec
 	case EVENT_completion:
 		apply_completion(step);
 		break;
+	case EVENT_firmware_error:
+		KEEP_FACT(step->thread->firmware, record);
+		break;
 	default:
 		if (step->info->classes & CLASS_FACT)
 			apply_fact(step);
@@ -376,10 +388,7 @@ void model_settle(struct step *step)
 	if (model->removed.count)
 		queue_clear(&model->removed);
 	if (step->record->phase == PHASE_RETURN && thread && !step->is_echo) {
-		free(thread->memory);
-		free(thread->subsystem);
-		thread->memory = NULL;
-		thread->subsystem = NULL;
+		forget_facts(thread);
 		forget_old_objects(model, step->process);
 	}
 	if (step->record->event == EVENT_thread_exit && thread)
@@ -396,4 +405,5 @@ void model_free(struct model *model)
 		free_process(model, process);
 	map_free(&model->process_index);
 	map_free(&model->qp_numbers);
+	map_free(&model->connections);
 }

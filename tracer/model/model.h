@@ -38,6 +38,7 @@ struct thread {
 	/* The facts that came with the call that is about to return, or NULL. */
 	memory_event *memory;
 	subsystem_event *subsystem;
+	firmware_error_event *firmware;
 };
 
 struct process {
@@ -91,9 +92,10 @@ struct model {
 	uint32_t process_count;
 	struct map process_index;
 	struct list running;
-	struct list ended;     /* the latest only */
-	struct map qp_numbers; /* to a struct list of the QPs with that number, on any host */
-	struct list groups;    /* of struct membership */
+	struct list ended;	/* the latest only */
+	struct map qp_numbers;	/* to a struct list of the QPs with that number, on any host */
+	struct map connections; /* by both addresses, to the cm_ids of iWARP connections */
+	struct list groups;	/* of struct membership */
 	struct process *last_process;
 	struct thread *last_thread;
 	struct request taken; /* the request that the current step took off its queue */
@@ -217,6 +219,8 @@ static inline struct open_call *thread_innermost(const struct thread *thread)
 struct context *object_context(const struct object *object);
 /* "" if it is not known. */
 const char *object_device(const struct object *object);
+enum adapter object_adapter(const struct object *object);
+bool is_on_iwarp(const struct object *object);
 struct port *context_port(const struct context *context, uint32_t number);
 const gid_event *port_gid(const struct port *port, uint32_t index);
 struct port *qp_port(const struct qp *qp);
@@ -225,6 +229,12 @@ struct port *qp_port(const struct qp *qp);
 static inline struct region *find_region(const struct map *keys, uint32_t context, uint32_t key)
 {
 	return map_get(keys, (uint64_t)context << 32 | key);
+}
+
+/* The MR that had a region's keys before it, if that is still known; or NULL. */
+static inline struct region *region_before(const struct region *region)
+{
+	return process_object(region->object.process, KIND_MR, region->previous);
 }
 
 /* Where a QP's receives are: its own queue, or its SRQ's. NULL if that is not known. */
@@ -257,6 +267,8 @@ struct qp *find_qp(const struct model *model, const struct qp *from,
 struct qp *qp_target(const struct model *model, const struct qp *qp);
 /* The QP that a send goes to, whichever type its own QP has; NULL if that is not traced. */
 struct qp *request_target(const struct qp *qp, const struct request *request);
+/* Rails are usually named alike on every host. */
+bool have_same_device_name(const struct qp *qp, const struct qp *other);
 /* Neither it nor its process has ended. */
 bool qp_runs(const struct qp *qp);
 bool qp_points_at(const struct qp *qp, const struct qp *other);

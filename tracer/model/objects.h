@@ -37,12 +37,23 @@ struct port {
 	size_t gid_count;
 };
 
+/* The adapters whose behaviour the rules know beyond the verbs contract. */
+enum adapter {
+	ADAPTER_OTHER,
+	ADAPTER_SOFT_ROCE,
+	ADAPTER_MLX5,
+	ADAPTER_EFA,
+	ADAPTER_IRDMA,
+	ADAPTER_BNXT,
+	ADAPTER_COUNT,
+};
+
 struct context {
 	struct object object;
 	char name[sizeof(field_label) + 1];
 	bool described; /* the rest is known */
 	int transport;
-	uint32_t vendor_id;
+	enum adapter adapter;
 	uint32_t comp_vectors;
 	struct device_limits limits;
 	struct port *ports;
@@ -65,6 +76,7 @@ struct region {
 	uint64_t start; /* as requests address it */
 	uint64_t length;
 	uint32_t access;
+	uint32_t previous;   /* the MR that had its lkey before it, or 0 */
 	uint32_t bound_to;   /* a window's MR */
 	struct mark changed; /* registered again, or bound */
 	struct mark invalidated;
@@ -141,7 +153,9 @@ struct qp {
 	uint32_t cm_id;
 	bool signal_all;
 	bool caps_known;
+	bool has_dc_key;
 	uint32_t max_inline_data;
+	uint64_t dc_key; /* a DC target's */
 	struct queue send;
 	struct queue recv;
 
@@ -174,7 +188,8 @@ struct qp {
 	uint32_t psns_used;    /* counted only if the model follows sends */
 	uint64_t receives;
 	uint64_t receives_done;
-	struct request failed_receive; /* if that was its first failure; without further SGEs */
+	struct request
+		failed_receive; /* if it stopped the QP, or else the latest; without further SGEs */
 
 	struct link numbered;
 	struct link sender;
@@ -193,6 +208,7 @@ struct cm_id {
 	struct mark connecting;
 	uint64_t established;
 	uint64_t disconnected;
+	uint64_t endpoints; /* its key in the model's `connections`, or 0 */
 };
 
 /* A multicast group that a QP is attached to, or that a cm_id has joined. */

@@ -4,12 +4,17 @@
 #include "apply.h"
 #include "base/memory.h"
 
+#define SUBNET_PREFIX 8 /* bytes of a GID */
+
+bool have_same_device_name(const struct qp *qp, const struct qp *other)
+{
+	return !strcmp(object_device(&qp->object), object_device(&other->object));
+}
+
 static bool share_device(const struct qp *qp, const struct qp *other)
 {
-	const char *device = object_device(&qp->object);
-
-	return qp->object.process->host == other->object.process->host && *device &&
-	       !strcmp(device, object_device(&other->object));
+	return qp->object.process->host == other->object.process->host &&
+	       *object_device(&qp->object) && have_same_device_name(qp, other);
 }
 
 /* A number names one QP of a device, so its last holder has gone, or is this QP before a fork. */
@@ -94,24 +99,45 @@ bool qp_runs(const struct qp *qp)
 	return is_alive(&qp->object) && (!process->ended || process->how == ENDING_RUNNING);
 }
 
+/* A LID means something only within a subnet, and each rail of a cluster can be one of its own. */
+static bool may_share_subnet(const struct qp *qp, const struct qp *other)
+{
+	const struct port *ours = qp_port(qp);
+	const struct port *theirs = qp_port(other);
+	const gid_event *our_gid = port_gid(ours, 0);
+	const gid_event *their_gid = port_gid(theirs, 0);
+
+	if (our_gid && their_gid && memcmp(&our_gid->gid, &their_gid->gid, SUBNET_PREFIX) != 0)
+		return false;
+	if (!ours || !theirs || ours->attributes.lid != theirs->attributes.lid)
+		return true;
+	/* No two ports of a subnet have one LID. Containers give one port several host names. */
+	return our_gid && their_gid &&
+			       memcmp(&our_gid->gid, &their_gid->gid, sizeof(our_gid->gid)) ?
+		       false :
+		       have_same_device_name(qp, other) && ours->number == theirs->number;
+}
+
+/* Separate networks can use the same addresses, and numbers come round again. */
+static int likelihood(const struct qp *qp, const struct qp *from)
+{
+	return 8 * qp_runs(qp) + 4 * have_same_device_name(qp, from) + 2 * qp_points_at(qp, from) +
+	       (qp->object.process->host == from->object.process->host);
+}
+
 struct qp *find_qp(const struct model *model, const struct qp *from,
 		   const struct address_vector *address, uint32_t number)
 {
 	const struct list *same_number = map_get(&model->qp_numbers, number);
 	struct qp *best = NULL;
-	int best_rank = 0;
 
 	if (!same_number)
 		return NULL;
 	list_for_each(struct qp, qp, same_number, numbered) {
-		/* Separate networks can use the same addresses, and numbers come round again. */
-		int rank = 1 + 2 * qp_runs(qp) +
-			   (qp->object.process->host == from->object.process->host);
-
-		if (rank >= best_rank && qp_has_address(qp, address)) {
+		if (qp_has_address(qp, address) &&
+		    (address->is_global || may_share_subnet(from, qp)) &&
+		    (!best || likelihood(qp, from) >= likelihood(best, from)))
 			best = qp;
-			best_rank = rank;
-		}
 	}
 	return best;
 }
@@ -126,7 +152,7 @@ struct qp *qp_target(const struct model *model, const struct qp *qp)
 
 	struct qp *target = find_qp(model, qp, &address, qp->attributes.dest_qp_num);
 
-	/* One that was gone before this QP was made has only had the same number. */
+	/* One that was gone before this QP was created has only had the same number. */
 	uint64_t gone = !target			      ? 0 :
 			target->object.destroyed.time ?:
 							target->object.process->ended;
@@ -171,6 +197,17 @@ void unpair_qp(struct qp *qp)
 	qp->peer = NULL;
 }
 
+void link_peers(struct qp *qp, struct qp *other, bool counted)
+{
+	unpair_qp(qp);
+	unpair_qp(other);
+	qp->peer = other;
+	other->peer = qp;
+	qp->had_peer = other->had_peer = true;
+	qp->stray_sender = other->stray_sender = 0;
+	qp->counted = other->counted = counted && !has_had_traffic(qp) && !has_had_traffic(other);
+}
+
 void pair_qp(const struct model *model, struct qp *qp)
 {
 	unpair_qp(qp);
@@ -183,10 +220,5 @@ void pair_qp(const struct model *model, struct qp *qp)
 		other->stray_sender = qp->number;
 		return;
 	}
-	unpair_qp(other);
-	qp->peer = other;
-	other->peer = qp;
-	qp->had_peer = other->had_peer = true;
-	qp->stray_sender = other->stray_sender = 0;
-	qp->counted = other->counted = !has_had_traffic(qp) && !has_had_traffic(other);
+	link_peers(qp, other, true);
 }

@@ -25,7 +25,7 @@ static inline void describe_send(struct request *request, struct qp *qp,
 	request->rkey = event->rkey;
 	request->ah = event->ah;
 	request->remote_qpn = event->remote_qpn;
-	request->remote_qkey = event->remote_qkey;
+	request->dc_key = event->head.present & HAS_DC_KEY ? event->dc_key : event->remote_qkey;
 	if (request_is(request, WR_TAKES_RECEIVE)) {
 		qp->messages++;
 		qp->message_at = event->head.time;
@@ -42,7 +42,7 @@ static inline void describe_receive(struct request *request, struct qp *qp,
 	request->opcode = request->send_flags = request->traits = 0;
 	request->signaled = true;
 	request->remote_addr = request->rkey = 0;
-	request->ah = request->remote_qpn = request->remote_qkey = 0;
+	request->remote_qkey = request->ah = request->remote_qpn = 0;
 	request->messages = qp ? ++qp->receives : 0;
 }
 

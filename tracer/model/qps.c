@@ -14,6 +14,8 @@ static void describe_qp(struct step *step, struct qp *qp)
 	qp->send_cq = event->send_cq;
 	qp->recv_cq = event->recv_cq;
 	qp->srq = event->srq;
+	qp->has_dc_key = record_has(step->record, HAS_DC_KEY);
+	qp->dc_key = event->dc_key;
 	qp->signal_all = event->sq_sig_all;
 	qp->caps_known = record_has(step->record, HAS_ATTRIBUTES);
 	qp->send.depth = event->granted_send_wr;
@@ -148,7 +150,7 @@ static void copy_attributes(struct qp *qp, const struct step *step)
 			memcpy((char *)&qp->attributes + field->offset - start,
 			       field_data(step->record, field), field->type->size);
 	}
-	qp->mask |= step->record->present;
+	qp->mask |= step->record->present & ~HAS_NEW_QP_NUM;
 }
 
 static void modify_qp(struct step *step, struct qp *qp)
@@ -172,6 +174,11 @@ static void modify_qp(struct step *step, struct qp *qp)
 	copy_attributes(qp, step);
 	if (step->record->present & (IBV_QP_ACCESS_FLAGS | IBV_QP_MAX_DEST_RD_ATOMIC))
 		qp->access_set = step->record->time;
+	if (record_has(step->record, HAS_NEW_QP_NUM)) {
+		unindex_qp(step->model, qp);
+		qp->number = event->qp_num;
+		index_qp(step->model, qp, false);
+	}
 	if (!moves)
 		return;
 	if (event->qp_state == IBV_QPS_RTR) {

@@ -25,6 +25,10 @@ struct request {
 	uint64_t wr_id;
 	uint64_t length;
 	uint64_t remote_addr;
+	union {
+		uint64_t remote_qkey;
+		uint64_t dc_key;
+	};
 	uint64_t messages; /* its QP's receives, or sends that take one, up to and with this */
 	uint32_t tid;
 	uint32_t number;
@@ -32,7 +36,6 @@ struct request {
 	uint32_t rkey;
 	uint32_t ah;
 	uint32_t remote_qpn;
-	uint32_t remote_qkey;
 	uint32_t first_psn; /* this and `has_psns` are set only if the model follows sends */
 	int32_t opcode;
 	int32_t num_sge;
@@ -53,6 +56,12 @@ struct request {
 static inline bool request_is(const struct request *request, unsigned int traits)
 {
 	return request->traits & traits;
+}
+
+/* It was read from a ring some time after its post, and `wr_id` is the index of its WQE. */
+static inline bool request_is_direct(const struct request *request)
+{
+	return request->present & IS_DIRECT;
 }
 
 static inline const struct sge *request_sges(const struct request *request)

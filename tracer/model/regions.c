@@ -23,7 +23,12 @@ void free_region(struct region *region)
 static void set_keys(struct region *region, uint32_t lkey, uint32_t rkey)
 {
 	struct process *process = region->object.process;
+	const struct region *holder = find_region(&process->lkeys, region->object.context, lkey);
 
+	/* mlx5 gives the key that was freed last to the next registration of a like size. */
+	if (holder && holder->object.serial < region->object.serial &&
+	    region->object.kind == KIND_MR)
+		region->previous = holder->object.serial;
 	free_region(region);
 	region->lkey = lkey;
 	region->rkey = rkey;
@@ -51,7 +56,8 @@ static void register_region(struct region *region, const ibv_reg_mr_event *event
 	region->access_known = record_has(record, HAS_ACCESS);
 	/* Drivers differ on whether ZERO_BASED moves the start of ordinary memory. */
 	region->bounds_known = region->access_known && (!zero_based || event->dm);
-	set_keys(region, event->lkey, event->rkey);
+	if (!record_has(record, HAS_UMEM))
+		set_keys(region, event->lkey, event->rkey);
 }
 
 static void register_again(struct region *region, const ibv_rereg_mr_event *event)

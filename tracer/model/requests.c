@@ -143,8 +143,10 @@ static void account(struct step *step, struct qp *qp)
 
 	/* An event, or a flush on another CQ, can be seen before the failure itself. */
 	if (event->status && (!qp->failure || says_more)) {
-		qp->failed_at = qp->failed_at ?: event->head.time;
-		qp->failure = event->status;
+		if (!qp_type_is(qp->type, QP_SURVIVES_ERRORS)) {
+			qp->failed_at = qp->failed_at ?: event->head.time;
+			qp->failure = event->status;
+		}
 		if (request && !is_send)
 			request_copy(&qp->failed_receive, request);
 	}
@@ -226,7 +228,8 @@ static void retire_overtaken(struct step *step)
 {
 	const completion_event *event = (const void *)step->record;
 	bool lossy = step->process->requests_lost;
-	bool unordered = step->qp->srq && step->queue != &step->qp->send;
+	bool unordered = step->queue == &step->qp->send ? qp_type_is(step->qp->type, QP_UNORDERED) :
+							  step->qp->srq;
 
 	if (lossy || !step->request)
 		queue_retire_before(step->queue,
@@ -281,7 +284,7 @@ static void apply_async_event(struct step *step)
 		object = process_object(step->process, KIND_SRQ, event->srq);
 	if (object)
 		object->last_event = mark_of(step->record);
-	if (step->qp && !step->qp->failed_at &&
+	if (step->qp && !step->qp->failed_at && !qp_type_is(step->qp->type, QP_SURVIVES_ERRORS) &&
 	    (type == IBV_EVENT_QP_FATAL || type == IBV_EVENT_QP_REQ_ERR ||
 	     type == IBV_EVENT_QP_ACCESS_ERR))
 		step->qp->failed_at = step->record->time;

@@ -185,8 +185,8 @@ struct finding *explain_address(struct rules *rules, const struct step *step)
 				      GROUP_GET(struct address_vector, create, port_num));
 	if (like != EVENT_ibv_modify_qp || !record_has(step->record, IBV_QP_AV))
 		return NULL;
-	if (step->qp->mask & IBV_QP_PORT && modify->qp_state == IBV_QPS_RTR &&
-	    modify->ah_port_num != step->qp->attributes.port_num)
+	if (!step->thread->firmware && step->qp->mask & IBV_QP_PORT &&
+	    modify->qp_state == IBV_QPS_RTR && modify->ah_port_num != step->qp->attributes.port_num)
 		return other_port(rules, step, modify->ah_port_num);
 
 	struct finding *finding =

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "checks.h"
+#include "statuses.h"
 
 /* Answers that only look like failures. */
 static bool is_expected(const struct step *step)
@@ -16,6 +17,10 @@ static bool is_expected(const struct step *step)
 	    (error == EAGAIN || error == EINTR || error == EINPROGRESS || error == EALREADY))
 		return true;
 	if (waits && step->info->classes & CLASS_UMAD && error == ETIMEDOUT)
+		return true;
+	/* NCCL learns from the errno whether the driver has dma-buf: see its gdr.cc. */
+	if (step->info->like == EVENT_ibv_reg_mr && record_has(step->record, HAS_DESCRIPTOR) &&
+	    ((const ibv_reg_mr_event *)step->record)->fd < 0)
 		return true;
 	/* The connection was established first; rdma_notify(3). */
 	if (step->info->like == EVENT_rdma_notify && error == EISCONN)
@@ -56,9 +61,25 @@ static const char *candidates_for(const struct step *step)
 		return "a value is out of range; the QP has gone to ERR on its own";
 	if (like == EVENT_ibv_create_qp)
 		return "the QP type, a flag or max_inline_data is more than the device takes; memory is short";
+	if (like == EVENT_ibv_reg_mr && record_has(step->record, HAS_DESCRIPTOR))
+		return "the descriptor is no dma-buf; the range leaves it; the offset and iova differ within their page";
 	if (like == EVENT_ibv_reg_mr)
 		return "an access flag that the device lacks; memory that cannot be pinned; a length of 0";
 	return NULL;
+}
+
+static struct finding *refused_by_firmware(struct rules *rules, const struct step *step)
+{
+	const firmware_error_event *error = step->thread->firmware;
+	struct finding *finding = about_call(rules, RULE_CALL_FAILED, step);
+
+	set_message(finding, "the firmware refused %s: %s",
+		    the_enum(firmware_command_constants, error->command),
+		    firmware_meaning(error->status));
+	add_detail(finding, "call", "%s", the_call(step->record));
+	set_fix(finding,
+		"check the command's fields against the device's capabilities; the syndrome names the exact check, and only NVIDIA has the list");
+	return finding;
 }
 
 static struct finding *call_failed(struct rules *rules, const struct step *step)
@@ -72,6 +93,9 @@ static struct finding *call_failed(struct rules *rules, const struct step *step)
 		add_detail(finding, "perhaps", "%s", candidates);
 	if (step->info->like == EVENT_ib_uverbs_command)
 		set_fix(finding, "run the program under ibvtrace, which sees the call's arguments");
+	else if (step->info->classes & CLASS_FIRMWARE)
+		set_fix(finding,
+			"check the command against mlx5dv_devx_obj_create(3), and see dmesg");
 	else
 		set_fix(finding, "check the arguments against %s(3)",
 			step->info->classes & CLASS_KERNEL ? event_info(step->info->like)->name :
@@ -95,7 +119,7 @@ static struct finding *explain(struct rules *rules, const struct step *step)
 			return finding;
 		}
 	}
-	return call_failed(rules, step);
+	return step->thread->firmware ? refused_by_firmware(rules, step) : call_failed(rules, step);
 }
 
 /* A finding beneath a library's call waits for that call, which may get by without it. */
@@ -120,17 +144,36 @@ static void pass_up(struct rules *rules, const struct step *step, struct finding
 		hold_for(rules, finding, 60 * SECOND);
 }
 
+static bool lacks_feature(const struct step *step)
+{
+	const firmware_error_event *firmware = step->thread->firmware;
+
+	return call_error(step) == EOPNOTSUPP || call_error(step) == ENOSYS ||
+	       (firmware && firmware->status == FIRMWARE_BAD_OPCODE);
+}
+
 static void check_failure(struct rules *rules, const struct step *step, struct finding *inner)
 {
 	struct finding *finding = inner;
 
 	if (!inner) {
+		const firmware_error_event *firmware = step->thread->firmware;
+
+		rules->variant =
+			firmware ? (uint64_t)firmware->command << 32 | firmware->syndrome : 0;
 		finding = explain(rules, step);
+		rules->variant = 0;
+		if (firmware)
+			add_detail(finding, "firmware", "%s gave status %s (%#x), syndrome %#x",
+				   the_enum(firmware_command_constants, firmware->command),
+				   the_enum(firmware_status_constants, firmware->status),
+				   firmware->status, firmware->syndrome);
 		/* The kernel's probes do not show the success that would make up for it. */
 		if (step->info->like == EVENT_ib_uverbs_command)
 			set_severity(finding, SEVERITY_NOTE);
 		else if (may_be_probe(finding))
-			mark_as_probe(finding, step->process, step->info->like, call_error(step));
+			mark_as_probe(finding, step->process, step->info->like,
+				      lacks_feature(step));
 	} else if (life_of(inner)->state == FINDING_HELD && !step->record->depth) {
 		add_detail(inner, "inside", "%s", the_call(step->record));
 	}
@@ -171,7 +214,7 @@ static void check_success(struct rules *rules, const struct step *step, struct f
 	if (!finding)
 		return;
 	if (may_be_probe(finding))
-		mark_as_probe(finding, step->process, step->info->like, 0);
+		mark_as_probe(finding, step->process, step->info->like, false);
 	pass_up(rules, step, finding);
 }
 
@@ -210,6 +253,8 @@ void check_call(struct rules *rules, const struct step *step)
 		check_entry(rules, step);
 	else if (step->info->like == EVENT_poll_failed)
 		check_poll_failure(rules, step);
+	else if (step->info->like == EVENT_direct_queue)
+		check_bypass(rules, step);
 	else if (step->record->phase != PHASE_RETURN)
 		return;
 	else if (record_failed(step->record) && !is_expected(step))

@@ -10,7 +10,6 @@
 #define STALL (100 * MILLISECOND)
 /* How long after its QPs have stopped answering a process's death is seen, on a loaded machine. */
 #define DEATH_SEEN_WITHIN (500 * MILLISECOND)
-#define VENDOR_SOFT_ROCE 0xffffff
 
 /*
  * finding.c. There is one finding for each rule, process and call site. If it exists, these count a
@@ -74,7 +73,7 @@ void free_findings(struct rules *rules);
 /* probes.c */
 /* Makes a note of a failure, which a later success of the call `cured_by` makes up for. */
 void mark_as_probe(struct finding *finding, const struct process *process, enum event_id cured_by,
-		   int error);
+		   bool unsupported);
 void forget_probe(struct finding *finding);
 void hold_probe(struct rules *rules, struct finding *finding);
 /* For each call that succeeds. */
@@ -110,6 +109,9 @@ void check_leaks(struct rules *rules, const struct process *process);
 
 /* posts.c */
 void check_post(struct rules *rules, const struct step *step);
+/* What would have been checked at its post, for a request from a ring that has failed. */
+struct finding *check_direct_request(struct rules *rules, struct qp *qp,
+				     const struct request *request);
 void check_refusal(struct rules *rules, const struct step *step);
 
 /* keys.c */
@@ -124,8 +126,12 @@ struct finding *check_freed_memory(struct rules *rules, const struct object *own
 struct finding *check_remote_key(struct rules *rules, const struct qp *qp,
 				 const struct request *request, const struct qp *peer,
 				 bool refused);
+bool lacks_remote_key(const struct request *request, const struct qp *peer);
 
 /* datagrams.c */
+/* `target` may be NULL. */
+struct finding *check_qkey(struct rules *rules, const struct qp *qp, const struct request *request,
+			   const struct qp *target);
 struct finding *check_datagram(struct rules *rules, const struct qp *qp,
 			       const struct request *request);
 struct finding *check_datagram_receive(struct rules *rules, const struct qp *qp,
@@ -140,12 +146,20 @@ struct evidence {
 };
 
 /* peer.c */
-/* How long a send is retried before it fails; 0 for ever. */
-uint64_t retry_budget(const struct qp *qp);
+/* These two are for a QP that has a peer. */
+struct finding *check_parameters(struct rules *rules, struct qp *qp, const struct request *request);
 struct finding *check_connection(struct rules *rules, struct qp *qp, const struct request *request);
 /* What the peer must refuse, whatever the timing. */
 struct finding *check_operation(struct rules *rules, struct qp *qp, const struct request *request,
 				struct qp *peer, int status);
+/* Judges a request that check_connection() could not, once the clocks can no longer be why. */
+void recheck_unconfirmed(struct rules *rules, struct qp *qp, bool last);
+
+/* unanswered.c */
+/* How long a send is retried before it fails; 0 for ever. */
+uint64_t retry_budget(const struct qp *qp);
+/* Whether it has ended, and not with success. */
+bool has_died(const struct process *process);
 struct finding *explain_by_peer(struct rules *rules, struct qp *qp, const struct request *request,
 				struct evidence evidence);
 /* Holds an unexplained failure, in case the peer's process turns out to have been dying. */
@@ -178,8 +192,20 @@ void check_completion(struct rules *rules, const struct step *step);
 void check_qp_event(struct rules *rules, const struct step *step);
 /* Reports a failure that is still unexplained, if its time is up or `last`. */
 void settle_failure(struct rules *rules, struct qp *qp, bool last);
-/* Lists what can be behind a failure or a stall that no rule explains. */
-void list_candidates(struct finding *finding, const struct qp *qp, int status);
+
+/* unexplained.c */
+/* Lists what can be behind a failure or a stall that no rule explains. `request` may be NULL. */
+void list_candidates(struct finding *finding, const struct qp *qp, const struct request *request,
+		     int status);
+/* The status to reason from. An asynchronous event counts as a flush. */
+int status_meant(const struct qp *qp, const struct failure *failure);
+void mention_vendor_error(struct finding *finding, const struct qp *qp, uint32_t code);
+struct finding *unexplained(struct rules *rules, const struct qp *qp,
+			    const struct failure *failure);
+struct finding *explain_on_srd(struct rules *rules, struct qp *qp, const struct failure *failure,
+			       int status);
+/* For a failed completion that names no known QP. */
+void check_orphan(struct rules *rules, const struct step *step);
 
 /* drops.c */
 void check_drop(struct rules *rules, const struct step *step);
@@ -197,6 +223,13 @@ struct finding *cq_overrun(struct rules *rules, struct cq *cq);
 struct finding *check_overrun_by_sends(struct rules *rules, struct cq *cq,
 				       const struct request *stalled);
 void check_overrun_by_receives(struct rules *rules, struct cq *cq, bool last);
+
+static inline bool is_local_status(int status)
+{
+	return status == IBV_WC_LOC_PROT_ERR || status == IBV_WC_LOC_QP_OP_ERR ||
+	       status == IBV_WC_LOC_LEN_ERR || status == IBV_WC_LOC_ACCESS_ERR ||
+	       status == IBV_WC_WR_FLUSH_ERR;
+}
 
 static inline int call_error(const struct step *step)
 {

@@ -4,24 +4,11 @@
  * in Linux's sw/rxe, as rxe_comp.c and rxe_resp.c call it.
  */
 #include "checks.h"
-#include "statuses.h"
 
 /* How long flushes are waited for, and how long the peer has to show why a QP failed. */
 #define LINGER (250 * MILLISECOND)
 #define PATIENCE (500 * MILLISECOND)
 #define SENDS_EXAMINED 256
-
-static const char *the_status(int status)
-{
-	return the_enum(wc_status_constants, status);
-}
-
-static bool is_local(int status)
-{
-	return status == IBV_WC_LOC_PROT_ERR || status == IBV_WC_LOC_QP_OP_ERR ||
-	       status == IBV_WC_LOC_LEN_ERR || status == IBV_WC_LOC_ACCESS_ERR ||
-	       status == IBV_WC_WR_FLUSH_ERR;
-}
 
 /* The peer's QP fails too when it answers with one of these. */
 static bool is_refusal(int status)
@@ -37,7 +24,9 @@ static struct finding *explain_as_responder(struct rules *rules, struct qp *qp)
 	unsigned int examined = 0;
 
 	if (!sender)
-		return NULL;
+		return rules->model->now < qp_notes(qp)->refused_at + 2 * PATIENCE ?
+			       qp_notes(qp)->refused :
+			       NULL;
 	if (qp_notes(sender)->cause && (!sender->failure || is_refusal(sender->failure)))
 		return qp_notes(sender)->cause;
 	queue_for_each(request, &sender->send) {
@@ -46,6 +35,7 @@ static struct finding *explain_as_responder(struct rules *rules, struct qp *qp)
 		if (request->finding && !rule_is(request->finding->rule, FAILS_RESPONDER) &&
 		    qp->type == IBV_QPT_RC)
 			continue;
+		request->finding = request->finding ?: check_parameters(rules, sender, request);
 		request->finding =
 			request->finding ?: check_operation(rules, sender, request, qp, 0);
 		if (request->finding)
@@ -58,23 +48,30 @@ static struct finding *explain_failure(struct rules *rules, struct qp *qp,
 				       const struct failure *failure)
 {
 	const struct request *request = failure->request.posted.time ? &failure->request : NULL;
-	int status = failure->status ?: IBV_WC_WR_FLUSH_ERR;
+	int status = status_meant(qp, failure);
 	const struct process *process = qp->object.process;
 	const struct cq *cqs[] = { process_object(process, KIND_CQ, qp->send_cq),
 				   process_object(process, KIND_CQ, qp->recv_cq) };
 	bool is_send = request && request->is_send;
 	struct finding *finding = NULL;
 
+	if (is_send && qp->type == VENDOR_QPT_SRD && !is_local_status(status))
+		finding = explain_on_srd(rules, qp, failure, status);
+	if (is_send && request_is_direct(request) && status != IBV_WC_WR_FLUSH_ERR &&
+	    (is_local_status(status) || request_is(request, WR_ATOMIC)))
+		finding = check_direct_request(rules, qp, request);
+	if (finding)
+		return finding;
 	/* That a send was slow does not say why it then failed. */
 	if (request && standing(request->finding) && request->finding->rule != RULE_STALLED)
 		return request->finding;
-	if (standing(qp_notes(qp)->suspect) && is_local(status))
+	if (standing(qp_notes(qp)->suspect) && is_local_status(status))
 		return qp_notes(qp)->suspect;
 	for (size_t i = 0; i < 2; i++) {
 		if (cqs[i] && cq_notes(cqs[i])->overrun)
 			return cq_notes(cqs[i])->overrun;
 	}
-	if (is_send && !is_local(status))
+	if (is_send && !is_local_status(status))
 		return explain_by_peer(rules, qp, request, (struct evidence){ status, cqs[0] ? cqs[0]->empty_after : 0, failure->since }) ?:
 			       standing(qp_notes(qp)->suspect);
 
@@ -92,7 +89,8 @@ static void adopt_cause(struct rules *rules, struct qp *qp, struct finding *find
 {
 	const struct queue *receives = qp->srq ? NULL : &qp->recv;
 
-	qp_notes(qp)->cause = finding;
+	if (!qp_type_is(qp->type, QP_SURVIVES_ERRORS))
+		qp_notes(qp)->cause = finding;
 	if (life_of(finding)->state == FINDING_HELD && finding->severity == SEVERITY_WARNING)
 		finding->severity = SEVERITY_ERROR;
 	if (finding->severity == SEVERITY_NOTE)
@@ -119,109 +117,18 @@ static void record_outcome(struct finding *finding, const struct qp *qp,
 		finding->flushed++;
 	} else if (own) {
 		forget_result(finding);
-		set_result(finding, "%s after %s", the_status(failure->status),
-			   the_duration(time_between(request->posted.time, failure->since)));
+		mention_vendor_error(finding, qp, failure->code);
+		if (request_is_direct(request))
+			set_result(finding, "%s", the_status(failure->status));
+		else
+			set_result(
+				finding, "%s after %s", the_status(failure->status),
+				the_duration(time_between(request->posted.time, failure->since)));
 	} else {
+		if (finding->rule == RULE_WC_ERROR && !life_of(finding)->result)
+			mention_vendor_error(finding, qp, failure->code);
 		set_result(finding, "%s at %s", the_status(failure->status), the_qp(qp));
 	}
-}
-
-void list_candidates(struct finding *finding, const struct qp *qp, int status)
-{
-	const struct status_info *info = status_info(status);
-	const struct qp *peer =
-		qp_is_connected_type(qp) ? qp_target(qp->object.process->model, qp) : NULL;
-	bool peer_seen =
-		peer && !peer->object.process->requests_lost && !peer->object.process->foreign_keys;
-	bool keys_seen = !qp->object.process->calls_lost && !qp->object.process->foreign_keys;
-	struct address_vector address = qp_address(qp);
-	const char *label = "perhaps";
-
-	mention_drops(finding, qp);
-	if (peer)
-		add_detail(finding, "peer", "%s; %s", the_other_qp(peer, qp->object.process),
-			   peer_seen ? "nothing that it did explains this" :
-				       "its trace is incomplete");
-	else if (qp->mask & IBV_QP_DEST_QPN)
-		add_detail(finding, "peer", "qp %u at %s, which is not in the trace",
-			   qp->attributes.dest_qp_num, the_destination(&address));
-	for (size_t i = 0; info && i < MOST_CANDIDATES && info->candidates[i].text; i++) {
-		const struct candidate *candidate = &info->candidates[i];
-		bool local = candidate->rule && status != IBV_WC_REM_OP_ERR &&
-			     (!strncmp(candidate->rule, "lkey", 4) ||
-			      !strcmp(candidate->rule, "freed-in-flight"));
-
-		/* What a rule would have found is ruled out. */
-		if (candidate->rule && (local ? keys_seen : peer_seen))
-			continue;
-		if (candidate->rule && qp->type != IBV_QPT_UD &&
-		    !strncmp(candidate->rule, "ud-", 3))
-			continue;
-		add_detail(finding, label, "%s", candidate->text);
-		label = "or";
-	}
-	if (!peer)
-		set_fix(finding,
-			"trace the peer too: run both under one ibvtrace, or record each and give both to 'ibvtrace report'");
-	else
-		set_fix(finding,
-			"look at the wire with rdmadump(1), at the ports' error counters with rdmatop(1), and at dmesg");
-}
-
-/* The link cannot carry what the driver accepted: see check_path_mtu(). */
-static void mention_path_mtu(struct finding *finding, const struct qp *qp,
-			     const struct request *request)
-{
-	const struct port *port = qp_port(qp);
-	unsigned int active = port ? mtu_bytes(port->attributes.active_mtu) : 0;
-
-	if (port && port->attributes.state != IBV_PORT_ACTIVE)
-		add_detail(finding, "port", "was %s when last seen",
-			   the_enum(port_state_constants, port->attributes.state));
-	if (active && mtu_bytes(qp->attributes.path_mtu) > active && request->length > active)
-		add_detail(finding, "port", "its active MTU, %u, is below this QP's path_mtu, %u",
-			   active, mtu_bytes(qp->attributes.path_mtu));
-}
-
-static struct finding *unexplained(struct rules *rules, const struct qp *qp,
-				   const struct failure *failure)
-{
-	const struct request *request = failure->request.posted.time ? &failure->request : NULL;
-	const struct status_info *info = status_info(failure->status);
-	struct finding *finding =
-		request ?
-			about_request(rules, RULE_WC_ERROR,
-				      request->is_send ? &qp->object : receive_owner(qp), request) :
-			about_object(rules, RULE_WC_ERROR, &qp->object);
-
-	if (!failure->status) {
-		set_message(finding, "the QP failed with the event %s",
-			    the_enum(async_event_constants, failure->code));
-		list_candidates(finding, qp, IBV_WC_WR_FLUSH_ERR);
-		return finding;
-	}
-	set_message(finding, "%s failed with %s (status %d): %s",
-		    !request	     ? "a request" :
-		    request->is_send ? the_opcode(request) :
-				       "a receive",
-		    the_status(failure->status), failure->status,
-		    info ? info->meaning : "the status is not known");
-	if (request && request->present & HAS_REMOTE_ADDR)
-		add_detail(finding, "target", "%#" PRIx64 " + %" PRIu64 ", rkey %#x",
-			   request->remote_addr, request->length, request->rkey);
-	else if (request)
-		add_detail(finding, "length", "%s", counted(request->length, "byte"));
-	if (failure->same_wr_id)
-		add_detail(finding, "wr_id", "is also that of %s before it, and any may be the one",
-			   counted(failure->same_wr_id, "unsignaled send"));
-	if (failure->code)
-		add_detail(finding, "vendor", "vendor_err %u (%#x)", failure->code, failure->code);
-	if (request && failure->status == IBV_WC_RETRY_EXC_ERR)
-		mention_path_mtu(finding, qp, request);
-	list_candidates(finding, qp, failure->status);
-	if (request && request->is_send && !is_local(failure->status))
-		await_peer_death(rules, finding, qp, request, failure->since);
-	return finding;
 }
 
 /* Draining a QP on purpose. iWARP's kernel side does it when the peer disconnects. */
@@ -229,12 +136,11 @@ static bool is_drained(const struct qp *qp)
 {
 	const struct process *process = qp->object.process;
 	const struct cm_id *id = process_object(process, KIND_CM_ID, qp->cm_id);
-	const struct context *context = object_context(&qp->object);
 
 	/* Within the kernel, a driver can stop a QP without a call that the probes see. */
 	return is_kernel_module(process) || qp->stopped.time || qp->object.destroying.time ||
 	       qp->state == IBV_QPS_ERR || qp->state == IBV_QPS_UNKNOWN || process->history_lost ||
-	       (id && id->disconnected) || (context && context->transport == IBV_TRANSPORT_IWARP);
+	       (id && id->disconnected) || is_on_iwarp(&qp->object);
 }
 
 void settle_failure(struct rules *rules, struct qp *qp, bool last)
@@ -244,24 +150,36 @@ void settle_failure(struct rules *rules, struct qp *qp, bool last)
 	if (!failure->since)
 		return;
 
-	struct finding *finding = explain_failure(rules, qp, failure);
+	rules->variant = qp->type == VENDOR_QPT_SRD ? failure->status : 0;
 
+	struct finding *finding = explain_failure(rules, qp, failure);
 	/* The peer's calls are in before its answer is, but not which receive a message met. */
 	bool may_learn = (qp->peer && failure->status == IBV_WC_REM_ACCESS_ERR) ||
-			 !failure->status || is_local(failure->status) ||
+			 !failure->status || is_local_status(failure->status) ||
 			 (is_refusal(failure->status) && qp->peer && !qp->peer->failure &&
 			  wr_is(failure->request.opcode, WR_TAKES_RECEIVE));
 
-	if (!finding && may_learn && !last && rules->model->now < failure->since + PATIENCE)
+	if (!finding && (!may_learn || last || rules->model->now >= failure->since + PATIENCE))
+		finding = unexplained(rules, qp, failure);
+	rules->variant = 0;
+	if (!finding)
 		return;
-	finding = finding ?: unexplained(rules, qp, failure);
 	if (is_new(finding) && finding->time > failure->since)
 		finding->time = failure->since;
 	record_outcome(finding, qp, failure);
 	adopt_cause(rules, qp, finding);
 	failure->since = 0;
-	if (qp->peer && qp->peer != qp && qp_notes(qp->peer)->failure.since)
-		settle_failure(rules, qp->peer, false);
+
+	struct qp *peer = failure->request.is_send && !qp->peer && is_refusal(failure->status) ?
+				  request_target(qp, &failure->request) :
+				  qp->peer;
+
+	if (peer && !qp->peer) {
+		qp_notes(peer)->refused = finding;
+		qp_notes(peer)->refused_at = rules->model->now;
+	}
+	if (peer && peer != qp)
+		settle_failure(rules, peer, false);
 }
 
 static void fold(struct rules *rules, struct qp *qp, const struct failure *failure)
@@ -284,6 +202,8 @@ static void add_failure(struct rules *rules, struct qp *qp, struct failure failu
 
 	if (qp_notes(qp)->cause)
 		return fold(rules, qp, &failure);
+	if (!flushed && qp_type_is(qp->type, QP_SURVIVES_ERRORS))
+		settle_failure(rules, qp, true);
 	if (open->since && (flushed || !failure.status)) {
 		open->later_failures += flushed;
 		return;
@@ -314,9 +234,11 @@ static void check_success(struct rules *rules, const struct step *step)
 			check_late_receive(rules, step);
 		return;
 	}
-	/* UC and UD sends succeed whatever the receiver does. */
+	/* UC and UD sends, and iWARP's writes, succeed whatever the receiver does. */
+	bool confirmed = qp_type_is(qp->type, QP_RELIABLE) && !is_on_iwarp(&qp->object);
+
 	if (life_of(finding)->success_disproves &&
-	    (qp->type == IBV_QPT_RC || finding->rule == RULE_LKEY_UNKNOWN)) {
+	    (confirmed || finding->rule == RULE_LKEY_UNKNOWN)) {
 		qp->object.process->foreign_keys |= finding->rule == RULE_LKEY_UNKNOWN;
 		dismiss(rules, finding);
 		return;
@@ -331,23 +253,6 @@ static void check_success(struct rules *rules, const struct step *step)
 		set_result(finding, "the send reported SUCCESS all the same");
 	}
 	show_now(rules, finding);
-}
-
-static void check_orphan(struct rules *rules, const struct step *step)
-{
-	const completion_event *event = (const void *)step->record;
-	const struct status_info *info = status_info(event->status);
-
-	if (event->status == IBV_WC_WR_FLUSH_ERR)
-		return;
-
-	struct finding *finding = about_call(rules, RULE_WC_ERROR, step);
-
-	set_message(finding, "%s failed with %s (status %d): %s", the_wr_id(event->wr_id),
-		    the_status(event->status), event->status,
-		    info ? info->meaning : "the status is not known");
-	add_detail(finding, "queue", "the completion names no QP that is in the trace");
-	set_fix(finding, "'ibvtrace explain %d' lists the usual causes", event->status);
 }
 
 /* Where sends share a wr_id, the one that failed is the first that is known to be faulty. */
@@ -365,9 +270,11 @@ static void find_culprit(struct rules *rules, const struct step *step, struct fa
 		failure->same_wr_id++;
 		if (failure->request.finding && failure->request.number != failed->number)
 			continue;
-		if (!earlier->finding && is_refusal(failure->status) && qp->peer &&
-		    !qp_notes(qp)->cause)
-			earlier->finding = check_operation(rules, qp, earlier, qp->peer, 0);
+
+		struct qp *peer = is_refusal(failure->status) ? request_target(qp, earlier) : NULL;
+
+		if (!earlier->finding && peer && !qp_notes(qp)->cause)
+			earlier->finding = check_operation(rules, qp, earlier, peer, 0);
 		if (earlier->finding || (failure->status == IBV_WC_RNR_RETRY_EXC_ERR &&
 					 request_is(earlier, WR_TAKES_RECEIVE) &&
 					 !request_is(failed, WR_TAKES_RECEIVE)))

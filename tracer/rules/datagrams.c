@@ -22,25 +22,35 @@ static struct finding *over_mtu(struct rules *rules, const struct qp *qp,
 	unsigned int mtu = port ? mtu_bytes(port->attributes.active_mtu) : 0;
 
 	/* A datagram is one packet: rxe_requester() in Linux's sw/rxe/rxe_req.c. */
-	if (!mtu || request->length <= mtu || request->opcode == IBV_WR_TSO)
+	if (!mtu || request->length <= mtu || !request_is(request, WR_FILLS_RECEIVE))
+		return NULL;
+
+	/* EFA's packets are longer than any enum ibv_mtu: efa_query_port() in Linux's hw/efa. */
+	bool on_efa = object_adapter(&qp->object) == ADAPTER_EFA;
+	unsigned int limit = on_efa ? port->attributes.max_msg_sz : mtu;
+
+	if (request->length <= limit)
 		return NULL;
 
 	struct finding *finding = about_request(rules, RULE_UD_OVER_MTU, &qp->object, request);
 
 	set_message(finding,
 		    "a datagram of %" PRIu64
-		    " bytes is longer than the MTU of %s port %u, which is %u",
-		    request->length, the_device(&qp->object), port->number, mtu);
-	set_fix(finding, "send %u bytes at most in each datagram, or use a connected QP", mtu);
+		    " bytes is longer than the %s of %s port %u, which is %u",
+		    request->length, on_efa ? "max_msg_sz" : "MTU", the_device(&qp->object),
+		    port->number, limit);
+	set_fix(finding, "send %u bytes at most in each datagram, or use %s", limit,
+		on_efa ? "RDMA reads or writes" : "a connected QP");
 	return finding;
 }
 
 static uint32_t qkey_sent(const struct qp *qp, const struct request *request)
 {
-	const struct context *context = object_context(&qp->object);
-	/* Soft-RoCE sends it as it is: init_req_packet() in Linux's sw/rxe/rxe_req.c. */
-	bool own = request->remote_qkey & OWN_QKEY && context &&
-		   context->vendor_id != VENDOR_SOFT_ROCE;
+	/* Soft-RoCE sends it as it is (init_req_packet() in Linux's sw/rxe/rxe_req.c), as does EFA.
+	 */
+	bool own = request->remote_qkey & OWN_QKEY && object_context(&qp->object) &&
+		   object_adapter(&qp->object) != ADAPTER_SOFT_ROCE &&
+		   object_adapter(&qp->object) != ADAPTER_EFA;
 
 	return own ? qp->attributes.qkey : request->remote_qkey;
 }
@@ -57,9 +67,19 @@ static struct finding *wrong_qkey(struct rules *rules, const struct qp *qp,
 	if (qkey_sent(qp, request) != request->remote_qkey)
 		add_detail(finding, "sent",
 			   "the QP's own Q_Key, as remote_qkey %#x has its top bit set",
-			   request->remote_qkey);
+			   (uint32_t)request->remote_qkey);
 	set_fix(finding, "set wr.ud.remote_qkey to %#x", expected);
 	return finding;
+}
+
+struct finding *check_qkey(struct rules *rules, const struct qp *qp, const struct request *request,
+			   const struct qp *target)
+{
+	if (!target || !qp_runs(target) || !(target->mask & IBV_QP_QKEY) ||
+	    target->attributes.qkey == qkey_sent(qp, request))
+		return NULL;
+	return wrong_qkey(rules, qp, request, the_other_qp(target, qp->object.process),
+			  target->attributes.qkey);
 }
 
 static struct finding *no_grh_room(struct rules *rules, const struct qp *target,
@@ -105,12 +125,14 @@ static struct finding *check_delivery(struct rules *rules, const struct qp *qp,
 	if (!target || !qp_runs(target) || !qp_is_known(target) || target->type != IBV_QPT_UD ||
 	    target->state < IBV_QPS_RTR || target->state == IBV_QPS_ERR)
 		return NULL;
-	if (target->attributes.qkey != qkey_sent(qp, request))
-		return wrong_qkey(rules, qp, request, the_other_qp(target, qp->object.process),
-				  target->attributes.qkey);
+
+	struct finding *finding = check_qkey(rules, qp, request, target);
+
+	if (finding || request_is_direct(request))
+		return finding;
+	finding = check_room(rules, qp, request, target);
 
 	const struct queue *receives = qp_receive_queue(target);
-	struct finding *finding = check_room(rules, qp, request, target);
 	struct request *met = receives ? queue_after(receives, NULL) : NULL;
 
 	/* Adapters, and Linux 6.1's Soft-RoCE, fail the receive that it meets. */
@@ -200,7 +222,8 @@ struct finding *check_datagram(struct rules *rules, const struct qp *qp,
 	if (finding || !ah || !ah->object.origin)
 		return finding;
 	ah->last_user = qp->object.serial;
-	if (!qp_is_known(qp))
+	/* An SRD request that is not delivered fails, and is explained then. */
+	if (!qp_is_known(qp) || qp_type_is(qp->type, QP_RELIABLE))
 		return NULL;
 	if (ah->address.is_global && is_multicast(&ah->address.dgid))
 		return check_group(rules, qp, request, &ah->address.dgid);

@@ -96,31 +96,79 @@ void check_device_event(struct rules *rules, const struct step *step)
 	show_now(rules, finding);
 }
 
+static void describe_bypass(struct finding *finding, const struct step *step)
+{
+	const direct_queue_event *queue = (const void *)step->record;
+
+	if (step->info->like != EVENT_direct_queue)
+		return set_message(
+			finding,
+			"the program %s through %s, so the posts and completions there cannot be seen",
+			step->info->like == EVENT_mlx5dv_init_obj ? "took a queue's memory" :
+								    "created a queue of its own",
+			step->info->name);
+	switch (queue->visibility) {
+	case VISIBILITY_SAMPLED:
+		set_message(
+			finding,
+			"the program drives queues itself with no call to hook, so their requests are not counted");
+		return add_detail(
+			finding, "seen",
+			"what is outstanding, and error completions, at the end and in snapshots");
+	case VISIBILITY_DEVICE_MEMORY:
+		set_message(
+			finding,
+			"the program drives queues in device memory, so their requests and completions cannot be seen");
+		return set_fix(
+			finding,
+			"none is needed; the calls that set the queues up are still traced and checked");
+	case VISIBILITY_COMPRESSED:
+		set_message(
+			finding,
+			"a CQ that the program polls itself has compressed entries, so its completions cannot be seen from here on");
+		return set_fix(finding,
+			       "with UCX, leave the settings that end in _CQE_ZIP_ENABLE at n");
+	default:
+		return set_message(
+			finding,
+			"the program drives queues whose entries are of an unknown format, so they cannot be seen");
+	}
+}
+
 void check_bypass(struct rules *rules, const struct step *step)
 {
 	const mlx5dv_init_obj_event *exposed = (const void *)step->record;
 	const mlx5dv_devx_obj_create_event *command = (const void *)step->record;
-	bool takes_queue = step->info->like == EVENT_mlx5dv_init_obj &&
+	const direct_queue_event *direct = (const void *)step->record;
+	enum event_id like = step->info->like;
+	bool takes_queue = like == EVENT_mlx5dv_init_obj && !record_has(step->record, IS_DIRECT) &&
 			   (exposed->qp || exposed->cq || exposed->srq || exposed->wq);
-	bool makes_queue =
-		step->info->like == EVENT_mlx5dv_devx_obj_create &&
+	bool creates_queue =
+		like == EVENT_mlx5dv_devx_obj_create &&
 		(command->opcode == DEVX_CREATE_QP || command->opcode == DEVX_CREATE_DCT);
+	unsigned int visibility = like == EVENT_direct_queue   ? direct->visibility & 31 :
+				  takes_queue || creates_queue ? VISIBILITY_UNDECODED :
+								 VISIBILITY_FOLLOWED;
 
-	bool *told = ATTACHED(bool, step->process, &notes_key);
-
-	if ((!takes_queue && !makes_queue) || *told)
+	if (visibility == VISIBILITY_FOLLOWED)
 		return;
-	*told = true;
+
+	uint32_t *told = ATTACHED(uint32_t, step->process, &notes_key);
+
+	if (*told >> visibility & 1)
+		return;
+	*told |= 1U << visibility;
+	rules->variant = visibility;
 
 	struct finding *finding = about_call(rules, RULE_DATA_PATH_BYPASSED, step);
 
-	set_message(finding,
-		    "the program %s through %s, so the posts and completions there cannot be seen",
-		    takes_queue ? "took a queue's memory" : "made a queue of its own",
-		    step->info->name);
-	if (!strncmp(step->info->name, "efadv", 5))
-		set_fix(finding, "with libfabric, set FI_EFA_USE_DATA_PATH_DIRECT=0");
-	else
-		set_fix(finding, "with UCX, set UCX_TLS=rc_verbs,ud_verbs,self,sm");
+	rules->variant = 0;
+	set_fix(finding,
+		"to see each request, use verbs: with UCX, set UCX_TLS=rc_verbs,ud_verbs,self,sm");
+	describe_bypass(finding, step);
+	if (!strncmp(step->info->name, "efadv", 5) ||
+	    (step->subject && object_adapter(step->subject) == ADAPTER_EFA))
+		set_fix(finding,
+			"to see each request, use verbs: with libfabric, set FI_EFA_USE_DATA_PATH_DIRECT=0");
 	show_now(rules, finding);
 }

@@ -105,8 +105,8 @@ static struct finding *about_record(struct rules *rules, enum rule rule,
 				    const struct process *process, const struct record *record,
 				    const struct object *object)
 {
-	struct finding *finding =
-		about_place(rules, rule, process, place_of(record), record->event);
+	struct finding *finding = about_place(rules, rule, process, place_of(record),
+					      hash_mix(record->event, rules->variant));
 
 	if (is_new(finding)) {
 		finding->tid = record->tid;
@@ -137,7 +137,7 @@ struct finding *about_request(struct rules *rules, enum rule rule, const struct 
 			      const struct request *request)
 {
 	struct finding *finding =
-		about_place(rules, rule, owner->process, request->posted.place, 0);
+		about_place(rules, rule, owner->process, request->posted.place, rules->variant);
 
 	/* Both ends of a connection can lead to one request. */
 	if (life_of(finding)->written && life_of(finding)->last_posted == request->posted.time)
@@ -146,10 +146,13 @@ struct finding *about_request(struct rules *rules, enum rule rule, const struct 
 	if (is_new(finding)) {
 		finding->tid = request->tid;
 		finding->has_request = true;
+		finding->is_direct = request_is_direct(request);
 		finding->wr_id = request->wr_id;
 		locate_object(finding, owner);
-		locate(finding, the_wr_id(request->wr_id));
+		locate(finding, the_request_id(request));
 		locate_caller(finding, "posted", owner->process, request->posted.place);
+		if (finding->is_direct)
+			locate(finding, "read from a queue that the program drives itself");
 	}
 	return finding;
 }
@@ -345,7 +348,9 @@ void change_rule(struct rules *rules, struct finding *finding, enum rule rule)
 	map_remove(&rules->by_key, life_of(finding)->key, finding);
 	while (finding->detail_count)
 		free(finding->details[--finding->detail_count].text);
+	forget_probe(finding);
 	finding->rule = rule;
+	finding->severity = rule_info(rule)->severity;
 	life_of(finding)->written = false;
 }
 

@@ -7,6 +7,9 @@
 
 #include "checks.h"
 
+/* How many earlier regions with one key are looked at. */
+#define KEY_HOLDERS 64
+
 /* One use of a key by a request. */
 struct use {
 	struct rules *rules;
@@ -111,6 +114,37 @@ static void hint_at_key(struct finding *finding, const struct use *use)
 			   use->remote ? "the peer's" : "this process");
 }
 
+static const struct region *holder_of(const struct use *use)
+{
+	const struct process *process = use->target->process;
+
+	return find_region(use->remote ? &process->rkeys : &process->lkeys, use->target->context,
+			   use->key);
+}
+
+/* A driver can give a freed key to the next region. Returns the one that the request is meant for.
+ */
+static const struct region *region_meant(const struct use *use)
+{
+	const struct region *holder = holder_of(use);
+	const struct region *earlier = holder;
+
+	if (!holder || !holder->bounds_known)
+		return holder;
+
+	bool is_newer = holder->object.created.time > use->request->posted.time;
+
+	if (!is_newer && holder->pd == use->pd && region_covers(holder, use->addr, 1))
+		return holder;
+	for (int i = 0; i < KEY_HOLDERS && (earlier = region_before(earlier)); i++) {
+		if (earlier->pd == use->pd && earlier->object.destroying.time &&
+		    (use->remote ? earlier->rkey : earlier->lkey) == use->key &&
+		    region_covers(earlier, use->addr, use->length))
+			return earlier;
+	}
+	return holder;
+}
+
 static struct finding *unknown_key(const struct use *use, const struct region *region)
 {
 	struct finding *finding = about_use(use, RULE_LKEY_UNKNOWN, RULE_RKEY_UNKNOWN);
@@ -133,18 +167,21 @@ static struct finding *unknown_key(const struct use *use, const struct region *r
 								   region->invalidated;
 		uint64_t posted = use->request->posted.time;
 
-		set_message(finding, "%s uses a stale %s: %s %s the region %s", the_part(use),
-			    the_key(use), whose,
-			    region->object.destroying.time ? "deregistered" : "invalidated",
-			    end.time <= posted ?
-				    phrase("%s earlier", the_duration(posted - end.time)) :
-				    "while it was on its way");
+		set_message(
+			finding, "%s uses a stale %s: %s %s the region %s", the_part(use),
+			the_key(use), whose,
+			region->object.destroying.time ? "deregistered" : "invalidated",
+			request_is_direct(use->request) ? "before the request failed" :
+			end.time <= posted ? phrase("%s earlier", the_duration(posted - end.time)) :
+					     "while it was on its way");
 		describe_region(finding, "region", use, region);
 		add_detail(finding, "ended", "%s", the_caller(&region->object, end, from));
+		if (holder_of(use) != region)
+			describe_region(finding, "now", use, holder_of(use));
 		set_fix(finding,
 			use->remote ?
 				"deregister only once the other end has said that it is done, and send it each new key" :
-				"keep the region until its requests have completed; a new registration has a new key");
+				"keep the region until its requests have completed, and take the key from the latest registration");
 	} else {
 		set_message(finding, "the %s of %s belongs to pd%u, but %s is in pd%u",
 			    the_key(use), the_part(use), region->pd,
@@ -228,8 +265,7 @@ static bool is_as_posted(const struct use *use, const struct region *region)
 static struct finding *check_use(const struct use *use, bool refused)
 {
 	const struct process *process = use->target->process;
-	const struct region *region = find_region(use->remote ? &process->rkeys : &process->lkeys,
-						  use->target->context, use->key);
+	const struct region *region = region_meant(use);
 	/* A window's bindings are requests, and can be among those that were lost. */
 	bool all_known = !process->foreign_keys && !process->registering &&
 			 !(use->remote && process->windows && process->history_lost);
@@ -246,7 +282,7 @@ static struct finding *check_use(const struct use *use, bool refused)
 							 0;
 
 	if (ended && ended + (refused ? 0 : skew(use)) <= use->request->posted.time)
-		return all_known ? unknown_key(use, region) : NULL;
+		return all_known || refused ? unknown_key(use, region) : NULL;
 	if (region->changed.time > use->request->posted.time ||
 	    (region->object.kind == KIND_MW && !all_known))
 		return NULL;
@@ -288,6 +324,12 @@ struct finding *check_remote_key(struct rules *rules, const struct qp *qp,
 	return use.access && use.length ? check_use(&use, refused) : NULL;
 }
 
+bool lacks_remote_key(const struct request *request, const struct qp *peer)
+{
+	return wr_info(request->opcode).remote_access && request->length &&
+	       !find_region(&peer->object.process->rkeys, peer->object.context, request->rkey);
+}
+
 /* Buffers are in use until the completion is polled: ibv_post_send(3) and ibv_post_recv(3), NOTES.
  */
 struct finding *check_freed_memory(struct rules *rules, const struct object *owner,
@@ -301,6 +343,10 @@ struct finding *check_freed_memory(struct rules *rules, const struct object *own
 		const struct region *region =
 			find_region(&process->lkeys, owner->context, sge->lkey);
 
+		for (int turn = 0; turn < KEY_HOLDERS && region &&
+				   region->object.created.time > request->posted.time;
+		     turn++)
+			region = region_before(region);
 		if (!region || !sge->length ||
 		    region->object.destroying.time <= request->posted.time)
 			continue;

@@ -3,8 +3,8 @@
 
 #include "checks.h"
 
-/* No driver publishes its limit on inline data, and all that have it take at least this. */
-#define USUAL_INLINE 256
+/* mlx5 divides a send queue into blocks of this size, and max_qp_wr counts those. */
+#define MLX5_BLOCK 64
 
 struct limit {
 	const char *argument;
@@ -57,37 +57,101 @@ static void test_port(struct search *search, const char *argument, uint32_t numb
 	set_fix(search->finding, "ports are numbered from 1");
 }
 
-/* Soft-RoCE's limit is RXE_MAX_INLINE_DATA: Linux, drivers/infiniband/sw/rxe/rxe_param.h. */
+/* ibv_query_device() does not report this limit. These are what the providers of rdma-core take. */
 static void test_inline(struct search *search, const ibv_create_qp_event *event)
 {
+	static const struct {
+		uint32_t least; /* every such adapter takes this much */
+		const char *usual;
+	} rooms[ADAPTER_COUNT] = {
+		[ADAPTER_EFA] = { 32,
+				  "EFA takes 32 bytes: see inline_buf_size in efadv_query_device(3)" },
+		[ADAPTER_IRDMA] = { 48,
+				    "irdma takes 48 or 101 bytes, by the adapter's generation" },
+		[ADAPTER_BNXT] = { 96, "bnxt_re takes 96 bytes" },
+	};
+	enum adapter adapter = search->context->adapter;
 	int error = call_error(search->step);
 
-	if (search->context->vendor_id == VENDOR_SOFT_ROCE) {
-		test(search,
-		     (struct limit){ "max_inline_data", event->max_inline_data,
-				     "16 bytes for each SGE",
-				     search->context->limits.max_sge * sizeof(struct sge) });
-	} else if (!search->finding && event->max_inline_data > USUAL_INLINE &&
-		   (error == EINVAL || error == ENOMEM)) {
-		search->finding = about_call(search->rules, RULE_OVER_DEVICE_LIMIT, search->step);
-		set_message(search->finding,
-			    "max_inline_data %u may be above %s's limit, which no call reports",
-			    event->max_inline_data, the_device(&search->context->object));
+	if (adapter == ADAPTER_SOFT_ROCE)
+		return test(search,
+			    (struct limit){ "max_inline_data", event->max_inline_data,
+					    "16 bytes for each SGE",
+					    search->context->limits.max_sge * sizeof(struct sge) });
+	if (search->finding || event->max_inline_data <= (rooms[adapter].least ?: 256) ||
+	    (error != EINVAL && error != ENOMEM))
+		return;
+	search->finding = about_call(search->rules, RULE_OVER_DEVICE_LIMIT, search->step);
+	set_message(
+		search->finding,
+		"max_inline_data %u may be above %s's limit, which ibv_query_device() does not report",
+		event->max_inline_data, the_device(&search->context->object));
+	if (rooms[adapter].usual) {
+		add_detail(search->finding, "limit", "%s", rooms[adapter].usual);
+		set_fix(search->finding, "ask for %u bytes at most", rooms[adapter].least);
+	} else {
 		add_detail(search->finding, "checked",
 			   "the queue depths and SGE counts are within the limits");
 		set_fix(search->finding, "halve max_inline_data until the call succeeds");
 	}
 }
 
+/* The least that it can be: sq_overhead() and mlx5_calc_send_wqe() in rdma-core's providers/mlx5.
+ */
+static uint64_t mlx5_request_blocks(const ibv_create_qp_event *event)
+{
+	bool binds = !event->send_ops_flags ||
+		     event->send_ops_flags & (IBV_QP_EX_WITH_BIND_MW | IBV_QP_EX_WITH_LOCAL_INV);
+	uint64_t head = event->qp_type == IBV_QPT_UD			  ? 64 :
+			binds && qp_type_is(event->qp_type, QP_CONNECTED) ? 192 :
+									    16;
+	uint64_t sges = event->max_send_sge * sizeof(struct sge);
+	uint64_t inlined = event->max_inline_data ? 4ULL + event->max_inline_data : 0;
+
+	return (head + (sges > inlined ? sges : inlined) + MLX5_BLOCK - 1) / MLX5_BLOCK;
+}
+
+static void test_mlx5_send_queue(struct search *search, const ibv_create_qp_event *event)
+{
+	uint64_t blocks = mlx5_request_blocks(event);
+	uint32_t room = search->context->limits.max_qp_wr;
+
+	if (search->finding || blocks * event->max_send_wr <= room)
+		return;
+	search->finding = about_call(search->rules, RULE_OVER_DEVICE_LIMIT, search->step);
+	set_message(search->finding,
+		    "max_send_wr %u is above the %" PRIu64
+		    " requests of this size that a send queue of %s holds",
+		    event->max_send_wr, room / blocks, the_device(&search->context->object));
+	add_detail(search->finding, "request",
+		   "takes %" PRIu64
+		   " blocks of 64 bytes, with max_send_sge %u and max_inline_data %u",
+		   blocks, event->max_send_sge, event->max_inline_data);
+	add_detail(search->finding, "limit", "max_qp_wr %u counts such blocks, and not requests",
+		   room);
+	set_fix(search->finding, "ask for %" PRIu64 " at most%s", room / blocks,
+		event->max_inline_data || event->max_send_sge > 1 ?
+			", or for less inline data and fewer SGEs" :
+			"");
+}
+
 static void test_new_qp(struct search *search, const ibv_create_qp_event *event)
 {
+	enum adapter adapter = search->context->adapter;
+	bool by_firmware = search->step->info->classes & CLASS_FIRMWARE;
+
 	TEST(search, event, max_send_wr, max_qp_wr);
-	TEST(search, event, max_send_sge, max_sge);
-	/* With an SRQ these two are ignored; ibv_create_qp(3). */
-	if (!event->srq) {
+	if (!by_firmware)
+		TEST(search, event, max_send_sge, max_sge);
+	/* With an SRQ these two are ignored, and EFA has higher limits for them than it reports. */
+	if (!event->srq && adapter != ADAPTER_EFA) {
 		TEST(search, event, max_recv_wr, max_qp_wr);
 		TEST(search, event, max_recv_sge, max_sge);
 	}
+	if (by_firmware)
+		return;
+	if (adapter == ADAPTER_MLX5)
+		test_mlx5_send_queue(search, event);
 	test_inline(search, event);
 }
 

@@ -18,6 +18,9 @@ struct qp_notes {
 	struct finding *suspect; /* against a send that has not been seen to succeed */
 	uint64_t suspect_posted;
 	struct failure failure;
+	struct request unconfirmed; /* one whose rkey was not known when it was posted */
+	struct finding *refused; /* explains a request that it refused, from a QP that is no peer */
+	uint64_t refused_at;
 	uint64_t examined;     /* when the last stall that had no known cause began */
 	uint64_t late_receive; /* the ordinal of the last that was posted after its message */
 	struct mark late_receive_posted;

@@ -109,9 +109,26 @@ const char *the_caller(const struct object *object, struct mark mark, const stru
 	return phrase("in %s by %s", the_process(object->process), site);
 }
 
+const char *the_setup(const struct qp *qp, const struct process *from)
+{
+	return phrase("%s, set up %s", the_qp(qp), the_caller(&qp->object, qp->addressed, from));
+}
+
 const char *the_wr_id(uint64_t wr_id)
 {
 	return phrase(wr_id < 1000000 ? "wr_id %llu" : "wr_id %#llx", (unsigned long long)wr_id);
+}
+
+const char *the_request_id(const struct request *request)
+{
+	if (request_is_direct(request))
+		return phrase("WQE %llu", (unsigned long long)request->wr_id);
+	return the_wr_id(request->wr_id);
+}
+
+const char *the_status(int status)
+{
+	return the_enum(wc_status_constants, status);
 }
 
 const char *the_opcode(const struct request *request)

@@ -18,7 +18,11 @@ const char *the_qp(const struct qp *qp);				 /* "rxe0 qp 17" */
 const char *the_other_qp(const struct qp *qp, const struct process *from);
 /* "by setup (server.c:88)", or "in pid 809 (server) by setup (server.c:88)" */
 const char *the_caller(const struct object *object, struct mark mark, const struct process *from);
+/* "rxe0 qp 17, set up by connect (client.c:90)" */
+const char *the_setup(const struct qp *qp, const struct process *from);
 const char *the_wr_id(uint64_t wr_id); /* "wr_id 7", or in hex if it looks like a pointer */
+const char *the_request_id(const struct request *request); /* that, or "WQE 7" */
+const char *the_status(int status);
 const char *the_opcode(const struct request *request); /* "RDMA_WRITE", or "receive" */
 
 const char *the_enum(const struct name *names, int64_t value);

@@ -220,25 +220,34 @@ HOT struct finding *check_local_keys(struct rules *rules, struct post post)
 	return finding;
 }
 
-HOT struct finding *check_content(struct rules *rules, struct post post)
+HOT struct finding *check_buffers(struct rules *rules, struct post post)
 {
-	const struct request *request = post.request;
-	struct qp *qp = post.qp;
-	struct finding *finding = is_inline(request) || request_is(request, WR_LOCAL) ?
-					  NULL :
-					  check_local_keys(rules, post);
+	return is_inline(post.request) || request_is(post.request, WR_LOCAL) ?
+		       NULL :
+		       check_local_keys(rules, post);
+}
 
-	if (finding || !qp)
-		return finding;
-	if (qp->type == IBV_QPT_UD)
-		return request->is_send ? check_datagram(rules, qp, request) :
-					  check_datagram_receive(rules, qp, request);
+HOT struct finding *check_destination(struct rules *rules, struct qp *qp,
+				      const struct request *request)
+{
+	if (qp->peer && request->is_send)
+		return is_connection_checked(qp) ? NULL : check_connection(rules, qp, request);
 	if (request->is_send)
-		return qp->peer && !is_connection_checked(qp) ?
-			       check_connection(rules, qp, request) :
-			       NULL;
+		return qp_type_is(qp->type, QP_DATAGRAM) ? check_datagram(rules, qp, request) :
+							   NULL;
+	if (qp->type == IBV_QPT_UD)
+		return check_datagram_receive(rules, qp, request);
 	note_receive(qp, request);
 	return NULL;
+}
+
+struct finding *check_direct_request(struct rules *rules, struct qp *qp,
+				     const struct request *request)
+{
+	if (request_is(request, WR_ATOMIC) && request->remote_addr % 8)
+		return check_atomic(rules, qp, request);
+	return check_buffers(
+		rules, (struct post){ &qp->object, qp, &qp->send, (struct request *)request });
 }
 
 /* The preload counts what is queued, which holds while it sees every completion. */
@@ -260,8 +269,14 @@ HOT void check_request(struct rules *rules, struct post post, uint32_t queued)
 	/* A QP in ERR flushes what it is given without looking at it. */
 	if (qp && (qp->failed_at || qp->state == IBV_QPS_ERR))
 		return;
-	request->finding = check_form(rules, post) ?: check_content(rules, post);
+	/* By the time that a ring is read, the QP's state and the program's keys may have changed.
+	 */
+	if (!request_is_direct(request))
+		request->finding = check_form(rules, post) ?: check_buffers(rules, post);
+	if (qp && !request->finding)
+		request->finding = check_destination(rules, qp, request);
 	if (qp && request->finding && request->is_send &&
+	    !qp_type_is(qp->type, QP_SURVIVES_ERRORS) &&
 	    request->finding->severity == SEVERITY_ERROR && !qp_notes(qp)->suspect) {
 		qp_notes(qp)->suspect = request->finding;
 		qp_notes(qp)->suspect_posted = request->posted.time;
@@ -285,7 +300,7 @@ void check_post(struct rules *rules, const struct step *step)
 		request->finding =
 			invalid_object(rules, step, step->subject->kind, step->subject->serial);
 	else if (request->present & HAS_DATAGRAM && !(step->info->classes & CLASS_KERNEL) &&
-		 !(request->present & IS_DIRECT))
+		 !request_is_direct(request))
 		request->finding = invalid_object(rules, step, KIND_AH, request->ah);
 	if (!request->finding)
 		check_request(rules, post_of(step), ((const receive_event *)step->record)->queued);

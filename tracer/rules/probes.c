@@ -25,7 +25,7 @@ static struct progress *progress_of(const struct process *process)
 }
 
 void mark_as_probe(struct finding *finding, const struct process *process, enum event_id cured_by,
-		   int error)
+		   bool unsupported)
 {
 	struct probe *probe = &life_of(finding)->probe;
 
@@ -38,8 +38,7 @@ void mark_as_probe(struct finding *finding, const struct process *process, enum 
 	probe->cured_by = cured_by;
 	probe->failed_at = process->model->now;
 	probe->amid_traffic = process->last_traffic;
-	probe->unsupported =
-		error == EOPNOTSUPP || error == ENOSYS || finding->rule == RULE_NO_DEVICE;
+	probe->unsupported = unsupported || finding->rule == RULE_NO_DEVICE;
 }
 
 void forget_probe(struct finding *finding)

@@ -57,7 +57,8 @@ static const struct request *receive_met(const struct qp *qp, const struct reque
 		}
 		return NULL;
 	}
-	if (failed && peer->failure != IBV_WC_WR_FLUSH_ERR)
+	if (failed && peer->failure != IBV_WC_WR_FLUSH_ERR &&
+	    (peer->failure || qp_notes(peer)->failure.since))
 		return failed;
 	if (status != IBV_WC_REM_INV_REQ_ERR && status != IBV_WC_REM_OP_ERR)
 		return NULL;
@@ -81,8 +82,8 @@ struct finding *receive_too_small(struct rules *rules, const struct qp *qp,
 
 	set_message(finding, "a message of %" PRIu64 " bytes met a receive of %" PRIu64,
 		    request->length, receive->length);
-	add_detail(finding, "receive", "%s of %s, posted %s", the_wr_id(receive->wr_id),
-		   the_qp(peer), the_caller(&peer->object, receive->posted, qp->object.process));
+	add_detail(finding, "receive", "%s of %s, posted %s", the_request_id(receive), the_qp(peer),
+		   the_caller(&peer->object, receive->posted, qp->object.process));
 	if (peer->type == IBV_QPT_UD)
 		set_fix(finding,
 			"post receives of %" PRIu64 " bytes or more, 40 of them for the GRH",

@@ -17,6 +17,7 @@ static void examine_qp(struct rules *rules, struct qp *qp, bool last)
 	if (cq)
 		check_overrun_by_receives(rules, cq, last);
 	settle_failure(rules, qp, last);
+	recheck_unconfirmed(rules, qp, last);
 	check_stalled_sends(rules, qp, last);
 }
 

@@ -15,6 +15,8 @@ struct rules {
 	struct map by_key;
 	uint64_t next_due;
 	uint64_t next_sweep; /* if no tick comes first */
+	/* Keeps findings from one call site apart: a firmware error, or an SRD request's status. */
+	uint64_t variant;
 	bool ticked;
 	bool expects_all_ranks; /* the session's to set: a rank that is not in the trace is an error
 				 */

@@ -39,7 +39,7 @@ static void report_stall(struct rules *rules, struct qp *qp, struct request *req
 			 uint64_t waited)
 {
 	struct finding *finding = about_request(rules, RULE_STALLED, &qp->object, request);
-	bool reliable = qp->type == IBV_QPT_RC;
+	bool reliable = qp_type_is(qp->type, QP_RELIABLE);
 
 	request->finding = finding;
 	set_message(finding, "%s of %s has not completed after %s", the_opcode(request),
@@ -55,7 +55,7 @@ static void report_stall(struct rules *rules, struct qp *qp, struct request *req
 		add_detail(
 			finding, "likely",
 			"the peer has no receive posted: with rnr_retry 7, the send waits for one for ever");
-	list_candidates(finding, qp, reliable ? IBV_WC_RETRY_EXC_ERR : IBV_WC_GENERAL_ERR);
+	list_candidates(finding, qp, request, reliable ? IBV_WC_RETRY_EXC_ERR : IBV_WC_GENERAL_ERR);
 	show_now(rules, finding);
 }
 
@@ -139,7 +139,8 @@ void check_stalled_sends(struct rules *rules, struct qp *qp, bool last)
 	uint64_t waited_until = awaited ? cq_awaited_until(cq) : 0;
 	uint64_t waited = time_between(since, waited_until);
 
-	if (!last && now < since + KNOWN_CAUSE_AFTER)
+	/* What a ring holds may have succeeded before it was read. */
+	if ((!last && now < since + KNOWN_CAUSE_AFTER) || (qp->send.direct && !waited))
 		return;
 	if (last || qp_notes(qp)->examined != since || waited) {
 		qp_notes(qp)->examined = since;

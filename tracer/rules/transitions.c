@@ -195,33 +195,36 @@ struct finding *explain_transition(struct rules *rules, const struct step *step)
 	const ibv_modify_qp_event *event = (const void *)step->record;
 	const struct qp *qp = step->qp;
 
+	/* iWARP drivers have a state machine of their own. */
 	if (step->info->like != EVENT_ibv_modify_qp || !qp || !qp_is_known(qp) ||
-	    (unsigned int)qp->type > IBV_QPT_XRC_RECV || !(ANY >> qp->type & 1) ||
-	    call_error(step) != EINVAL)
+	    is_on_iwarp(&qp->object) || (call_error(step) != EINVAL && !step->thread->firmware))
 		return NULL;
 
-	/* iWARP drivers have a state machine of their own. */
-	const struct context *context = object_context(&qp->object);
+	/* The vendors' types and DEVX go through the same states, but with attributes of their own.
+	 */
+	bool masks_known = (unsigned int)qp->type <= IBV_QPT_XRC_RECV && ANY >> qp->type & 1 &&
+			   !(step->info->classes & CLASS_FIRMWARE);
 	uint32_t mask = event->attr_mask;
-	int state = qp->failed_at && qp->type == IBV_QPT_RC ? IBV_QPS_ERR : qp->state;
+	int state = qp->failed_at && qp_type_is(qp->type, QP_RELIABLE) ? IBV_QPS_ERR : qp->state;
 	int from = record_has(step->record, IBV_QP_CUR_STATE) ? event->cur_qp_state : state;
 	int to = record_has(step->record, IBV_QP_STATE) ? event->qp_state : from;
 
-	if ((context && context->transport == IBV_TRANSPORT_IWARP) ||
-	    (unsigned int)from > IBV_QPS_ERR || (mask && !step->record->present))
+	if ((unsigned int)from > IBV_QPS_ERR || (mask && !step->record->present))
 		return NULL;
-	if (forgot_state(step, from, mask)) {
+	if (masks_known && forgot_state(step, from, mask)) {
 		struct transition meant = look_up(from, from + 1, qp->type);
 
 		return bad_mask(rules, step, &meant, IBV_QP_STATE,
 				mask & ~(meant.required | meant.optional));
 	}
 
-	struct transition transition = look_up(from, to, qp->type);
+	struct transition transition = look_up(from, to, masks_known ? qp->type : 0);
 	uint32_t missing = transition.required & ~mask;
 	uint32_t extra = mask & ~(transition.required | transition.optional);
 
 	if (!transition.allowed)
 		return bad_transition(rules, step, &transition);
-	return missing || extra ? bad_mask(rules, step, &transition, missing, extra) : NULL;
+	return masks_known && (missing || extra) ?
+		       bad_mask(rules, step, &transition, missing, extra) :
+		       NULL;
 }

@@ -35,6 +35,16 @@ static bool wait_of_channel(const struct channel *channel, struct wait *wait)
 	return channel->awaited_at > process->last_call;
 }
 
+/*
+ * Whether an armed CQ can hold no completion that raises no event. These adapters are armed with
+ * the consumer's index: mlx5_arm_cq() and efa_arm_cq() in rdma-core's providers.
+ */
+static bool has_no_gap(const struct cq *cq)
+{
+	return cq->drained || object_adapter(&cq->object) == ADAPTER_MLX5 ||
+	       object_adapter(&cq->object) == ADAPTER_EFA;
+}
+
 uint64_t cq_awaited_until(const struct cq *cq)
 {
 	const struct process *process = cq->object.process;
@@ -42,7 +52,7 @@ uint64_t cq_awaited_until(const struct cq *cq)
 	uint64_t until = cq->empty_after;
 	struct wait wait;
 
-	if (!channel || !cq_is_armed(cq) || !cq->drained || cq->solicited_only)
+	if (!channel || !cq_is_armed(cq) || !has_no_gap(cq) || cq->solicited_only)
 		return until;
 	if (wait_of_channel(channel, &wait) && wait.until > until)
 		until = wait.until;
@@ -142,7 +152,7 @@ static void report_wakeup(struct rules *rules, const struct wait *wait, struct c
 					     "was never armed");
 	if (due)
 		add_detail(finding, "due", "%s, %s of %s, posted %s", the_opcode(due->request),
-			   the_wr_id(due->request->wr_id), the_qp(due->qp),
+			   the_request_id(due->request), the_qp(due->qp),
 			   the_caller(&due->qp->object, due->request->posted, process));
 	if (cq->armed.time)
 		add_detail(finding, "armed", "last %s",
@@ -159,7 +169,7 @@ static bool misses_completion(const struct wait *wait, const struct cq *cq, bool
 	if (!cq->armed.time && any_armed &&
 	    (cq->polled_unarmed || wait->until < wait->since + DOUBT * least))
 		return false;
-	if ((cq_is_armed(cq) && (cq->drained || cq->solicited_only)) ||
+	if ((cq_is_armed(cq) && (has_no_gap(cq) || cq->solicited_only)) ||
 	    cq->last_completion > wait->since || !find_due(cq, due))
 		return false;
 	return cq->empty_after < (due->since > wait->since ? due->since : wait->since) + STALL &&
@@ -246,7 +256,7 @@ struct finding *check_overrun_by_sends(struct rules *rules, struct cq *cq,
 	struct finding *finding = cq_overrun(rules, cq);
 
 	set_result(finding, "it was found full, and the completion of %s never came",
-		   the_wr_id(stalled->wr_id));
+		   the_request_id(stalled));
 	show_now(rules, finding);
 	return finding;
 }
