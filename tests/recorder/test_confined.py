@@ -58,7 +58,7 @@ def test_a_killed_recorder_frees_the_program_and_leaves_no_socket(mlx5, shared, 
     process.wait_for_output(".")
     socket = re.search(r"/tmp/\S+", process.stdout)[0]
     assert os.path.exists(socket)
-    os.kill(int(re.search(r"tracer (\d+)", process.stdout)[1]), signal.SIGKILL)
+    mlx5.run("kill -KILL " + re.search(r"tracer (\d+)", process.stdout)[1])
     process.write("\n")
     process.wait_for_output("done")
     eventually(lambda: not os.path.exists(socket))

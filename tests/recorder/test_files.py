@@ -25,11 +25,11 @@ def contents(directory):
 
 @pytest.mark.parametrize("command, cause", [
     ("-o ./app ./app", "the program to run"),
-    ("-o script -- script", "the program to run"),
+    ("-o job.sh -- job.sh", "the program to run"),
     ("-o link ./app data", "an argument"),
     ("check --perfetto data ./app --input=data", "an argument"),
     ("-o data ./app < data", "the program's input"),
-    ("-o app -- sh -c ./app", "a program, a library or a core file"),
+    ("-o app -- sh -c 'exec ./app'", "a program, a library or a core file"),
     ("report -o data data", "a source"),
     ("report --perfetto link trace data", "a source"),
     ("report -o trace/*/records trace", "part of a source"),
@@ -39,8 +39,8 @@ def contents(directory):
 def test_an_input_is_never_overwritten(host, shared, recording, command, cause):
     shutil.copy("/bin/true", shared / "app")
     shutil.copytree(recording, shared / "trace")
-    (shared / "script").write_text("#!/bin/sh\n")
-    (shared / "script").chmod(0o755)
+    (shared / "job.sh").write_text("#!/bin/sh\n")
+    (shared / "job.sh").chmod(0o755)
     (shared / "data").write_text("precious")
     (shared / "link").symlink_to("data")
     before = contents(shared)
