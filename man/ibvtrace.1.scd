@@ -70,6 +70,11 @@ Numbers are decimal, or hex with 0x.
 	*report* standard output. Colour is used only on a terminal, and not if
 	*NO_COLOR* is set.
 
+	This file, and those of *--perfetto* and *-w*, hold command lines and keys. They
+	are readable by their owner alone, who under *sudo*(8) is the user who ran it.
+	*ibvtrace* refuses to write over a source, a program, an argument or the input
+	of _CMD_.
+
 *--json*
 	Write JSON Lines. While _CMD_ runs, this needs *-o*.
 
@@ -243,8 +248,8 @@ come from any host or mirror port, and its clock need not agree with the traces'
 
 *record --wire* runs *rdmadump*(1), which needs root or CAP_NET_RAW, on every RDMA
 device or on those named. It keeps 192 bytes of each packet, in _wire.pcapng_ beside
-the trace, where *report* finds it. Of the ranks on a host, the first captures, until
-its own _CMD_ ends.
+the trace, where *report* finds it. The ranks of a host share one capture, which lasts
+until the last of them has ended.
 
 A request is shown with its packets if it failed, took 100 ms or more, or met one of
 these fates. Text has ten of each, and with *--findings* only the requests that
@@ -327,20 +332,50 @@ failed calls. Rules that need more than that stay silent once a ring has wrapped
 # WHAT THE PROGRAM NOTICES
 
 It gets the same results, errno values and exit status as without *ibvtrace*.
-From its first RDMA call it has one more descriptor and one more mapping; no
-thread or signal handler is added, and the data that it sends is never read.
-Its environment gains *LD_PRELOAD*, *ASAN_OPTIONS* and *IBVTRACE_RECORDER*, which
-a launcher must pass on for its children to be traced.
+From its first RDMA call it has one more descriptor and one more mapping, of a
+megabyte or two at first; no thread or signal handler is added, and the data that it
+sends is never read.
+
+Its environment gains *LD_PRELOAD*, *ASAN_OPTIONS* and variables that start with
+*IBVTRACE\_*, which a launcher must pass on to other hosts. A child that is started
+without them, as by *env -i*, is traced all the same, and sees the environment that
+it was given. That needs a child with the same dynamic loader, started through the C
+library. To leave a child alone, set *LD_PRELOAD* and *IBVTRACE_PRELOAD* to nothing.
 
 Records are in shared memory from the moment of the call, so those up to a crash
-or SIGKILL are kept. If *ibvtrace* is killed, or cannot write its output, the
-program runs on without it. If *ibvtrace* does nothing for ten seconds, the
-program stops waiting and overwrites its oldest records. Every loss is counted
-and shown.
+or SIGKILL are kept. While *ibvtrace* waits on its output, as for a pager, the program
+waits too. If *ibvtrace* is killed, or cannot write its output, the program runs on
+without it. If *ibvtrace* alone is stopped for ten seconds, the program overwrites
+its oldest records. Every loss is counted, and is the error *incomplete*.
 
-SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1 and SIGUSR2 sent to *ibvtrace* are passed
-on to _CMD_. The first four also show what is outstanding, and once _CMD_ has
-ended they stop the wait for any daemons that it left.
+_CMD_ gets each signal once, whether it was sent to *ibvtrace*, to the process group,
+or to every process of a job. Two idle *signal-witness* processes tell these apart,
+which delays a signal to *ibvtrace* alone by 50 ms. SIGINT, SIGTERM, SIGHUP and
+SIGQUIT also show what is outstanding, and once _CMD_ has ended they stop the wait
+for any daemons that it left.
+
+## SECCOMP
+
+A filter applies to the system calls that the tracer makes inside the program:
+
+A post or a poll
+	*futex*, to wait for a recorder or for another thread. *clock_gettime*, where it
+	is not in the vDSO. *mremap*, if the memory that was mapped ahead has run out,
+	and then *munlock* if the program has locked all of its own.
+
+The first RDMA call of a process
+	*getpid*, *getppid*, *gettid*, *getuid*, *uname*, *prlimit64*, *memfd_create*,
+	*ftruncate*, *fcntl*, *mmap*, *munmap*, *madvise*, *socket*, *setsockopt* and
+	*sendmsg*, and those of a control call.
+
+A control call
+	*openat*, *fstat*, *read*, *close*, *getdents64*, *access*, *readlink* and *getcwd*,
+	to read facts from /proc and sysfs; those of *malloc*(3); and those that the
+	provider makes to query a device.
+
+Starting a child with a cleaned environment
+	*access*, *stat*, *statfs*, *getxattr*, *getuid*, *getgid*, *openat*, *pread64*,
+	*read* and *close*.
 
 # EXIT STATUS
 
@@ -350,8 +385,8 @@ That of _CMD_; if a signal ended it, the same signal ends *ibvtrace*. Otherwise:
 	*check* or *report --findings* found an error.
 
 *125*
-	*ibvtrace* itself failed: bad usage, unusable input or output, or a *check*
-	that traced nothing.
+	*ibvtrace* itself failed: bad usage, unusable input, an output file that could
+	not be written, or a *check* that traced nothing.
 
 *126*, *127*
 	_CMD_ could not be run, or was not found.
@@ -370,7 +405,9 @@ These cannot be traced:
   transports do (see *data-path-bypassed*);
 - what a peer does to this process's memory, which makes no call here.
 
-*ibvtrace kernel* sees the control calls of the first two.
+*ibvtrace kernel* sees the control calls of the first two. A descendant of _CMD_ that
+uses libibverbs without the tracer is the error *incomplete*. It is found by looking
+at the process tree, 10 to 500 times a second, so one that ends sooner can be missed.
 
 A record holds 117 SGEs of a request. The rules remember the last 4,096 destroyed
 objects of each process, and the last 256 processes that ended. Past 20,000

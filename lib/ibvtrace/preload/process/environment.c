@@ -53,12 +53,11 @@ const char *setting(const char *name)
 }
 
 /* Returns a variable without our item at the front of its list, or NULL if that was all of it. */
-static char *without_item(char *variable, const char *name, const char *item)
+static char *without_item(char *variable, const char *item)
 {
-	size_t start = strlen(name);
+	size_t start = strcspn(variable, "=") + 1;
 
-	if (!item || !same_name(variable, name) ||
-	    strncmp(variable + start, item, strlen(item)) != 0)
+	if (strncmp(variable + start, item, strlen(item)) != 0)
 		return variable;
 
 	const char *rest = variable + start + strlen(item);
@@ -66,7 +65,7 @@ static char *without_item(char *variable, const char *name, const char *item)
 
 	if (!shorter)
 		return *rest ? variable : NULL;
-	memcpy(mempcpy(shorter, name, start), rest + 1, strlen(rest));
+	memcpy(mempcpy(shorter, variable, start), rest + 1, strlen(rest));
 	return shorter;
 }
 
@@ -83,10 +82,10 @@ static void remove_settings(void)
 	for (char **each = environ; kept && *each; each++) {
 		char *variable = is_ours(*each) ? NULL : *each;
 
-		if (variable)
-			variable = without_item(variable, "LD_PRELOAD=", setting(ENV_PRELOAD));
-		if (variable)
-			variable = without_item(variable, "ASAN_OPTIONS=", ASAN_OPTION);
+		if (variable && same_name(variable, "LD_PRELOAD="))
+			variable = without_item(variable, setting(ENV_PRELOAD));
+		else if (variable && same_name(variable, "ASAN_OPTIONS="))
+			variable = without_item(variable, ASAN_OPTION);
 		if (variable)
 			kept[count++] = variable;
 	}
