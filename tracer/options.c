@@ -28,6 +28,7 @@ enum {
 	OPTION_FROM,
 	OPTION_TO,
 	OPTION_WIRE,
+	OPTION_RANK,
 };
 
 #define LAST_CALLS 10
@@ -47,6 +48,11 @@ static const struct option_info {
 	{ { "events", required_argument, NULL, 'e' }, TRACING },
 	{ { "failed", no_argument, NULL, 'Z' }, TRACING },
 	{ { "qp", required_argument, NULL, OPTION_QP }, JUDGING },
+	{ { "rank", required_argument, NULL, OPTION_RANK }, JUDGING },
+	{ { "timestamps", no_argument, NULL, 't' }, JUDGING | ON(RECORD) },
+	{ { "relative-timestamps", no_argument, NULL, 'r' }, JUDGING | ON(RECORD) },
+	{ { "follow-forks", no_argument, NULL, 'f' }, JUDGING | ON(RECORD) | ON(FLIGHT) },
+	{ { "call-times", no_argument, NULL, 'T' }, JUDGING | ON(RECORD) },
 	{ { "pid", required_argument, NULL, 'p' }, ON(REPORT) | ON(KERNEL) },
 	{ { "verbose", no_argument, NULL, 'v' }, JUDGING | ON(RECORD) },
 	{ { "findings", no_argument, NULL, OPTION_FINDINGS }, JUDGING },
@@ -128,6 +134,17 @@ static void choose_qps(struct options *options, char *list)
 	}
 }
 
+static void choose_ranks(struct options *options, char *list)
+{
+	for (char *item; (item = strsep(&list, ","));) {
+		struct rank_range *range = APPEND(options->ranks, options->rank_range_count);
+
+		range->first = number_for("--rank", strsep(&item, "-"), 0, INT32_MAX);
+		range->last =
+			item ? number_for("--rank", item, range->first, INT32_MAX) : range->first;
+	}
+}
+
 static void suppress_rules(struct options *options, char *list)
 {
 	for (char *id; (id = strsep(&list, ", "));) {
@@ -154,7 +171,9 @@ static void choose_events(struct options *options, char *list, bool *chosen)
 			memset(options->events, 0, sizeof(options->events));
 		*chosen = true;
 		if (!filter_select(options->events, name + !wanted, wanted))
-			usage_error("-e: '%s' is neither a traced call nor a class",
+			usage_error(name[!wanted] == '/' || strpbrk(name, "*?[") ?
+					    "-e: the pattern '%s' matches no traced call" :
+					    "-e: '%s' is neither a traced call nor a class",
 				    name + !wanted);
 	}
 }
@@ -191,6 +210,20 @@ static void apply(struct options *options, int option, bool *events_chosen)
 		break;
 	case 'v':
 		options->verbose = true;
+		break;
+	case OPTION_RANK:
+		choose_ranks(options, argument);
+		break;
+	case 't':
+		if (options->time_style < TIME_SINCE_EPOCH)
+			options->time_style++;
+		break;
+	case 'r':
+		options->relative_times = true;
+		break;
+	case 'f':
+	case 'T':
+		/* Children are always followed, and calls always timed; strace must be asked. */
 		break;
 	case OPTION_FINDINGS:
 		options->findings_only = true;
@@ -335,7 +368,7 @@ static void check_exports(struct options *options)
 
 bool options_output_is_file(const struct options *options)
 {
-	return options->output && strcmp(options->output, "-") != 0 &&
+	return options->output && strcmp(options->output, "-") != 0 && *options->output != '|' &&
 	       (JUDGING & 1U << options->command);
 }
 

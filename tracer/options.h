@@ -19,6 +19,19 @@ struct qp_choice {
 	uint32_t number;
 };
 
+struct rank_range {
+	uint32_t first;
+	uint32_t last;
+};
+
+/* What a line of text starts with, as strace's -t, -tt and -ttt choose. */
+enum time_style {
+	TIME_SINCE_START,
+	TIME_OF_DAY,
+	TIME_OF_DAY_FINE,
+	TIME_SINCE_EPOCH,
+};
+
 struct options {
 	enum command command;
 	char **operands; /* CMD, the sources, or what to explain; ends with NULL */
@@ -29,7 +42,9 @@ struct options {
 	bool summary;
 	bool call_sites;
 	bool findings_only;
-	bool verbose;	     /* also failed probes, and every row */
+	bool verbose; /* also failed probes, and every row */
+	enum time_style time_style;
+	bool relative_times;
 	uint32_t last_calls; /* of each thread of a core file or running process */
 
 	const char *perfetto;
@@ -41,6 +56,8 @@ struct options {
 	bool failures_only;
 	struct qp_choice *qps;
 	size_t qp_count;
+	struct rank_range *ranks;
+	size_t rank_range_count;
 
 	bool suppressed[RULE_COUNT];
 	int error_exitcode; /* -1 if findings do not change the exit status */

@@ -9,6 +9,7 @@
 #include "output/filter.h"
 #include "output/notes.h"
 #include "output/output.h"
+#include "output/pipe.h"
 #include "output/state.h"
 #include "output/timeline.h"
 #include "rules/rules.h"
@@ -27,7 +28,8 @@ struct session {
 	struct note_filter notes;
 	struct output *outputs;
 	int fd;
-	int error; /* the first from writing */
+	int command_fd; /* for -o '|COMMAND', or -1 */
+	int error;	/* the first from writing */
 	uint64_t errors;
 };
 
@@ -85,8 +87,10 @@ static void report(void *context, const struct finding *finding, bool again)
 {
 	struct session *session = context;
 	const struct options *options = session->page.options;
+	const struct process *process = model_process(&session->model, finding->host, finding->pid);
 
 	if (options->suppressed[finding->rule] ||
+	    (process && !filter_accepts_rank(options, process->rank)) ||
 	    (finding->has_qp && !filter_accepts_qp(options, finding->device, finding->qp_num)))
 		return;
 	session->errors += finding->severity == SEVERITY_ERROR;
@@ -103,8 +107,11 @@ static void report(void *context, const struct finding *finding, bool again)
 
 static void show(struct session *session, const struct step *step)
 {
+	bool chosen =
+		!step->process || filter_accepts_rank(session->page.options, step->process->rank);
+
 	for (struct output *output = session->outputs; output; output = output->next) {
-		if (output->step)
+		if (output->step && (chosen || output->sees_all_ranks))
 			output->step(output, step);
 	}
 }
@@ -147,14 +154,16 @@ struct page *session_page(struct sink *sink)
 	return &((struct session *)sink)->page;
 }
 
-static int open_output(const struct options *options)
+static int open_output(const struct options *options, int *command_fd)
 {
+	*command_fd = -1;
 	if (!options->output)
 		return options->command == COMMAND_REPORT ? STDOUT_FILENO : STDERR_FILENO;
 	if (!strcmp(options->output, "-"))
 		return STDOUT_FILENO;
 
-	int fd = create_output_file(options->output);
+	int fd = *options->output == '|' ? pipe_to_command(options->output + 1, command_fd) :
+					   create_output_file(options->output);
 
 	if (fd < 0)
 		exit_with_errno(EXIT_OURS, "cannot write %s", options->output);
@@ -200,7 +209,7 @@ struct sink *session_open(const struct options *options)
 	struct session *session = allocate(sizeof(*session));
 
 	session->sink = (struct sink){ take_quietly, flush };
-	session->fd = open_output(options);
+	session->fd = open_output(options, &session->command_fd);
 	session->page.options = options;
 	session->page.colour = !options->json && use_colour(session->fd);
 	rules_init(&session->rules, &session->model, report, session);
@@ -226,6 +235,8 @@ struct verdict session_close(struct sink *sink)
 		print_errno("cannot write %s", session->page.options->output);
 		verdict.written = false;
 	}
+	if (session->command_fd >= 0)
+		wait_for_piped_command(session->command_fd);
 	rules_free(&session->rules);
 	model_free(&session->model);
 	symbols_free();

@@ -1,6 +1,10 @@
 #include "filter.h"
 
+#include <fnmatch.h>
 #include <rdma/rdma_cma.h>
+#include <regex.h>
+
+#include "base/count.h"
 
 #define DATA (CLASS_SEND | CLASS_RECV | CLASS_COMPLETION)
 
@@ -43,13 +47,58 @@ static const char *shown_as(const char *name)
 	return name;
 }
 
+static bool matches(const char *glob, const regex_t *regex, const char *name)
+{
+	return regex ? !regexec(regex, name, 0, NULL, 0) : !fnmatch(glob, name, 0);
+}
+
+static bool select_matching(bool events[EVENT_LIMIT], const char *glob, const regex_t *regex,
+			    bool wanted)
+{
+	static const char *const aliases[] = { "ibv_poll_cq", "ibv_start_poll", "ibv_next_poll",
+					       "ibv_wr_complete" };
+	bool any = false;
+
+	for (unsigned int id = 0; id < EVENT_LIMIT; id++) {
+		const struct event_info *info = event_info(id);
+		bool selected = info && matches(glob, regex, info->name);
+
+		for (size_t i = 0; info && i < COUNT(aliases); i++)
+			selected |= event_named(shown_as(aliases[i])) == info &&
+				    matches(glob, regex, aliases[i]);
+		if (selected)
+			events[id] = wanted;
+		any |= selected;
+	}
+	return any;
+}
+
+static bool select_by_regex(bool events[EVENT_LIMIT], const char *pattern, bool wanted)
+{
+	regex_t regex;
+
+	if (regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB))
+		return false;
+
+	bool any = select_matching(events, NULL, &regex, wanted);
+
+	regfree(&regex);
+	return any;
+}
+
 bool filter_select(bool events[EVENT_LIMIT], const char *name, bool wanted)
 {
-	bool control = !strcmp(name, "control");
+	bool control;
 	const struct event_info *one = NULL;
 	uint64_t mask = 0;
 
-	name = shown_as(name);
+	if (*name == '/')
+		return select_by_regex(events, name + 1, wanted);
+	if (strpbrk(name, "*?["))
+		return select_matching(events, name, NULL, wanted);
+	/* strace writes a class as %class. */
+	name = shown_as(name + (*name == '%'));
+	control = !strcmp(name, "control");
 	if (!control && !value_of(classes, name, &mask) && !(one = event_named(name)))
 		return false;
 	for (unsigned int id = 0; id < EVENT_LIMIT; id++) {
@@ -72,6 +121,15 @@ bool filter_accepts_qp(const struct options *options, const char *device, uint32
 			return true;
 	}
 	return !options->qp_count;
+}
+
+bool filter_accepts_rank(const struct options *options, int64_t rank)
+{
+	for (size_t i = 0; i < options->rank_range_count; i++) {
+		if (rank >= options->ranks[i].first && rank <= options->ranks[i].last)
+			return true;
+	}
+	return !options->rank_range_count;
 }
 
 static bool accepts_qp(const struct options *options, const struct qp *qp)
@@ -145,6 +203,7 @@ bool filter_accepts_call(const struct options *options, const struct process *pr
 	bool on_qp = first->name && first->type->kind == KIND_QP;
 
 	return options->events[entry->event] && !options->failures_only &&
+	       filter_accepts_rank(options, process->rank) &&
 	       accepts_qp(options,
 			  on_qp ? process_object(process, KIND_QP, field_get(entry, first)) : NULL);
 }

@@ -1,14 +1,16 @@
-/* -e, -Z and --qp. They choose what is shown; the rules see everything. */
+/* -e, -Z, --qp and --rank. They choose what is shown; the rules see everything. */
 #pragma once
 
 #include "model/model.h"
 #include "options.h"
 
-/* Sets the events of a class, or one event. Returns false if there is no such name. */
+/* Sets the events of a name, a class, a glob or a /regex. Returns false if that selects none. */
 bool filter_select(bool events[EVENT_LIMIT], const char *name, bool wanted);
 
 bool filter_accepts(const struct options *options, const struct step *step);
 bool filter_accepts_qp(const struct options *options, const char *device, uint32_t number);
+/* A process without a rank has -1, which passes only if no rank was asked for. */
+bool filter_accepts_rank(const struct options *options, int64_t rank);
 /* For a call that has not returned. */
 bool filter_accepts_call(const struct options *options, const struct process *process,
 			 const struct record *entry);

@@ -23,7 +23,8 @@ struct output {
 	/* Writes what is left and frees the output. Returns false, having said why, if it failed.
 	 */
 	bool (*close)(struct output *output, const struct model *model);
-	bool ignores_posts; /* so they need not be handed to `step` */
+	bool ignores_posts;  /* so they need not be handed to `step` */
+	bool sees_all_ranks; /* whichever --rank chooses */
 	struct output *next;
 };
 

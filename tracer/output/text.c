@@ -1,5 +1,6 @@
 /* The trace as text, a line for each call, request and completion. */
 #include <stdlib.h>
+#include <time.h>
 
 #include "base/memory.h"
 #include "filter.h"
@@ -16,6 +17,9 @@
 struct text {
 	struct output output;
 	struct page *page;
+	uint64_t previous_line; /* its time */
+	time_t second;		/* the one that `time_of_day` shows */
+	char time_of_day[16];
 };
 
 /* What has been printed of a call that is in progress. */
@@ -48,19 +52,64 @@ static void buf_owner(struct buf *out, const struct process *process, uint32_t t
 	}
 }
 
+static void buf_fraction(struct buf *out, uint64_t ns)
+{
+	buf_char(out, '.');
+	buf_uint_padded(out, ns / MICROSECOND % 1000000, 6);
+}
+
+static void buf_seconds(struct buf *out, uint64_t ns)
+{
+	uint64_t seconds = ns / SECOND;
+
+	buf_bytes(out, "  ", (seconds < 100) + (seconds < 10));
+	buf_uint(out, seconds);
+	buf_fraction(out, ns);
+}
+
+static void buf_time_of_day(struct buf *out, struct text *text, uint64_t time)
+{
+	time_t second = (time_t)(time / SECOND);
+	struct tm parts = { 0 };
+
+	if (second != text->second || !*text->time_of_day) {
+		localtime_r(&second, &parts);
+		strftime(text->time_of_day, sizeof(text->time_of_day), "%T", &parts);
+		text->second = second;
+	}
+	buf_str(out, text->time_of_day);
+}
+
+static void buf_line_time(struct buf *out, struct text *text, const struct model *model)
+{
+	const struct options *options = text->page->options;
+	uint64_t since = model->now - (text->previous_line ?: model->now);
+
+	text->previous_line = model->now;
+	if (options->time_style == TIME_SINCE_START)
+		return buf_seconds(out,
+				   options->relative_times ? since : model->now - model->started);
+	if (options->time_style == TIME_SINCE_EPOCH)
+		buf_uint(out, model->now / SECOND);
+	else
+		buf_time_of_day(out, text, model->now);
+	if (options->time_style != TIME_OF_DAY)
+		buf_fraction(out, model->now);
+	if (options->relative_times) {
+		buf_str(out, " (+");
+		buf_seconds(out, since);
+		buf_char(out, ')');
+	}
+}
+
 /* "  1.234567 812/813 ", and two spaces for each call around it. */
 static void start_line(struct text *text, const struct step *step, const struct process *process,
 		       uint32_t tid, unsigned int depth)
 {
 	struct buf *out = &text->page->text;
-	uint64_t us = (step->model->now - step->model->started) / MICROSECOND;
-	uint64_t seconds = us / 1000000;
 
 	style_on(text->page, STYLE_DIM);
-	buf_bytes(out, "  ", (seconds < 100) + (seconds < 10));
-	buf_uint(out, seconds);
-	buf_char(out, '.');
-	buf_uint_padded(out, us % 1000000, 6);
+	buf_line_time(out, text, step->model);
 	buf_char(out, ' ');
 	if (process && step->model->several_hosts) {
 		buf_escaped(out, process->host, strlen(process->host));
