@@ -21,7 +21,7 @@ static const struct shape shapes[] = {
 };
 
 static const struct mistake *const lists[] = { call_mistakes, request_mistakes, peer_mistakes,
-					       wait_mistakes, verdict_mistakes };
+					       wait_mistakes, verdict_mistakes, adapter_mistakes };
 
 static unsigned int failures;
 
@@ -85,6 +85,21 @@ START_TEST(every_rule_has_a_mistake_and_a_near_miss)
 	for (size_t i = 0; i < COUNT(verbs_rules); i++)
 		ck_assert_msg(covered[verbs_rules[i]], "no story for %s",
 			      rule_info(verbs_rules[i])->id);
+}
+END_TEST
+
+START_TEST(each_message_is_given_for_its_own_cause)
+{
+	for (const struct wording *wording = _i ? call_wordings : request_wordings; wording->tell;
+	     wording++) {
+		scene_start((struct shape){ "two processes", .two_processes = true });
+		wording->tell(wording->variant);
+		scene_finish();
+		expect(scene.found[wording->rule] && scene.alarms <= 1 &&
+			       strstr(buf_text(&scene.shown), wording->says),
+		       rule_info(wording->rule)->id, wording->says);
+	}
+	ck_assert_uint_eq(failures, 0);
 }
 END_TEST
 
@@ -194,6 +209,7 @@ void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, every_rule_has_a_mistake_and_a_near_miss);
 	tcase_add_loop_test(tests, mistakes_are_found_and_near_misses_are_not, 0, COUNT(shapes));
+	tcase_add_loop_test(tests, each_message_is_given_for_its_own_cause, 0, 2);
 	tcase_add_loop_test(tests, legal_programs_get_no_alarm, 0, COUNT(shapes));
 	tcase_add_loop_test(tests, random_programs_get_only_the_mistake_put_in, 0, COUNT(shapes));
 	tcase_add_loop_test(tests, the_shortcut_changes_no_finding, 0, COUNT(shapes));

@@ -203,7 +203,8 @@ HOT struct finding *check_form(struct rules *rules, struct post post)
 HOT struct finding *check_local_keys(struct rules *rules, struct post post)
 {
 	const struct request *request = post.request;
-	uint32_t pd = post.qp ? post.qp->pd : ((const struct receive_queue *)post.owner)->pd;
+	uint32_t pd = post.owner->kind == KIND_QP ? ((const struct qp *)post.owner)->pd :
+						    ((const struct receive_queue *)post.owner)->pd;
 	uint32_t access =
 		!request->is_send || request_is(request, WR_FETCHES) ? IBV_ACCESS_LOCAL_WRITE : 0;
 	struct finding *finding = NULL;

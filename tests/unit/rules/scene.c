@@ -70,7 +70,10 @@ void play(const struct program *program, enum event_id id, enum phase phase, int
 	record->tid = program->tid;
 	record->depth = program->depth;
 	record->time = scene.now += MICROSECOND;
-	record->caller = info->classes & CLASS_FACT ? 0 : 0x1000 + id;
+	if (scene.shape.direct && (id == EVENT_ibv_post_send || id == EVENT_completion))
+		record->present |= IS_DIRECT;
+	else if (!(info->classes & CLASS_FACT))
+		record->caller = 0x1000 + id;
 	if (phase == PHASE_RETURN) {
 		buffer.call.error = error;
 		buffer.call.failed = error != 0;
@@ -111,6 +114,7 @@ void open_device(struct program *program, const char *name, uint8_t address)
 	device_event device = {
 		.context = context,
 		.transport = scene.shape.iwarp ? IBV_TRANSPORT_IWARP : IBV_TRANSPORT_IB,
+		.vendor_id = scene.shape.vendor_id,
 		.num_comp_vectors = 2,
 		.max_mr_size = UINT64_MAX,
 		.max_qp_wr = 16384,
@@ -132,8 +136,9 @@ void open_device(struct program *program, const char *name, uint8_t address)
 	play(program, EVENT_device, PHASE_ONCE, 0, &device, NULL, 0);
 	FACT(program, port, .context = context, .port_num = 1, .state = IBV_PORT_ACTIVE,
 	     .link_layer = infiniband ? IBV_LINK_LAYER_INFINIBAND : IBV_LINK_LAYER_ETHERNET,
-	     .active_mtu = IBV_MTU_1024, .max_mtu = IBV_MTU_4096, .gid_tbl_len = 16,
-	     .pkey_tbl_len = 1, .lid = program->lid, .gids_complete = true);
+	     .active_mtu = IBV_MTU_1024, .max_mtu = IBV_MTU_4096, .max_msg_sz = 8928,
+	     .gid_tbl_len = 16, .pkey_tbl_len = 1, .lid = program->lid, .lmc = scene.shape.lmc,
+	     .gids_complete = true);
 	FACT(program, gid, .context = context, .port_num = 1, .index = 1, .gid = program->gid,
 	     .gid_type = infiniband ? IBV_GID_TYPE_IB : IBV_GID_TYPE_ROCE_V2);
 	CALLS(program, ibv_alloc_pd, .context = context, .pd = program->pd);

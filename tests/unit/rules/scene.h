@@ -24,6 +24,7 @@
 #define REGION_SIZE 8192
 #define DEPTH 32
 #define CQ_SIZE 127
+#define DC_KEY 0xdc
 #define RECEIVE_OPCODE (-1)
 
 /* The ways in which one story can be told. */
@@ -32,7 +33,10 @@ struct shape {
 	bool two_processes;
 	bool two_hosts;
 	bool infiniband;
+	uint16_t lmc;
 	bool iwarp;
+	uint32_t vendor_id;
+	bool direct;  /* requests and completions are read from rings */
 	bool threads; /* another thread polls, and sends go through ibv_wr_* */
 	bool srq;
 	bool cm;
@@ -89,6 +93,8 @@ struct work {
 	uint32_t rkey;
 	uint32_t remote_qpn;
 	uint32_t remote_qkey;
+	uint64_t dc_key;
+	uint32_t vendor_err;
 	uint32_t number;
 };
 

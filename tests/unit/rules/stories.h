@@ -17,6 +17,16 @@ struct mistake {
 #tell, tell, RULE_##rule, __VA_ARGS__ \
 	}
 
+/* One more way in which a rule is worded. `tell` is given `variant`, and has no near miss. */
+struct wording {
+	void (*tell)(int variant);
+	int variant;
+	enum rule rule;
+	const char *says;
+};
+
+extern const struct wording call_wordings[], request_wordings[];
+
 /* A correct program that could be taken for a faulty one. */
 struct legal {
 	const char *name;
@@ -30,7 +40,7 @@ struct legal {
 	}
 
 extern const struct mistake call_mistakes[], request_mistakes[], peer_mistakes[], wait_mistakes[],
-	verdict_mistakes[];
+	verdict_mistakes[], adapter_mistakes[];
 extern const struct legal legal_stories[];
 
 /* Plays a random correct program. With `faulty` it ends in one mistake, whose rule is returned. */

@@ -26,8 +26,10 @@ void make_qp(struct end *end, bool signal_all)
 	end->qp = next_serial(program, KIND_QP);
 	/* Each host counts from the same number. */
 	end->number = scene.shape.two_hosts ? 16 + end->qp : ++scene.counter;
-	CALLS(program, ibv_create_qp, WITH(HAS_ATTRIBUTES), .pd = program->pd, .qp_type = end->type,
-	      .send_cq = end->cq, .recv_cq = end->cq, .srq = end->srq, .max_send_wr = DEPTH / 2,
+	CALLS(program, ibv_create_qp,
+	      WITH(HAS_ATTRIBUTES | (end->type == VENDOR_QPT_DCT ? HAS_DC_KEY : 0)),
+	      .dc_key = DC_KEY, .pd = program->pd, .qp_type = end->type, .send_cq = end->cq,
+	      .recv_cq = end->cq, .srq = end->srq, .max_send_wr = DEPTH / 2,
 	      .sq_sig_all = signal_all, .qp = end->qp, .qp_num = end->number,
 	      .granted_send_wr = DEPTH, .granted_recv_wr = DEPTH, .granted_send_sge = 2,
 	      .granted_recv_sge = 2, .granted_inline_data = 64);
@@ -106,8 +108,11 @@ void move(struct end *end, enum ibv_qp_state state)
 		[IBV_QPT_UD] = { 0, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY, 0,
 				 IBV_QP_SQ_PSN },
 	};
+	int like = end->type == VENDOR_QPT_SRD || end->type == VENDOR_QPT_DCI ? IBV_QPT_UD :
+		   end->type == VENDOR_QPT_DCT				      ? IBV_QPT_UC :
+										end->type;
 
-	modify(end, state, IBV_QP_STATE | masks[end->type][state], 0);
+	modify(end, state, IBV_QP_STATE | masks[like][state], 0);
 	if (state != IBV_QPS_RESET)
 		return;
 	end->freed[true] = end->posted[true];
@@ -140,7 +145,7 @@ void set_up(struct end *end)
 		RETURNS(program, rdma_accept, 0, .cm_id = end->cm_id);
 		cm_event(end, RDMA_CM_EVENT_ESTABLISHED, 0);
 	}
-	if (end->type != IBV_QPT_UD)
+	if (!qp_type_is(end->type, QP_ADDRESSED))
 		return;
 	end->ah = next_serial(program, KIND_AH);
 	CALLS(program, ibv_create_ah, WITH(HAS_ATTRIBUTES), .pd = program->pd, .port_num = 1,
@@ -182,7 +187,8 @@ struct work work_of(const struct end *end, int opcode, uint32_t length)
 			      peer->memory.addr,
 			      peer->memory.rkey,
 			      peer->number,
-			      peer->attributes->qkey };
+			      peer->attributes->qkey,
+			      DC_KEY };
 }
 
 void post(struct end *end, struct work *work)
@@ -210,7 +216,9 @@ void post(struct end *end, struct work *work)
 					      .wr_id = work->wr_id,
 					      .length = length },
 			    work->sges, size);
-	present |= end->ah ? HAS_DATAGRAM : remote ? HAS_RKEY | HAS_REMOTE_ADDR : 0;
+	present |= (end->ah ? HAS_DATAGRAM : 0) | (end->type == VENDOR_QPT_DCI ? HAS_DC_KEY : 0);
+	if (remote && end->type != IBV_QPT_UD)
+		present |= HAS_RKEY | HAS_REMOTE_ADDR;
 	play(end->program, EVENT_ibv_post_send, PHASE_ONCE, 0,
 	     &(ibv_post_send_event){ .head.present = present,
 				     .qp = end->qp,
@@ -226,7 +234,8 @@ void post(struct end *end, struct work *work)
 				     .remote_addr = work->remote_addr,
 				     .ah = end->ah,
 				     .remote_qpn = work->remote_qpn,
-				     .remote_qkey = work->remote_qkey },
+				     .remote_qkey = work->remote_qkey,
+				     .dc_key = work->dc_key },
 	     work->sges, size);
 }
 
@@ -260,9 +269,9 @@ void complete(struct end *end, const struct work *work, enum ibv_wc_status statu
 		end->freed[is_send] = work->number;
 	FACT(in_thread(end->program, scene.shape.threads), completion,
 	     .head.present = HAS_QP_NUM | (status ? 0 : HAS_NUMBER | HAS_OPCODE), .cq = end->cq,
-	     .qp = end->qp, .wr_id = work->wr_id, .status = status, .qp_num = end->number,
-	     .queue = status ? QUEUE_UNKNOWN : side, .number = status ? 0 : work->number,
-	     .empty_polls = end->empty_polls);
+	     .qp = end->qp, .wr_id = work->wr_id, .status = status, .vendor_err = work->vendor_err,
+	     .qp_num = end->number, .queue = status ? QUEUE_UNKNOWN : side,
+	     .number = status ? 0 : work->number, .empty_polls = end->empty_polls);
 }
 
 void succeed(struct end *end, const struct work *work)
