@@ -4,6 +4,7 @@ if not check.found()
 endif
 
 if have_records
+  subdir('rig')
   subdir('standin')
 endif
 subdir('unit')
@@ -16,6 +17,7 @@ if have_ibvtrace
   subdir('direct/programs')
   subdir('job/programs')
   subdir('inject/programs')
+  subdir('lab/programs')
 endif
 if have_rdmatop
   subdir('rdmatop/programs')

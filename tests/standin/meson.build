@@ -24,12 +24,5 @@ foreach vendor : ['mlx5', 'efa']
     kwargs: standin_options)
 endforeach
 
-standin = declare_dependency(link_with: standin_libraries, dependencies: standin_headers)
-
-# It takes whichever libibverbs the program is linked with. It is always optimised, since tests
-# know its calls by their caller, which would otherwise be an inline function of verbs.h.
-rig = declare_dependency(
-  link_with: static_library('rig', 'rig.c', dependencies: standin_headers,
-    override_options: 'optimization=2'),
-  include_directories: include_directories('.'),
-  dependencies: standin_headers)
+standin = declare_dependency(link_with: standin_libraries, dependencies: standin_headers,
+  include_directories: include_directories('.'))

@@ -58,7 +58,7 @@ def test_one_qp(host, shared, qp, posts):
 
 @pytest.mark.parametrize("program", ["unruly", "unruly_unoptimised"])
 def test_call_sites_are_the_programs_own_lines(host, program):
-    source = (SOURCE / "tests/standin/rig.c").read_text().splitlines()
+    source = (SOURCE / "tests/rig/rig.c").read_text().splitlines()
     shown = text(host, "-k", "--", program, "traffic", 1)
     for event, call in [("ibv_alloc_pd",) * 2, ("ibv_reg_mr",) * 2, ("ibv_query_port",) * 2,
                         ("ibv_post_send",) * 2, ("completion", "ibv_poll_cq")]:

@@ -5,14 +5,18 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import network
+
 MODELS = ("mlx5", "efa")
 MAX_DEVICES = 8
-# Each device node is /dev/full, which refuses every command, so that the model can answer it.
+# Each device node is /dev/full, since libibverbs wants a character device and any user can bind it.
 NODE = Path("/dev/full")
 SYS = Path("/sys")
 LINK_LOCAL = 0xfe80 << 112
 IPV4_MAPPED = 0xffff << 32
 ROCE_GIDS = 8
+ETHERNET_MTU = 9000
+PCI_CONFIG_SIZE = 256
 
 Files = dict[str, str]
 
@@ -50,7 +54,8 @@ def _pci_function(vendor: int, device: int, pci_class: int) -> Files:
         "vendor": f"{vendor:#06x}", "device": f"{device:#06x}", "class": f"{pci_class << 8:#08x}",
         "modalias": f"pci:v{vendor:08X}d{device:08X}sv{vendor:08X}sd00000000"
                     f"bc{pci_class >> 8:02X}sc{pci_class & 0xff:02X}i00",
-        "numa_node": "-1",
+        "numa_node": "-1", "irq": "0", "revision": "0x00",
+        "resource": "\n".join([f"{0:#018x} {0:#018x} {0:#018x}"] * 7),
         "current_link_speed": "16.0 GT/s PCIe", "current_link_width": "16",
         "max_link_speed": "16.0 GT/s PCIe", "max_link_width": "16",
     }
@@ -71,12 +76,13 @@ class Device:
         # Each subnet numbers its ports alike, as separate subnet managers would.
         self.place, self.subnet = divmod(index, adapters.subnets)
         self.guid = 0x0200_00ff_fe00_0001 + index
-        self.address = ipaddress.IPv4Address(f"198.18.{self.subnet}.{self.place + 1}")
+        self.address = ipaddress.IPv4Interface(f"198.18.{self.subnet}.{self.place + 1}/24")
         self.pci = SYS / f"devices/pci0000:00/0000:00:{0x10 + index:02x}.0"
 
     def describe(self) -> None:
         mlx5 = self.adapters.model == "mlx5"
         _write(self.pci, self._connectx() if mlx5 else self._efa())
+        (self.pci / "config").write_bytes(bytes(PCI_CONFIG_SIZE))
         _link(self.pci / "driver", SYS / "bus/pci/drivers" / ("mlx5_core" if mlx5 else "efa"))
         _link(self.pci / "subsystem", SYS / "bus/pci")
         _link(SYS / "bus/pci/devices" / self.pci.name, self.pci)
@@ -87,8 +93,9 @@ class Device:
         self._add_to_class("infiniband_verbs", self.uverbs, {
             "ibdev": self.name, "abi_version": "1", "dev": f"{os.major(node)}:{os.minor(node)}"})
         if self.adapters.roce:
+            index = network.create_ethernet(self.netdev, self.address, ETHERNET_MTU)
             self._add_to_class("net", self.netdev, _network_interface(
-                2 + self.index, f"02:00:00:00:00:{self.index + 1:02x}", mtu=9000, arp_type=1))
+                index, f"02:00:00:00:00:{self.index + 1:02x}", ETHERNET_MTU, arp_type=1))
 
     def _add_to_class(self, kind: str, name: str, files: Files) -> None:
         folder = self.pci / kind / name
@@ -129,7 +136,7 @@ class Device:
 
 
 def describe(adapters: Adapters) -> list[Device]:
-    """Fill an empty /sys with the devices."""
+    """Fill an empty /sys with the devices, and create their network interfaces."""
     _write(SYS / "class", {"infiniband_verbs/abi_version": "6"})
     loopback = SYS / "devices/virtual/net/lo"
     _write(loopback, _network_interface(1, "00:00:00:00:00:00", mtu=65536, arp_type=772))

@@ -1,4 +1,4 @@
-"""Sets the scene for a software adapter, and replaces rdmalab with the command."""
+"""Sets up the namespaces of a software adapter, and replaces rdmalab with the command."""
 
 import os
 import signal
@@ -12,8 +12,9 @@ from . import namespaces
 from .devices import NODE, SYS, Adapters, Device, describe
 
 DEV = Path("/dev")
-# The models find their shared state here too: see lab/adapters/fabric.c.
 PRIVATE = DEV / "rdmalab"
+# The models' sparse files: see fabric.c and system_calls.c in lab/adapters/core.
+SHARED_FILES = {"fabric": 1 << 28, "memory": 1 << 42}
 # LD_PRELOAD cannot hold a path with a space or a colon in it, so the model is bound here.
 PRELOAD = PRIVATE / "adapter.so"
 HOSTS = Path("/etc/hosts")
@@ -36,8 +37,10 @@ def _replace_dev(devices: list[Device]) -> None:
     for device in devices:
         namespaces.bind(NODE, DEV / "infiniband" / device.uverbs)
     PRIVATE.mkdir()
-    (PRIVATE / "fabric").touch()
-    (PRIVATE / "fabric").chmod(0o666)
+    for name, size in SHARED_FILES.items():
+        (PRIVATE / name).touch()
+        (PRIVATE / name).chmod(0o666)
+        os.truncate(PRIVATE / name, size)
 
 
 def _resolve_host_name_to_loopback() -> None:

@@ -2,14 +2,12 @@
 
 import contextlib
 import ctypes
-import fcntl
 import os
-import socket
-import struct
 from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import LabError
+from . import network
 
 CLONE_NEWNS = 0x00020000
 CLONE_NEWUSER = 0x10000000
@@ -17,8 +15,6 @@ CLONE_NEWNET = 0x40000000
 MS_BIND = 0x1000
 MS_REC = 0x4000
 MS_SLAVE = 0x80000
-SIOCSIFFLAGS = 0x8914
-IFF_UP = 1
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -28,8 +24,7 @@ def enter() -> None:
     if _libc.unshare(CLONE_NEWNS | CLONE_NEWNET):
         _enter_as_ordinary_user()
     _mount("none", Path("/"), "none", MS_REC | MS_SLAVE)
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as any_socket:
-        fcntl.ioctl(any_socket, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+    network.bring_up("lo")
 
 
 def _enter_as_ordinary_user() -> None:

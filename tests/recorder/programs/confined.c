@@ -134,6 +134,10 @@ static void forbid_system_calls(void)
 		ALLOW(write),
 		ALLOW(futex),
 		ALLOW(sched_yield),
+		/* The model of the adapter makes these three inside sched_yield(). */
+		ALLOW(rt_sigprocmask),
+		ALLOW(process_vm_readv),
+		ALLOW(process_vm_writev),
 		ALLOW(clock_gettime),
 		ALLOW(exit_group),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),

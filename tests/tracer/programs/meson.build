@@ -13,14 +13,14 @@ endif
 
 # These take the real libibverbs, unless LD_LIBRARY_PATH leads to the stand-in.
 executable('unruly', 'unruly.c', dependencies: [rig, verbs, threads])
-executable('unruly_unoptimised', 'unruly.c', '../../standin/rig.c',
-  include_directories: '../../standin', dependencies: [verbs, threads],
+executable('unruly_unoptimised', 'unruly.c', '../../rig/rig.c',
+  include_directories: '../../rig', dependencies: [verbs, threads],
   override_options: 'optimization=0')
 executable('unruly_asan', 'unruly.c', dependencies: [rig, verbs, threads],
   override_options: 'b_sanitize=address', c_args: '-fsanitize=address',
   link_args: '-fsanitize=address')
 executable('old_abi', 'old_abi.c', dependencies: verbs)
-executable('by_hand', 'by_hand.c', include_directories: '../../standin', dependencies: rdma_headers)
+executable('by_hand', 'by_hand.c', include_directories: '../../rig', dependencies: rdma_headers)
 shared_module('plugin', 'plugin.c', dependencies: [rig, verbs])
 shared_module('plugin_bundled', 'plugin.c', dependencies: rig, link_with: standin_bundled)
 executable('namesake', 'namesake.c', c_args: '-DPROGRAM',

@@ -1,4 +1,4 @@
-/* What most test programs start with, on the stand-in or on Soft-RoCE. Any failure ends them. */
+/* What most test programs start with, on any device. Any failure ends them. */
 #pragma once
 
 #include <err.h>

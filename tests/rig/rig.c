@@ -25,17 +25,21 @@ struct rig rig_open(const char *device)
 struct rig rig_on(struct ibv_context *context)
 {
 	struct rig rig = { context, must(ibv_alloc_pd(context)) };
+	const bool is_efa = context->device->node_type == IBV_NODE_UNSPECIFIED;
 	struct ibv_port_attr port;
 
 	rig.buffer = must(calloc(1, RIG_BUFFER));
-	rig.mr = must(ibv_reg_mr(rig.pd, rig.buffer, RIG_BUFFER, RIG_ACCESS));
+	rig.mr = must(ibv_reg_mr(rig.pd, rig.buffer, RIG_BUFFER,
+				 is_efa ? RIG_ACCESS & ~IBV_ACCESS_REMOTE_ATOMIC : RIG_ACCESS));
 	rig.cq = must(ibv_create_cq(context, 255, NULL, NULL, 0));
 	must_succeed(ibv_query_port(context, 1, &port));
 	rig.address = (struct ibv_ah_attr){ .dlid = port.lid, .port_num = 1 };
-	if (port.link_layer == IBV_LINK_LAYER_ETHERNET) {
+	if (port.link_layer == IBV_LINK_LAYER_ETHERNET || is_efa) {
+		const uint8_t index = is_efa ? 0 : 1;
+
 		rig.address.is_global = 1;
-		rig.address.grh = (struct ibv_global_route){ .sgid_index = 1, .hop_limit = 64 };
-		must_succeed(ibv_query_gid(context, 1, 1, &rig.address.grh.dgid));
+		rig.address.grh = (struct ibv_global_route){ .sgid_index = index, .hop_limit = 64 };
+		must_succeed(ibv_query_gid(context, 1, index, &rig.address.grh.dgid));
 	}
 	return rig;
 }
