@@ -108,6 +108,13 @@ A function that this kernel lacks, or a module that is not loaded, turns off onl
 what depends on it, and a line says so. *RDMASCOPE_BPF_LOG=1* shows libbpf's and
 the verifier's messages.
 
+Modules that DKMS or a vendor's installer built, such as MLNX_OFED's, DOCA's or
+EFA's, often have no BTF: then _/sys/kernel/btf/MODULE_ is missing, and a message
+names the module. Without it for a driver, only that driver's posts and completions
+are not shown; without it for *ib_core*, nothing can be traced. Use the
+distribution's modules, or rebuild with *pahole* installed and the kernel's
+_vmlinux_ in the build directory. *ibvtrace*(1) itself needs no BTF.
+
 The probes go when *ibvtrace* ends, however it ends. Until then the modules that
 they are in cannot be unloaded.
 

@@ -208,7 +208,13 @@ that the process has now.
 Owners come from RDMA netlink, which is read when an unknown QP appears. These
 get none: a QP that lives for less than about 10 ms; the receivers of a
 multicast; and, until its first response, a sender whose peer has the same QP
-number as the peer of another process.
+number as the peer of another process. QPs that were created through mlx5's DEVX,
+as UCX's are, are not in netlink and get none either.
+
+On an adapter, listing a QP costs a firmware command. With more than 256 QPs the
+capture therefore never waits for the lists: it asks for a new QP by its number,
+and another thread reads them, for a tenth of the time at most. Until it has, a
+new QP's CM messages and its packets before the first response have no owner.
 
 # ANALYSIS
 

@@ -32,7 +32,8 @@ series for Prometheus.
 	Show only these processes. A thread's id stands for its process.
 
 *--device* _NAME_
-	Show only this RDMA device, and the objects on it.
+	Read and show only this RDMA device, and the objects on it. A local peer on
+	another device is then not named.
 
 *-b*, *--batch*
 	Print plain tables with every column. This is the default when standard
@@ -102,6 +103,10 @@ that do not fit are left out, and shown under the table for the selected row.
 Sizes count in powers of 1024 (K, M, G), and rates in powers of 1000 (k, M, G).
 *>* before a number means "at least".
 
+*RANK*, *S*
+	The rank that its launcher gave it (mpirun, srun, torchrun), known for your
+	own processes and to root; and its state as in *ps*(1), where *T* is stopped.
+
 *QP*, *CQ*, *MR*, *PD*, *SRQ*, *CM*, *ERR*
 	Live objects, and QPs in state ERR. A listener on a wildcard address is a
 	CM id on every device.
@@ -110,7 +115,8 @@ Sizes count in powers of 1024 (K, M, G), and rates in powers of 1000 (k, M, G).
 	The sum of the MRs' lengths; the soft memlock limit, which is _none_ if it is
 	unlimited and _exempt_ with CAP_IPC_LOCK; and how much of the limit is used.
 	The kernel charges pinned pages, so the last counts a page for the smallest
-	MR, and nothing for one with on-demand paging.
+	MR, and nothing for one with on-demand paging. An _implicit_ on-demand MR
+	spans the address space, and is left out of *REG*.
 
 *GROWTH*, *+REG*
 	The kind of object that grew most since *rdmatop* first saw the process,
@@ -155,6 +161,9 @@ when some row has them:
 	Outstanding requests, and the queue's depth. A request is outstanding until
 	the program polls its completion, or that of a later one.
 
+*AH*
+	Live address handles, which netlink does not list. They count in *GROWTH*.
+
 *WCERR*
 	Completions with an error, flushes included.
 
@@ -169,6 +178,22 @@ count the payload of the packets that the QP sends and receives, from when
 as sent, and a retransmission counts again. The *source* in JSON is *kernel*. The
 probes need Linux 6.1 or later with BTF, cost a little for each packet, and are
 left out with *-n 1* or *--no-probes*.
+
+# QPS THAT NETLINK CANNOT LIST
+
+SRD and DCI QPs are listed. QPs and DCTs that a program creates through mlx5's
+DEVX, as UCX and NVSHMEM do, are in no kernel list. Under *ibvtrace flight* they
+are shown with their counters, and with the state and peer that the program last
+set; they have no PSNs.
+
+An untraced process on mlx5 is marked if it has loaded a library that uses DEVX,
+if its mappings cannot be read, or if it has a PD and no QP. Then a line at the
+top says so, its counts and rates are lower bounds, and *hidden_qps* in JSON is
+_devx_. A program that is linked statically, and has verbs QPs too, is missed.
+
+Where there are devices but no RDMA netlink, as under *rdmalab --adapter*, ports
+come from sysfs and processes from their open device files. Only traced processes
+then have QPs, and *hidden_qps* of the others is _no-netlink_.
 
 # OWNERS
 
@@ -196,17 +221,18 @@ An entry of *processes* has these keys:
 	*owner* is _process_, _kernel_ or _unknown_. For the last two, *pid* is null
 	and *comm* is the module's name or _unknown_.
 
-*uid*, *user*, *command*, *cgroup*, *container*
+*uid*, *user*, *rank*, *state*, *command*, *cgroup*, *container*
+	*state* is _running_, _sleeping_, _blocked_, _stopped_, _debugged_ or _zombie_.
 	Bytes that are not UTF-8 become U+FFFD.
 
-*registered_bytes*, *pinned_bytes*, *memlock_limit*, *memlock_exempt*
+*registered_bytes*, *pinned_bytes*, *memlock_limit*, *memlock_exempt*, *address_handles*, *hidden_qps*
 	The limit is a number of bytes, or _unlimited_.
 
 *sq_packets_per_second*, *rq_packets_per_second*, *rates_are_lower_bounds*, *exact*
 	Sums over its QPs.
 
 *growth*
-	The change of *registered_bytes* and of the length of each list below.
+	The change of *registered_bytes*, *address_handles* and of the length of each list below.
 
 *incomplete*
 	The lists that the kernel would not give in full.
@@ -218,7 +244,7 @@ An entry of *processes* has these keys:
 	*exact*.
 
 *mrs*, *cqs*, *pds*, *srqs*, *cm_ids*, *contexts*
-	Each has *device*, and in that order: *mrn*, *length*, *pdn*, *lkey*, *rkey*;
+	Each has *device*, and in that order: *mrn*, *length* (null if *implicit*), *pdn*, *lkey*, *rkey*;
 	*cqn*, *cqe*, *users*; *pdn*, *ctxn*; *srqn*, *pdn*; *cm_idn*, *state*,
 	*port_space*, *lqpn*, *source*, *destination*; *ctxn*. The numbers are those of
 	*rdma-resource*(8).
@@ -235,7 +261,7 @@ An entry of *processes* has these keys:
 	with *device* and *port*.
 
 *rdma_process_*...
-	*info*, *objects*, *qps_in_error*, *registered_bytes*, *pinned_bytes*,
+	*info*, *objects*, *stopped*, *hidden_qps*, *qps_in_error*, *registered_bytes*, *pinned_bytes*,
 	*memlock_limit_bytes* and, from the second sample on, *packets_per_second* and
 	*packets_lower_bound*, labelled with *owner*, *pid* and *comm*.
 
@@ -277,10 +303,11 @@ For node_exporter's textfile collector:
 When many objects vanish during the first sample, the kernel may hide a few live
 ones from it; later samples confirm every disappearance.
 
-*rdmatop* has run only on Soft-RoCE. Its handling of mlx5, bnxt_re and efa
-counters is tested against imitations of their sysfs trees. On an adapter, the
+*rdmatop* has run only on Soft-RoCE and the software adapters. Its handling of
+mlx5, bnxt_re, irdma and efa is tested against imitations of their sysfs trees
+and netlink replies. On an adapter, the
 kernel queries the firmware for each QP in each sample, so choose a longer *-d*
-when there are thousands.
+or one *--device* when there are thousands.
 
 # SEE ALSO
 

@@ -11,9 +11,10 @@
 /* A GID table has up to 1,024 entries, and is filled from the start. */
 #define EMPTY_GIDS_AT_END 16
 
-static void add(struct local_addresses *addresses, struct address address, uint32_t device)
+static void add(struct local_addresses *addresses, struct address address, uint32_t device,
+		uint32_t port)
 {
-	*APPEND(addresses->all, addresses->count) = (struct local_address){ address, device };
+	*APPEND(addresses->all, addresses->count) = (struct local_address){ address, device, port };
 }
 
 static bool read_gid(const char *device, uint32_t port, unsigned int index, struct address *gid)
@@ -41,11 +42,11 @@ static void add_port(struct local_addresses *addresses, const struct rdmares_dev
 	struct address gid;
 
 	if (port->lid)
-		add(addresses, address_from_lid(port->lid), device->index);
+		add(addresses, address_from_lid(port->lid), device->index, port->number);
 	for (unsigned int index = 0, empty = 0; empty < EMPTY_GIDS_AT_END; index++) {
 		empty++;
 		if (read_gid(device->name, port->number, index, &gid)) {
-			add(addresses, gid, device->index);
+			add(addresses, gid, device->index, port->number);
 			empty = 0;
 		}
 	}
@@ -82,7 +83,7 @@ void local_addresses_read(struct local_addresses *addresses, const struct rdmare
 		uint16_t port;
 
 		if (at->ifa_addr && address_from_socket(at->ifa_addr, &address, &port))
-			add(addresses, address, RDMARES_NONE);
+			add(addresses, address, RDMARES_NONE, 0);
 	}
 	freeifaddrs(interfaces);
 }

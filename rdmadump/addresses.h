@@ -7,6 +7,7 @@
 struct local_address {
 	struct address address;
 	uint32_t device; /* its index, or RDMARES_NONE for an address that only IP has */
+	uint32_t port;
 };
 
 struct local_addresses {

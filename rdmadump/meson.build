@@ -26,12 +26,12 @@ rdmadump_core = declare_dependency(
   dependencies: [capfile, flows])
 
 executable('rdmadump',
-  'addresses.c', 'extcap.c', 'file.c', 'live.c', 'main.c', 'options.c', 'owners.c',
+  'addresses.c', 'extcap.c', 'file.c', 'lister.c', 'live.c', 'main.c', 'options.c', 'owners.c',
   'pipeline.c', 'privileges.c', 'rotation.c', 'savefile.c', 'signals.c',
   'sources/adapter_clock.c', 'sources/choose.c', 'sources/inventory.c', 'sources/netdev.c',
   'sources/sniffer.c', 'sources/sniffer_setup.c',
   'sources/loopback.c', 'sources/mad.c', 'sources/probed.c',
-  dependencies: [rdmadump_core, rdmadump_needs, kernel_probes],
+  dependencies: [rdmadump_core, rdmadump_needs, kernel_probes, dependency('threads')],
   install: true)
 
 # Wireshark finds the program here, and it knows Wireshark's arguments when it sees them.

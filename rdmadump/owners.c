@@ -7,12 +7,15 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "host/proc.h"
+#include "lister.h"
 #include "rdmares/constants.h"
 #include "text/message.h"
 
 #define CACHE_BITS 14
 #define ADDRESS_INTERVAL_NS (5 * SECOND)
 #define COST_SHARE 10
+/* With more, the capture never waits for the lists, and asks for single QPs meanwhile. */
+#define MOST_QPS_TO_WAIT_FOR 256
 /* Time that may be spent at once on a burst of new connections. */
 #define MOST_CREDIT_NS (200 * MILLISECOND)
 
@@ -39,48 +42,78 @@ struct owners {
 	struct rdmares now;
 	struct rdmares before; /* a QP may be gone by the time that its packets are read */
 	struct local_addresses addresses;
+	struct lister lister;
+	bool is_stale; /* a packet has come that the lists may not know */
 	uint64_t readings;
-	uint64_t read_at;	/* wall time, to compare with frames' */
+	uint64_t started_at; /* this and the next are wall times, to compare with frames' */
+	uint64_t read_at;
 	uint64_t affordable_at; /* this and the rest are monotonic */
 	uint64_t ticked_at;
 	uint64_t addresses_at;
 	struct answer cache[1 << CACHE_BITS];
 };
 
-static int refresh(struct owners *owners)
+static bool is_large(const struct owners *owners)
 {
-	uint64_t start = clock_ns(CLOCK_MONOTONIC);
-	struct rdmares fresh;
+	return owners->now.tables[RDMARES_QP].count > MOST_QPS_TO_WAIT_FOR;
+}
 
-	owners->read_at = clock_ns(CLOCK_REALTIME);
+static void start_reading(struct owners *owners)
+{
+	owners->started_at = clock_ns(CLOCK_REALTIME);
+	owners->is_stale = false;
+	lister_start(&owners->lister, &owners->now);
+}
 
-	int err = rdmares_read(&fresh, &owners->now);
+static void finish_reading(struct owners *owners, bool waits)
+{
+	struct lister *lister = &owners->lister;
 
-	if (!err) {
-		if (fresh.device_count != owners->now.device_count ||
-		    start - owners->addresses_at > ADDRESS_INTERVAL_NS) {
-			local_addresses_read(&owners->addresses, &fresh);
-			owners->addresses_at = start;
-		}
-		rdmares_free(&owners->before);
-		owners->before = owners->now;
-		owners->now = fresh;
-		owners->readings++;
-	}
+	if (!lister_finish(lister, waits))
+		return;
 	owners->ticked_at = clock_ns(CLOCK_MONOTONIC);
-	if (owners->affordable_at < start)
-		owners->affordable_at = start;
-	owners->affordable_at += (owners->ticked_at - start) * COST_SHARE;
-	return err;
+	owners->read_at = owners->started_at;
+	if (owners->affordable_at < owners->ticked_at - lister->duration)
+		owners->affordable_at = owners->ticked_at - lister->duration;
+	owners->affordable_at += lister->duration * COST_SHARE;
+	if (lister->error)
+		return;
+	if (lister->result.device_count != owners->now.device_count ||
+	    owners->ticked_at - owners->addresses_at > ADDRESS_INTERVAL_NS) {
+		local_addresses_read(&owners->addresses, &lister->result);
+		owners->addresses_at = owners->ticked_at;
+	}
+	rdmares_free(&owners->before);
+	owners->before = owners->now;
+	owners->now = lister->result;
+	owners->readings++;
+}
+
+/* Makes the lists newer than `time`: at once if they are short, and else when that is cheap. */
+static void refresh(struct owners *owners, uint64_t time)
+{
+	if (is_large(owners)) {
+		owners->is_stale = true;
+		return;
+	}
+	finish_reading(owners, true);
+	if (time < owners->read_at)
+		return;
+	start_reading(owners);
+	finish_reading(owners, true);
 }
 
 void owners_tick(struct owners *owners)
 {
 	uint64_t interval = owners->effort == OWNERS_AT_ANY_COST ? 40 * MILLISECOND : SECOND;
-	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
-	if (now - owners->ticked_at >= interval && now >= owners->affordable_at)
-		refresh(owners);
+	finish_reading(owners, false);
+
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	bool is_due = is_large(owners) ? owners->is_stale : now - owners->ticked_at >= interval;
+
+	if (is_due && !owners->lister.is_running && now >= owners->affordable_at)
+		start_reading(owners);
 }
 
 static bool is_at(const union rdmares_address *socket, const struct end *end, bool or_anywhere)
@@ -188,6 +221,22 @@ static void update(const struct owners *owners, struct owner *owner, const struc
 		snprintf(owner->name, sizeof(owner->name), "%s", found->module);
 }
 
+/* Until the next reading, one QP is asked for by its number. */
+static void ask_kernel(const struct owners *owners, struct owner *owner, const struct end *own)
+{
+	for (size_t i = 0; i < owners->addresses.count && own->qp != QP_UNKNOWN && !own->port; i++) {
+		const struct local_address *local = &owners->addresses.all[i];
+		struct rdmares_object qp;
+
+		if (local->device != RDMARES_NONE && address_equal(&local->address, &own->address) &&
+		    !rdmares_read_qp(&qp, local->device, local->port, own->qp) && qp.owner.pid) {
+			*owner = (struct owner){ .pid = qp.owner.pid };
+			read_process_name(owner);
+			return;
+		}
+	}
+}
+
 /* A CM message belongs to those whose connection it is about, not to the kernel's QP 1. */
 static void ask_about_cm(struct question *question, const struct packet *packet,
 			 const struct analysis *analysis)
@@ -253,18 +302,24 @@ const struct ownership *owners_find(struct owners *owners, const struct packet *
 {
 	struct question question = question_for(packet, analysis);
 	struct answer *answer = slot_for(owners, &question);
+	bool is_new = false;
 
 	if (!answer->reading || memcmp(&answer->question, &question, sizeof(question)) != 0 ||
 	    (analysis->marks & MARK_RESTART)) {
 		*answer = (struct answer){ .question = question };
-		if (needs_refresh(owners, &question, packet->frame->time))
-			refresh(owners);
+		is_new = needs_refresh(owners, &question, packet->frame->time);
+		if (is_new)
+			refresh(owners, packet->frame->time);
 	}
 	if (answer->reading != owners->readings) {
 		answer->reading = owners->readings;
 		update(owners, &answer->ownership.sender, &question.source, &question.destination);
 		update(owners, &answer->ownership.receiver, &question.destination,
 		       &question.source);
+	}
+	if (is_new && owners->is_stale) {
+		ask_kernel(owners, &answer->ownership.sender, &question.source);
+		ask_kernel(owners, &answer->ownership.receiver, &question.destination);
 	}
 	return &answer->ownership;
 }
@@ -274,7 +329,8 @@ struct owners *owners_new(enum owners_effort effort)
 	struct owners *owners = allocate(sizeof(*owners));
 
 	owners->effort = effort;
-	if (!refresh(owners))
+	refresh(owners, 0);
+	if (owners->readings)
 		return owners;
 	free(owners);
 	return NULL;
@@ -284,6 +340,7 @@ void owners_free(struct owners *owners)
 {
 	if (!owners)
 		return;
+	finish_reading(owners, true);
 	rdmares_free(&owners->now);
 	rdmares_free(&owners->before);
 	free(owners->addresses.all);

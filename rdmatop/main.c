@@ -27,7 +27,7 @@ static void check_devices(const struct options *options)
 {
 	const char *wanted = options->filter.device;
 	struct rdmares res;
-	int error = rdmares_read_devices(&res);
+	int error = sampler_read_devices(&res);
 
 	if (error)
 		exit_with_message(EXIT_FAILURE, "cannot read RDMA netlink: %s",

@@ -9,14 +9,15 @@ needs = [rdmares, kernel_probes, cc.find_library('m')]
 counter_sources = ['sampler/source_probes.c']
 if have_records
   needs += declare_dependency(compile_args: '-DHAVE_IBVTRACE', dependencies: records)
-  counter_sources += 'sampler/source_ibvtrace.c'
+  counter_sources += ['sampler/kept_records.c', 'sampler/source_ibvtrace.c']
 endif
 
 # All but the screen, which the unit tests link too.
 rdmatop_core = declare_dependency(
   link_with: static_library('rdmatop_core',
     'snapshot.c',
-    'sampler/cgroup.c', 'sampler/owners.c', 'sampler/peers.c', 'sampler/ports.c',
+    'sampler/cgroup.c', 'sampler/hidden_qps.c', 'sampler/without_netlink.c',
+    'sampler/owners.c', 'sampler/peers.c', 'sampler/ports.c',
     'sampler/process.c', 'sampler/psn.c', 'sampler/sampler.c', 'sampler/sources.c',
     'sampler/rates.c', counter_sources,
     'table/format.c', 'table/objects.c', 'table/ports.c', 'table/processes.c', 'table/table.c',

@@ -3,6 +3,8 @@
 #include <arpa/inet.h>
 #include <stdlib.h>
 
+#include "names/names.h"
+
 const struct traffic unknown_traffic = {
 	.packets = { { NAN }, { NAN } },
 	.requests = { { NAN }, { NAN } },
@@ -142,6 +144,21 @@ int64_t owner_growth(const struct owner *owner, enum rdmares_kind kind)
 double owner_registered_growth(const struct owner *owner)
 {
 	return known(owner->registered_bytes) - known(owner->first_registered_bytes);
+}
+
+double owner_address_handle_growth(const struct owner *owner)
+{
+	return known(owner->address_handles) - known(owner->first_address_handles);
+}
+
+const char *process_state_name(const struct process *process)
+{
+	static const struct name names[] = {
+		{ 'R', "running" }, { 'S', "sleeping" }, { 'D', "blocked" }, { 'T', "stopped" },
+		{ 't', "debugged" }, { 'Z', "zombie" }, { 0 },
+	};
+
+	return name_of(names, process->state);
 }
 
 double owner_memlock_use(const struct owner *owner)

@@ -75,7 +75,9 @@ struct qp {
 /* What /proc tells. A string that it did not is empty. */
 struct process {
 	uint64_t start_time;
-	uid_t uid; /* -1 if unknown */
+	uid_t uid;     /* -1 if unknown */
+	uint32_t rank; /* in its job, or RDMARES_NONE */
+	char state;    /* as ps(1) shows it, or 0 */
 	char comm[64];
 	char user[33];
 	char command[512];
@@ -91,6 +93,13 @@ struct object_list {
 	size_t count;
 };
 
+/* Why a process may have QPs that are not shown. */
+enum hidden_qps {
+	HIDDEN_NONE,
+	HIDDEN_BY_DEVX,
+	HIDDEN_WITHOUT_NETLINK,
+};
+
 /* A process, a kernel module, or the one entry for all unknown owners. */
 struct owner {
 	struct rdmares_owner id;
@@ -98,13 +107,18 @@ struct owner {
 	struct process process;
 	struct object_list lists[RDMARES_KINDS];
 	unsigned int incomplete; /* a bit for each kind of which it may have more */
+	enum hidden_qps hidden_qps;
+	bool may_use_devx;
+	bool is_traced; /* and its segment could be read */
 	size_t qps_in_error;
 	uint64_t registered_bytes;
+	uint64_t address_handles; /* known only if it is traced */
 	struct traffic traffic;
 
 	/* When it was first seen. */
 	size_t first_counts[RDMARES_KINDS];
 	uint64_t first_registered_bytes;
+	uint64_t first_address_handles;
 	uint64_t grew_at; /* monotonic; 0 if nothing of it has grown since */
 };
 
@@ -118,7 +132,8 @@ struct snapshot {
 	uint64_t counters_ns;
 	double counters_interval;
 	char host[65];
-	struct rdmares res;	 /* the whole host, whatever the filter */
+	bool lacks_netlink;
+	struct rdmares res;	 /* all owners' objects, on the devices that pass the filter */
 	struct traffic *traffic; /* one for each QP, touched only if it has_traffic */
 	struct qp *qps;		 /* one for each QP in `res` */
 
@@ -155,9 +170,12 @@ const char *owner_name(const struct owner *owner);
 int64_t owner_growth(const struct owner *owner, enum rdmares_kind kind);
 /* NAN if either is unknown. */
 double owner_registered_growth(const struct owner *owner);
+double owner_address_handle_growth(const struct owner *owner);
 /* The used fraction of the memlock limit; NAN if none applies. */
 double owner_memlock_use(const struct owner *owner);
 
+/* "running", "sleeping", "stopped" and so on; NULL if it is not known. */
+const char *process_state_name(const struct process *process);
 /* "error", "retransmission", "congestion" or "other". */
 const char *counter_class_name(enum rdmares_counter_class class);
 

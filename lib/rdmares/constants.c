@@ -46,7 +46,10 @@ const struct name rdmares_qp_types[] = {
 	{ 8, "RAW_PACKET" },
 	{ 9, "XRC_INI" },
 	{ 10, "XRC_TGT" },
-	{ 0xff, "DRIVER" },
+	{ RDMARES_QP_SRD, "SRD" },
+	{ RDMARES_QP_DCI, "DCI" },
+	{ RDMARES_QP_DCT, "DCT" },
+	{ RDMARES_QP_DRIVER, "DRIVER" },
 	{ 0 },
 };
 

@@ -13,12 +13,19 @@ enum {
 	RDMARES_QP_UC = 3,
 	RDMARES_QP_UD = 4,
 	RDMARES_QP_XRC_INI = 9,
+	/* The kernel calls these three DRIVER. The numbers are ibvtrace's. */
+	RDMARES_QP_SRD = 0xf0,
+	RDMARES_QP_DCI = 0xf1,
+	RDMARES_QP_DCT = 0xf2,
+	RDMARES_QP_DRIVER = 0xff,
 
 	RDMARES_QP_RTR = 2,
 	RDMARES_QP_RTS = 3,
 	RDMARES_QP_SQE = 5,
 	RDMARES_QP_ERR = 6,
+	RDMARES_QP_STATE_UNKNOWN = 0xff,
 
+	RDMARES_CM_CONNECT = 5,
 	RDMARES_CM_LISTEN = 8,
 };
 

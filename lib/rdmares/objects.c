@@ -78,7 +78,7 @@ static int recover_known(struct listing *listing, const struct rdmares_table *pr
 	for (size_t i = 0; i < previous->count; i++) {
 		const struct rdmares_object *old = &previous->objects[i];
 
-		if (old->device != listing->device || is_listed(listing, old->id))
+		if (old->device != listing->device || old->is_unlisted || is_listed(listing, old->id))
 			continue;
 
 		int err = ask_for(listing, old->id, old->port);
@@ -128,6 +128,9 @@ int rdmares_read_objects(struct nldev *nldev, uint32_t device, enum rdmares_kind
 	struct nlmsghdr *request = nldev_request(nldev, rdmares_layouts[kind].command, NLM_F_DUMP);
 
 	mnl_attr_put_u32(request, RDMA_NLDEV_ATTR_DEV_INDEX, device);
+	/* Without this the kernel leaves out SRD and DC QPs. */
+	if (kind == RDMARES_QP)
+		mnl_attr_put_u8(request, ATTR_DRIVER_DETAILS, 1);
 
 	int dump_err = nldev_exchange(nldev, on_dump, &listing);
 
@@ -138,4 +141,24 @@ int rdmares_read_objects(struct nldev *nldev, uint32_t device, enum rdmares_kind
 	free(listing.boundaries.objects);
 	free(listing.skipped.objects);
 	return err ? err : dump_err;
+}
+
+int rdmares_read_qp(struct rdmares_object *qp, uint32_t device, uint32_t port, uint32_t lqpn)
+{
+	struct nldev nldev;
+	struct listing listing = { .nldev = &nldev, .device = device, .kind = RDMARES_QP };
+	int err = nldev_open(&nldev);
+
+	if (err)
+		return err;
+	err = ask_for(&listing, lqpn, port);
+	nldev_close(&nldev);
+	if (!err && !listing.skipped.count)
+		err = -ENOENT;
+	if (!err) {
+		*qp = listing.skipped.objects[0];
+		qp->owner.pid = qp->creator ? rdmares_process_of(qp->creator) : 0;
+	}
+	free(listing.skipped.objects);
+	return err;
 }

@@ -82,14 +82,26 @@ static int describe_device(struct nldev *nldev, struct rdmares_device *device,
 	return nldev_exchange(nldev, on_port, device);
 }
 
+/* EFA has one kind of DRIVER QP, and does not name it. */
+static void name_srd_qps(struct rdmares *res, uint32_t device)
+{
+	rdmares_for_each(object, res, RDMARES_QP) {
+		if (object->device == device && object->qp.type == RDMARES_QP_DRIVER)
+			object->qp.type = RDMARES_QP_SRD;
+	}
+}
+
 /*
  * Objects are read before the PDs and contexts that can name their owners, and QPs before their CM
  * ids, so that an object made during the reading does not appear without them.
  */
 static int read_objects(struct nldev *nldev, struct rdmares *res, struct rdmares_device *device,
-			const struct rdmares *previous)
+			const struct rdmares *previous, unsigned int kinds)
 {
 	for (int kind = 0; kind < RDMARES_KINDS; kind++) {
+		if (!(kinds >> kind & 1))
+			continue;
+
 		int err = rdmares_read_objects(nldev, device->index, kind, &res->tables[kind],
 					       previous ? &previous->tables[kind] : NULL);
 
@@ -98,6 +110,8 @@ static int read_objects(struct nldev *nldev, struct rdmares *res, struct rdmares
 		if (err)
 			device->incomplete |= 1U << kind;
 	}
+	if (!strcmp(device->driver, "efa"))
+		name_srd_qps(res, device->index);
 	return 0;
 }
 
@@ -133,21 +147,22 @@ static int drop_vanished_devices(struct nldev *nldev, struct rdmares *res)
 	return err;
 }
 
-static int read_all(struct nldev *nldev, struct rdmares *res, bool with_objects,
-		    const struct rdmares *previous)
+static int read_all(struct nldev *nldev, struct rdmares *res, const struct rdmares *previous,
+		    const char *only, unsigned int kinds)
 {
 	int err = list_devices(nldev, res);
 
 	for (size_t i = 0; !err && i < res->device_count; i++) {
 		if (describe_device(nldev, &res->devices[i], previous) == -ENOMEM)
 			return -ENOMEM;
-		if (with_objects)
-			err = read_objects(nldev, res, &res->devices[i], previous);
+		if (!only || !strcmp(only, res->devices[i].name))
+			err = read_objects(nldev, res, &res->devices[i], previous, kinds);
 	}
 	return err ? err : drop_vanished_devices(nldev, res);
 }
 
-static int read_host(struct rdmares *res, bool with_objects, const struct rdmares *previous)
+int rdmares_read_some(struct rdmares *res, const struct rdmares *previous, const char *device,
+		      unsigned int kinds)
 {
 	struct nldev nldev;
 	int err = nldev_open(&nldev);
@@ -155,25 +170,23 @@ static int read_host(struct rdmares *res, bool with_objects, const struct rdmare
 	memset(res, 0, sizeof(*res));
 	if (err)
 		return err;
-	err = read_all(&nldev, res, with_objects, previous);
+	err = read_all(&nldev, res, previous, device, kinds);
 	nldev_close(&nldev);
 	if (err)
 		rdmares_free(res);
+	else
+		rdmares_find_owners(res, previous, rdmares_process_of);
 	return err;
 }
 
 int rdmares_read_devices(struct rdmares *res)
 {
-	return read_host(res, false, NULL);
+	return rdmares_read_some(res, NULL, NULL, 0);
 }
 
 int rdmares_read(struct rdmares *res, const struct rdmares *previous)
 {
-	int err = read_host(res, true, previous);
-
-	if (!err)
-		rdmares_find_owners(res, previous, rdmares_process_of);
-	return err;
+	return rdmares_read_some(res, previous, NULL, RDMARES_ALL_KINDS);
 }
 
 const char *rdmares_strerror(int err)

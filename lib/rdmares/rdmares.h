@@ -47,6 +47,8 @@ enum rdmares_kind {
 	RDMARES_KINDS
 };
 
+#define RDMARES_ALL_KINDS ((1U << RDMARES_KINDS) - 1)
+
 /* A process if `pid` is not 0, else a kernel module if `module` is not empty, else unknown. */
 struct rdmares_owner {
 	pid_t pid;
@@ -64,6 +66,9 @@ struct rdmares_qp {
 	uint8_t type;  /* see rdmares_qp_types */
 	uint8_t state; /* enum ibv_qp_state */
 };
+
+/* The length of an implicit on-demand MR, which spans the address space and pins nothing. */
+#define RDMARES_IMPLICIT_MR UINT64_MAX
 
 struct rdmares_mr {
 	uint64_t length;
@@ -95,6 +100,7 @@ struct rdmares_object {
 	uint32_t ctxn;
 	pid_t creator; /* the thread that the kernel named, or 0 */
 	struct rdmares_owner owner;
+	bool is_unlisted; /* the caller added it: netlink does not have it */
 	union {
 		struct rdmares_qp qp;
 		struct rdmares_mr mr;
@@ -129,9 +135,15 @@ struct rdmares {
  * kernel confirms that it is gone, and keeps its owner when the thread that made it exits.
  */
 int rdmares_read(struct rdmares *res, const struct rdmares *previous);
+/* The same with the objects of only one device, unless that is NULL, and a bit for each kind. */
+int rdmares_read_some(struct rdmares *res, const struct rdmares *previous, const char *device,
+		      unsigned int kinds);
 int rdmares_read_devices(struct rdmares *res);
 void rdmares_free(struct rdmares *res);
 const char *rdmares_strerror(int err);
+
+/* Asks for one QP, with its owner if its creator lives. Returns 0 or a negative errno. */
+int rdmares_read_qp(struct rdmares_object *qp, uint32_t device, uint32_t port, uint32_t lqpn);
 
 /* The process that a thread belongs to, or 0 once the thread has exited. */
 pid_t rdmares_process_of(pid_t thread);

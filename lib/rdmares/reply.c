@@ -40,7 +40,7 @@ static bool fits(const struct nlattr *attribute, const void *end)
 /* The attributes of one level, by type. Those before `start` belong to an earlier entry. */
 struct attributes {
 	const void *start;
-	const struct nlattr *of[RDMA_NLDEV_ATTR_MAX];
+	const struct nlattr *of[ATTR_LIMIT];
 };
 
 /* Entries follow one another, so the index needs no clearing between them. */
@@ -50,7 +50,7 @@ static void index_range(struct attributes *found, const void *start, const void 
 	for_each_attribute(attribute, start, end) {
 		uint16_t type = attribute->nla_type & NLA_TYPE_MASK;
 
-		if (type < RDMA_NLDEV_ATTR_MAX)
+		if (type < ATTR_LIMIT)
 			found->of[type] = attribute;
 	}
 }
@@ -204,7 +204,14 @@ static void parse_qp(const struct attributes *found, struct rdmares_qp *qp)
 	qp->sq_psn = number(found, RDMA_NLDEV_ATTR_RES_SQ_PSN, RDMARES_NONE);
 	qp->rq_psn = number(found, RDMA_NLDEV_ATTR_RES_RQ_PSN, RDMARES_NONE);
 	qp->type = number(found, RDMA_NLDEV_ATTR_RES_TYPE, UINT8_MAX);
-	qp->state = number(found, RDMA_NLDEV_ATTR_RES_STATE, UINT8_MAX);
+	qp->state = number(found, RDMA_NLDEV_ATTR_RES_STATE, RDMARES_QP_STATE_UNKNOWN);
+
+	char subtype[16] = "";
+	uint64_t type;
+
+	string(found, ATTR_RES_SUBTYPE, subtype, sizeof(subtype));
+	if (qp->type == RDMARES_QP_DRIVER && value_of(rdmares_qp_types, subtype, &type))
+		qp->type = type;
 }
 
 static void parse_mr(const struct attributes *found, struct rdmares_mr *mr)

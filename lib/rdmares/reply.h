@@ -5,6 +5,11 @@
 
 #include "rdmares.h"
 
+/* Attributes of Linux 6.10, which older headers lack and older kernels ignore. */
+#define ATTR_DRIVER_DETAILS (RDMA_NLDEV_SYS_ATTR_COPY_ON_FORK + 4)
+#define ATTR_RES_SUBTYPE (ATTR_DRIVER_DETAILS + 1)
+#define ATTR_LIMIT (ATTR_RES_SUBTYPE + 1)
+
 /* How netlink asks for one kind of object, and wraps it. */
 struct kind_layout {
 	uint16_t command;

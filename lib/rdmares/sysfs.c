@@ -42,6 +42,8 @@ static const struct {
 	{ "*out_of_buffer", RDMARES_COUNTER_ERROR },
 	{ "*icrc*", RDMARES_COUNTER_ERROR },
 	{ "*link_downed", RDMARES_COUNTER_ERROR },
+	{ "*truncated*", RDMARES_COUNTER_ERROR },
+	{ "*noroutes", RDMARES_COUNTER_ERROR },
 	{ "*unresponsive*", RDMARES_COUNTER_ERROR },
 };
 
@@ -50,6 +52,7 @@ static const struct {
 	const char *name;
 	enum rdmares_total total;
 	unsigned int scale;
+	const char *plus; /* a second counter that is added, or NULL */
 } totals[] = {
 	/* bnxt_re, efa, mana */
 	{ "tx_pkts", RDMARES_TX_PACKETS, 1 },
@@ -59,6 +62,11 @@ static const struct {
 	/* rxe */
 	{ "sent_pkts", RDMARES_TX_PACKETS, 1 },
 	{ "rcvd_pkts", RDMARES_RX_PACKETS, 1 },
+	/* irdma */
+	{ "ip4OutPkts", RDMARES_TX_PACKETS, 1, "ip6OutPkts" },
+	{ "ip4InPkts", RDMARES_RX_PACKETS, 1, "ip6InPkts" },
+	{ "ip4OutOctets", RDMARES_TX_BYTES, 1, "ip6OutOctets" },
+	{ "ip4InOctets", RDMARES_RX_BYTES, 1, "ip6InOctets" },
 	/* mlx4, mlx5, and all InfiniBand */
 	{ "port_xmit_packets", RDMARES_TX_PACKETS, 1 },
 	{ "port_rcv_packets", RDMARES_RX_PACKETS, 1 },
@@ -75,7 +83,7 @@ static enum rdmares_counter_class class_of(const char *name)
 	return RDMARES_COUNTER_OTHER;
 }
 
-static bool read_line(int directory, const char *name, char *line, size_t size)
+bool rdmares_read_line(int directory, const char *name, char *line, size_t size)
 {
 	int fd = openat(directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
@@ -100,7 +108,7 @@ uint64_t rdmares_read_link_rate(const char *root, const char *device, uint32_t p
 	char *rest;
 
 	snprintf(path, sizeof(path), "%s/%s/ports/%u/rate", root, device, port);
-	if (!read_line(AT_FDCWD, path, line, sizeof(line)))
+	if (!rdmares_read_line(AT_FDCWD, path, line, sizeof(line)))
 		return RDMARES_UNKNOWN;
 
 	uint64_t tenths = strtoull(line, &rest, 10) * 10;
@@ -118,7 +126,7 @@ static int add_counter(struct rdmares_port_stats *stats, int directory, const ch
 
 	/* "lifespan" is a setting; a driver without the counter says "N/A" or fails the read. */
 	if (name[0] == '.' || length >= sizeof(counter.name) || strcmp(name, "lifespan") == 0 ||
-	    rdmares_counter(stats, name) || !read_line(directory, name, line, sizeof(line)) ||
+	    rdmares_counter(stats, name) || !rdmares_read_line(directory, name, line, sizeof(line)) ||
 	    !parse_number(line, RDMARES_UNKNOWN - 1, &counter.value))
 		return 0;
 	memcpy(counter.name, name, length);
@@ -162,9 +170,12 @@ static void find_totals(struct rdmares_port_stats *stats)
 {
 	for (size_t i = 0; i < COUNT(totals); i++) {
 		const struct rdmares_counter *counter = rdmares_counter(stats, totals[i].name);
+		const struct rdmares_counter *plus =
+			totals[i].plus ? rdmares_counter(stats, totals[i].plus) : NULL;
 
 		if (counter && stats->totals[totals[i].total] == RDMARES_UNKNOWN)
-			stats->totals[totals[i].total] = counter->value * totals[i].scale;
+			stats->totals[totals[i].total] =
+				(counter->value + (plus ? plus->value : 0)) * totals[i].scale;
 	}
 }
 

@@ -45,3 +45,6 @@ uint64_t rdmares_read_link_rate(const char *root, const char *device, uint32_t p
 /* NULL if the port lacks it. */
 const struct rdmares_counter *rdmares_counter(const struct rdmares_port_stats *stats,
 					      const char *name);
+
+/* The first line of a file, without its end; `directory` is as for openat(). */
+bool rdmares_read_line(int directory, const char *name, char *line, size_t size);

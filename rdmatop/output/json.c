@@ -184,7 +184,7 @@ static void write_qp(struct buf *out, const struct snapshot *snapshot,
 	json_number(out, "port", object->port ? object->port : RDMARES_NONE);
 	json_uint(out, "lqpn", object->qp.lqpn);
 	json_enum(out, "type", rdmares_qp_types, object->qp.type);
-	json_enum(out, "state", rdmares_qp_states, object->qp.state);
+	json_str(out, "state", name_of(rdmares_qp_states, object->qp.state));
 	json_number(out, "pdn", object->pdn);
 	json_number(out, "rqpn", object->qp.rqpn);
 	json_number(out, "sq_psn", object->qp.sq_psn);
@@ -197,7 +197,8 @@ static void write_qp(struct buf *out, const struct snapshot *snapshot,
 static void write_mr(struct buf *out, const struct rdmares_object *object)
 {
 	json_uint(out, "mrn", object->id);
-	json_uint(out, "length", object->mr.length);
+	json_count(out, "length", object->mr.length);
+	json_bool(out, "implicit", object->mr.length == RDMARES_IMPLICIT_MR);
 	json_number(out, "pdn", object->pdn);
 	json_count(out, "lkey", object->mr.has_keys ? object->mr.lkey : RDMARES_UNKNOWN);
 	json_count(out, "rkey", object->mr.has_keys ? object->mr.rkey : RDMARES_UNKNOWN);
@@ -242,7 +243,7 @@ static void write_object(struct buf *out, const struct snapshot *snapshot, enum 
 		json_number(out, "ctxn", object->ctxn);
 		break;
 	default:
-		json_uint(out, "ctxn", object->id);
+		json_number(out, "ctxn", object->is_unlisted ? RDMARES_NONE : object->id);
 	}
 	json_object_end(out);
 }
@@ -251,6 +252,8 @@ static void write_process(struct buf *out, const struct process *process)
 {
 	json_number(out, "uid", process->uid);
 	json_text(out, "user", process->user);
+	json_number(out, "rank", process->rank);
+	json_str(out, "state", process_state_name(process));
 	json_text(out, "command", process->command);
 	json_text(out, "cgroup", process->cgroup);
 	json_text(out, "container", process->container);
@@ -286,18 +289,25 @@ static int write_owner(struct buf *out, const struct snapshot *snapshot, const s
 		[RDMARES_PD] = "pds",		[RDMARES_SRQ] = "srqs", [RDMARES_CM_ID] = "cm_ids",
 		[RDMARES_CONTEXT] = "contexts",
 	};
+	static const char *const hidden_qps_names[] = {
+		[HIDDEN_BY_DEVX] = "devx",
+		[HIDDEN_WITHOUT_NETLINK] = "no-netlink",
+	};
 	int err = 0;
 
 	json_object(out, NULL);
 	write_identity(out, owner);
 	write_process(out, &owner->process);
 	json_count(out, "registered_bytes", owner->registered_bytes);
+	json_count(out, "address_handles", owner->address_handles);
+	json_str(out, "hidden_qps", hidden_qps_names[owner->hidden_qps]);
 	write_traffic(out, &owner->traffic, "rates_are_lower_bounds");
 
 	json_object(out, "growth");
 	for (int kind = 0; kind < RDMARES_KINDS; kind++)
 		json_int(out, keys[kind], owner_growth(owner, kind));
 	json_double(out, "registered_bytes", owner_registered_growth(owner));
+	json_double(out, "address_handles", owner_address_handle_growth(owner));
 	json_object_end(out);
 
 	json_array(out, "incomplete");

@@ -120,6 +120,8 @@ static void port_events(struct exposition *page, const struct port *port)
 static void owner_info(struct exposition *page, const struct owner *owner)
 {
 	add_label(&page->labels, "user", owner->process.user);
+	if (owner->process.rank != RDMARES_NONE)
+		add_number_label(&page->labels, "rank", owner->process.rank);
 	add_label(&page->labels, "cgroup", owner->process.cgroup);
 	series(page, "container", owner->process.container, 1);
 }
@@ -131,11 +133,26 @@ static void owner_objects(struct exposition *page, const struct owner *owner)
 			series(page, "kind", name_of(rdmares_kinds, kind),
 			       (double)owner->lists[kind].count);
 	}
+	series(page, "kind", "ah", known(owner->address_handles));
+}
+
+static void owner_stopped(struct exposition *page, const struct owner *owner)
+{
+	char state = owner->process.state;
+
+	if (state)
+		series(page, NULL, NULL, state == 'T' || state == 't');
+}
+
+static void owner_hidden_qps(struct exposition *page, const struct owner *owner)
+{
+	series(page, NULL, NULL, owner->hidden_qps != HIDDEN_NONE);
 }
 
 static void owner_errors(struct exposition *page, const struct owner *owner)
 {
-	series(page, NULL, NULL, (double)owner->qps_in_error);
+	if (owner->qps_in_error || !owner->hidden_qps)
+		series(page, NULL, NULL, (double)owner->qps_in_error);
 }
 
 static void owner_registered(struct exposition *page, const struct owner *owner)
@@ -210,9 +227,13 @@ static const struct family families[] = {
 	{ "rdma_port_bytes_total", "counter", "Bytes on the port.", .of_port = port_bytes },
 	{ "rdma_port_events_total", "counter",
 	  "The driver's error, retransmission and congestion counters.", .of_port = port_events },
-	{ "rdma_process_info", "gauge", "An owner's user, cgroup and container.",
+	{ "rdma_process_info", "gauge", "An owner's user, rank, cgroup and container.",
 	  .of_owner = owner_info },
 	{ "rdma_process_objects", "gauge", "Live RDMA objects.", .of_owner = owner_objects },
+	{ "rdma_process_stopped", "gauge", "Whether a signal or a debugger has stopped it.",
+	  .of_owner = owner_stopped },
+	{ "rdma_process_hidden_qps", "gauge", "Whether it may have QPs that are not shown.",
+	  .of_owner = owner_hidden_qps },
 	{ "rdma_process_qps_in_error", "gauge", "QPs in state ERR.", .of_owner = owner_errors },
 	{ "rdma_process_registered_bytes", "gauge", "The sum of the MRs' lengths.",
 	  .of_owner = owner_registered },

@@ -64,6 +64,8 @@ void write_tables(struct buf *out, const struct snapshot *snapshot, bool details
 	buf_str(out, "  ");
 	buf_summary(out, snapshot);
 	buf_char(out, '\n');
+	if (buf_hidden_qps(out, snapshot))
+		buf_char(out, '\n');
 
 	write_table(out, &port_table, snapshot, NULL);
 	write_table(out, &moving_counter_table, snapshot, NULL);

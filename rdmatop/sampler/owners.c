@@ -24,6 +24,7 @@ static struct owner *find_or_add(struct snapshot *now, const struct rdmares_owne
 	owner->id = *id;
 	owner->process = unknown_process;
 	owner->traffic = unknown_traffic;
+	owner->address_handles = RDMARES_UNKNOWN;
 	APPEND(now->owners, now->owner_count);
 	memmove(now->owners + at + 1, now->owners + at,
 		(now->owner_count - 1 - at) * sizeof(struct owner *));
@@ -39,7 +40,7 @@ static void add_object(struct owner *owner, enum rdmares_kind kind,
 	*APPEND(list->objects, list->count) = object;
 	if (kind == RDMARES_QP && object->qp.state == RDMARES_QP_ERR)
 		owner->qps_in_error++;
-	if (kind == RDMARES_MR)
+	if (kind == RDMARES_MR && object->mr.length != RDMARES_IMPLICIT_MR)
 		owner->registered_bytes += object->mr.length;
 }
 
@@ -105,7 +106,7 @@ void sample_owners(struct snapshot *now, const struct snapshot *before, const st
 							    old ? &old->process : NULL);
 
 		/* A kernel MR's length is that of whatever it mapped last. */
-		if (owner->id.module[0])
+		if (owner->id.module[0] || now->lacks_netlink)
 			owner->registered_bytes = RDMARES_UNKNOWN;
 		if (old && has_objects(old) && old->process.start_time == owner->process.start_time)
 			continue_history(owner, old, now->monotonic_ns);

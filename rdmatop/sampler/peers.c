@@ -82,7 +82,7 @@ static bool were_peers(const struct snapshot *before, const struct rdmares_objec
 
 static bool is_connected(const struct rdmares_object *object)
 {
-	return object->qp.rqpn != RDMARES_NONE && object->qp.state >= RDMARES_QP_RTR;
+	return !object->is_unlisted && object->qp.rqpn != RDMARES_NONE && object->qp.state >= RDMARES_QP_RTR;
 }
 
 static void find_peer(struct snapshot *now, const struct snapshot *before,

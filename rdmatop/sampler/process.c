@@ -7,12 +7,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "host/launcher.h"
 #include "host/proc.h"
 
 #define TEXT_SIZE 8192
 
 const struct process unknown_process = {
 	.uid = (uid_t)-1,
+	.rank = RDMARES_NONE,
 	.pinned_bytes = RDMARES_UNKNOWN,
 	.memlock_limit = RDMARES_UNKNOWN,
 };
@@ -79,6 +81,16 @@ static void read_command(struct process *process, pid_t pid)
 	}
 }
 
+static void read_rank(struct process *process, pid_t pid)
+{
+	char **environment = proc_environment(pid);
+	struct job job = job_from_environment(environment);
+
+	if (job.has_rank)
+		process->rank = job.rank;
+	free(environment);
+}
+
 static void name_user(struct process *process)
 {
 	struct passwd entry;
@@ -111,6 +123,11 @@ bool process_read(struct process *process, pid_t pid, const struct process *befo
 		return getpgid(pid) >= 0 || errno != ESRCH;
 	memcpy(process->comm, stat.comm, sizeof(process->comm));
 	process->start_time = stat.start_time;
+	process->state = stat.state;
+	if (before && before->start_time == process->start_time)
+		process->rank = before->rank;
+	else
+		read_rank(process, pid);
 
 	/* A user's name may come over the network, so it is asked for once. */
 	if (before && before->uid == process->uid)

@@ -116,10 +116,27 @@ static void follow_owner(struct snapshot *now, const struct snapshot *before, st
 		}
 		add_exact(&sum->exact, &part->exact);
 	}
+	for (int way = 0; owner->hidden_qps && way < DIRECTIONS; way++)
+		sum->packets[way].at_least = true;
+}
+
+static void follow_address_handles(const struct snapshot *now, const struct snapshot *before,
+				   struct owner *owner)
+{
+	const struct owner *old = before ? snapshot_owner(before, &owner->id) : NULL;
+
+	owner->first_address_handles = owner->address_handles;
+	if (!old || old->serial != owner->serial || old->first_address_handles == RDMARES_UNKNOWN)
+		return;
+	owner->first_address_handles = old->first_address_handles;
+	if (known(owner->address_handles) > known(old->address_handles))
+		owner->grew_at = now->monotonic_ns;
 }
 
 void sample_traffic(struct snapshot *now, const struct snapshot *before)
 {
-	for (size_t i = 0; i < now->shown_count; i++)
+	for (size_t i = 0; i < now->shown_count; i++) {
 		follow_owner(now, before, now->shown[i]);
+		follow_address_handles(now, before, now->shown[i]);
+	}
 }

@@ -3,8 +3,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "rdmares/table.h"
 #include "sources.h"
 #include "steps.h"
+#include "text/message.h"
 
 struct sampler {
 	struct filter filter;
@@ -50,6 +52,37 @@ void sampler_free(struct sampler *sampler)
 	free(sampler);
 }
 
+struct rdmares_object *add_unlisted(struct rdmares *res, enum rdmares_kind kind, uint32_t device,
+				    uint32_t id, pid_t pid)
+{
+	struct rdmares_object *object = rdmares_table_add(&res->tables[kind]);
+
+	if (!object)
+		exit_with_message(EXIT_FAILURE, "out of memory");
+	*object = (struct rdmares_object){ device, id, .pdn = RDMARES_NONE, .ctxn = RDMARES_NONE,
+					   .owner.pid = pid, .is_unlisted = true };
+	return object;
+}
+
+int sampler_read_devices(struct rdmares *res)
+{
+	int err = rdmares_read_devices(res);
+
+	return err && read_devices_from_sysfs(res) ? 0 : err;
+}
+
+static int read_objects(struct snapshot *now, const struct snapshot *before, const char *device)
+{
+	int err = rdmares_read_some(&now->res, before ? &before->res : NULL, device,
+				    RDMARES_ALL_KINDS);
+
+	if (!err || (before && !before->lacks_netlink) || !read_devices_from_sysfs(&now->res))
+		return err;
+	now->lacks_netlink = true;
+	find_contexts_in_proc(&now->res);
+	return 0;
+}
+
 static int take(struct sampler *sampler, struct snapshot *now)
 {
 	const struct snapshot *before = sampler->last;
@@ -59,10 +92,11 @@ static int take(struct sampler *sampler, struct snapshot *now)
 	now->interval = before ? seconds(now->monotonic_ns - before->monotonic_ns) : NAN;
 	gethostname(now->host, sizeof(now->host) - 1);
 
-	int err = rdmares_read(&now->res, before ? &before->res : NULL);
+	int err = read_objects(now, before, sampler->filter.device);
 
 	if (err)
 		return err;
+	sources_add_qps(sampler->sources, now);
 	sample_owners(now, before, &sampler->filter, &sampler->serial);
 	sample_qps(now, before);
 
@@ -70,6 +104,7 @@ static int take(struct sampler *sampler, struct snapshot *now)
 	now->counters_interval = before ? seconds(now->counters_ns - before->counters_ns) : NAN;
 	sample_ports(now, before, &sampler->filter);
 	sources_collect(sampler->sources, now);
+	find_hidden_qps(now, before);
 	sample_traffic(now, before);
 	return 0;
 }

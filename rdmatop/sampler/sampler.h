@@ -11,6 +11,9 @@ struct filter {
 
 struct sampler;
 
+/* The devices, without their objects. Returns 0 or an error for rdmares_strerror(). */
+int sampler_read_devices(struct rdmares *res);
+
 struct sampler *sampler_new(const struct filter *filter, uint64_t interval_ns, bool may_probe);
 void sampler_free(struct sampler *sampler);
 

@@ -1,26 +1,26 @@
 /* Exact counters from the segments of programs that run under ibvtrace. */
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "host/launcher.h"
 #include "host/proc.h"
-#include "ibvtrace/segment_reader.h"
+#include "ibvtrace/semantics.h"
+#include "kept_records.h"
+#include "rdmares/constants.h"
+#include "rdmares/table.h"
 #include "sources.h"
+#include "steps.h"
 
 /*
- * A program makes its segment before its first context, so one search holds for as long as it keeps
- * that context. After an exec it has another.
+ * A program creates its segment before its first context, so one search holds for as long as it
+ * keeps that context. After an exec it has another.
  */
 struct search {
-	uint64_t owner;
+	pid_t pid;
 	uint64_t context;
 	struct segment_view segment; /* all zeroes if it has none that this user may read */
-};
-
-struct searches {
-	struct search *items;
-	size_t count;
+	uint64_t address_handles;
+	bool has_unlisted_qps;
 };
 
 struct visit {
@@ -38,29 +38,80 @@ static bool preloads_ibvtrace(pid_t pid)
 	return found;
 }
 
-static struct search search_for(const struct owner *owner, struct searches *earlier)
+/* `earlier` maps pids to the last sample's searches, and loses the one that is taken over. */
+static struct search *search_for(const struct rdmares_object *context, struct map *earlier)
 {
-	const struct object_list *contexts = &owner->lists[RDMARES_CONTEXT];
-	struct search search = { .owner = owner->serial };
-	pid_t pid = owner->id.pid;
+	uint64_t key = (uint64_t)context->device << 32 | context->id;
+	pid_t pid = context->owner.pid;
+	struct search *search = map_get(earlier, pid);
 
-	if (contexts->count)
-		search.context =
-			(uint64_t)contexts->objects[0]->device << 32 | contexts->objects[0]->id;
-	for (size_t i = 0; i < earlier->count; i++) {
-		struct search *old = &earlier->items[i];
-
-		if (old->owner == search.owner && old->context == search.context) {
-			search = *old;
-			*old = (struct search){ 0 };
-			return search;
-		}
+	if (search && search->context == key) {
+		map_remove(earlier, pid, search);
+		return search;
 	}
+	search = allocate(sizeof(*search));
+	*search = (struct search){ pid, key };
 
 	/* The full search reads every mapping, and a program may have two for each QP. */
-	if (segment_open_descriptor(&search.segment, pid) == -ENOENT && preloads_ibvtrace(pid))
-		segment_open_process(&search.segment, pid);
+	if (segment_open_descriptor(&search->segment, pid) == -ENOENT && preloads_ibvtrace(pid))
+		segment_open_process(&search->segment, pid);
 	return search;
+}
+
+static void describe_qp(struct rdmares_object *object, const struct kept_qp *kept)
+{
+	bool has_failed = kept->failure_time > kept->state_time &&
+			  qp_type_is(object->qp.type, QP_RELIABLE) &&
+			  !qp_type_is(object->qp.type, QP_SURVIVES_ERRORS);
+
+	object->port = kept->port;
+	object->qp.rqpn = qp_type_is(object->qp.type, QP_CONNECTED) ? kept->rqpn : RDMARES_NONE;
+	object->qp.state = has_failed ? RDMARES_QP_ERR : kept->state;
+}
+
+static bool has_context_on(const struct rdmares *res, pid_t pid, uint32_t device)
+{
+	rdmares_for_each(context, res, RDMARES_CONTEXT) {
+		if (context->device == device && context->owner.pid == pid)
+			return true;
+	}
+	return false;
+}
+
+/* DEVX QPs and DCTs are only in the segment. `listed` is the part of the table that is sorted. */
+static void add_unlisted_qps(struct rdmares *res, struct search *search, size_t listed)
+{
+	struct block_walk walk = segment_walk(&search->segment, BLOCK_WATCH);
+	struct kept_records kept = kept_records_read(&search->segment);
+	size_t before = res->tables[RDMARES_QP].count;
+	struct watch watch;
+
+	while (segment_next_watch(&walk, &watch)) {
+		const struct rdmares_device *device = rdmares_device_named(res, watch.device);
+		struct rdmares_table table = { res->tables[RDMARES_QP].objects, listed };
+
+		if (watch.kind != KIND_QP || !device || watch.number <= 1 ||
+		    rdmares_table_find(&table, device->index, watch.number) ||
+		    !has_context_on(res, search->pid, device->index))
+			continue;
+
+		struct rdmares_object *object =
+			add_unlisted(res, RDMARES_QP, device->index, watch.number, search->pid);
+		const struct kept_qp *attributes = map_get(&kept.qps, watch.serial);
+
+		object->qp = (struct rdmares_qp){ watch.number, RDMARES_NONE,  RDMARES_NONE,
+						  RDMARES_NONE, watch.qp_type, IBV_QPS_RESET };
+		if (attributes)
+			describe_qp(object, attributes);
+		else if (!kept.is_whole)
+			object->qp.state = RDMARES_QP_STATE_UNKNOWN;
+	}
+	/* Nothing in a corrupt segment can be believed. */
+	if (walk.broken)
+		res->tables[RDMARES_QP].count = before;
+	search->has_unlisted_qps = res->tables[RDMARES_QP].count > before;
+	search->address_handles = kept.address_handles;
+	kept_records_free(&kept);
 }
 
 static void copy_counters(struct exact_counters *exact, const struct qp_counters *qp)
@@ -103,14 +154,19 @@ static void visit_qp(const struct qp_counters *counters, void *context)
 		copy_counters(exact, counters);
 }
 
-static void read_segment(struct snapshot *snapshot, const struct owner *owner,
-			 const struct segment_view *segment)
+static void read_segment(struct snapshot *snapshot, struct owner *owner,
+			 const struct search *search)
 {
 	const struct object_list *qps = &owner->lists[RDMARES_QP];
 	struct visit visit = { snapshot, owner->id.pid };
 
-	if (segment_visit_qps(segment, visit_qp, &visit))
+	if (segment_visit_qps(&search->segment, visit_qp, &visit)) {
+		owner->is_traced = true;
+		owner->address_handles = search->address_handles;
+		if (search->has_unlisted_qps)
+			owner->incomplete |= 1U << RDMARES_CQ;
 		return;
+	}
 
 	/* Nothing in a corrupt segment can be believed. */
 	for (size_t i = 0; i < qps->count; i++) {
@@ -122,37 +178,50 @@ static void read_segment(struct snapshot *snapshot, const struct owner *owner,
 	}
 }
 
-static void forget(struct searches *searches)
+static void forget(struct map *searches)
 {
-	for (size_t i = 0; i < searches->count; i++)
-		segment_close(&searches->items[i].segment);
-	free(searches->items);
+	map_for_each(struct search, search, searches) {
+		segment_close(&search->segment);
+		free(search);
+	}
+	map_free(searches);
 }
 
 static void *open_source(void)
 {
-	return allocate(sizeof(struct searches));
+	return allocate(sizeof(struct map));
+}
+
+static void add_qps(void *state, struct snapshot *snapshot)
+{
+	struct rdmares *res = &snapshot->res;
+	size_t listed = res->tables[RDMARES_QP].count;
+	struct map *earlier = state;
+	struct map now = { 0 };
+
+	rdmares_for_each(context, res, RDMARES_CONTEXT) {
+		if (!context->owner.pid || map_get(&now, context->owner.pid))
+			continue;
+
+		struct search *search = search_for(context, earlier);
+
+		map_put(&now, search->pid, search);
+		if (search->segment.header)
+			add_unlisted_qps(res, search, listed);
+	}
+	rdmares_table_sort(&res->tables[RDMARES_QP]);
+	forget(earlier);
+	*earlier = now;
 }
 
 static void collect(void *state, struct snapshot *snapshot)
 {
-	struct searches *earlier = state;
-	struct searches now = { allocate_array(snapshot->shown_count, sizeof(*now.items)) };
-
 	for (size_t i = 0; i < snapshot->shown_count; i++) {
-		const struct owner *owner = snapshot->shown[i];
+		const struct search *search = map_get(state, snapshot->shown[i]->id.pid);
 
-		if (!owner->id.pid || !owner->lists[RDMARES_QP].count)
-			continue;
-
-		struct search *search = &now.items[now.count++];
-
-		*search = search_for(owner, earlier);
-		if (search->segment.header)
-			read_segment(snapshot, owner, &search->segment);
+		if (search && search->segment.header)
+			read_segment(snapshot, snapshot->shown[i], search);
 	}
-	forget(earlier);
-	*earlier = now;
 }
 
 static void close_source(void *state)
@@ -161,4 +230,5 @@ static void close_source(void *state)
 	free(state);
 }
 
-const struct source ibvtrace_source = { "ibvtrace", open_source, collect, close_source };
+const struct source ibvtrace_source = { "ibvtrace", open_source, collect, close_source,
+					.add_qps = add_qps };

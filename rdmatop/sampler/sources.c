@@ -36,6 +36,14 @@ struct sources *sources_open(bool may_watch)
 	return sources;
 }
 
+void sources_add_qps(struct sources *sources, struct snapshot *snapshot)
+{
+	for (size_t i = 0; all[i]; i++) {
+		if (sources->states[i] && all[i]->add_qps)
+			all[i]->add_qps(sources->states[i], snapshot);
+	}
+}
+
 void sources_collect(struct sources *sources, struct snapshot *snapshot)
 {
 	for (size_t i = 0; all[i]; i++) {

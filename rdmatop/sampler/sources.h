@@ -11,6 +11,8 @@ struct source {
 	void (*collect)(void *state, struct snapshot *snapshot);
 	void (*close)(void *state);
 	bool must_watch; /* it counts only from when it is opened, and that has a cost */
+	/* Before the objects are grouped, adds the QPs that netlink lacks. Optional. */
+	void (*add_qps)(void *state, struct snapshot *snapshot);
 };
 
 extern const struct source ibvtrace_source;
@@ -26,5 +28,6 @@ struct exact_counters *source_claim(const struct source *source, struct snapshot
 struct sources;
 
 struct sources *sources_open(bool may_watch);
+void sources_add_qps(struct sources *sources, struct snapshot *snapshot);
 void sources_collect(struct sources *sources, struct snapshot *snapshot);
 void sources_close(struct sources *sources);

@@ -5,6 +5,17 @@
 
 bool filter_has_device(const struct filter *filter, const struct rdmares_device *device);
 
+/* without_netlink.c. The first returns false if there is no device. */
+bool read_devices_from_sysfs(struct rdmares *res);
+void find_contexts_in_proc(struct rdmares *res);
+
+/* Adds a process's object that netlink does not list. The table must be sorted afterwards. */
+struct rdmares_object *add_unlisted(struct rdmares *res, enum rdmares_kind kind, uint32_t device,
+				    uint32_t id, pid_t pid);
+
+/* Marks the processes that may have more QPs than are shown. It follows the sources. */
+void find_hidden_qps(struct snapshot *now, const struct snapshot *before);
+
 void sample_ports(struct snapshot *now, const struct snapshot *before, const struct filter *filter);
 
 /* Groups the objects by owner. `serial` counts the owners seen so far. */

@@ -29,6 +29,20 @@ static void draw_title(const struct view *view)
 	buf_free(&text);
 }
 
+/* Returns the next free line. */
+static int draw_hidden_qps(const struct snapshot *snapshot, int y)
+{
+	struct buf text = { 0 };
+
+	if (snapshot && buf_hidden_qps(&text, snapshot)) {
+		struct pen pen = pen_at(y++);
+
+		pen_text(&pen, STYLE_WARNING, buf_text(&text));
+	}
+	buf_free(&text);
+	return y;
+}
+
 static size_t row_count(const struct view *view, const struct pane *pane)
 {
 	const struct owner *owner = view_open_owner(view);
@@ -136,6 +150,7 @@ void draw(struct view *view)
 		/* The ports get up to 40% of the screen, and give way to an open process. */
 		int port_lines = (LINES - (view->open_serial ? 12 : 0)) * 2 / 5;
 
+		y = draw_hidden_qps(view->snapshot, y);
 		if (view->snapshot)
 			y = draw_ports(view->snapshot, y, port_lines);
 		y += LINES > 16;

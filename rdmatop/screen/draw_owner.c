@@ -41,8 +41,10 @@ static void draw_memory(const struct owner *owner, int y)
 	draw_size(&pen, "memlock limit", owner->process.memlock_limit);
 	if (owner->process.memlock_exempt && owner->process.memlock_limit != UNLIMITED)
 		pen_text(&pen, STYLE_PLAIN, "(exempt)  ");
-	pen_text(&pen, STYLE_FAINT, "PDs ");
-	pen_format(&pen, STYLE_PLAIN, "%zu  ", owner->lists[RDMARES_PD].count);
+	if (!(owner->incomplete >> RDMARES_PD & 1)) {
+		pen_text(&pen, STYLE_FAINT, "PDs ");
+		pen_format(&pen, STYLE_PLAIN, "%zu  ", owner->lists[RDMARES_PD].count);
+	}
 	if (!(owner->incomplete >> RDMARES_SRQ & 1)) {
 		pen_text(&pen, STYLE_FAINT, "SRQs ");
 		pen_format(&pen, STYLE_PLAIN, "%zu", owner->lists[RDMARES_SRQ].count);

@@ -116,20 +116,45 @@ void buf_summary(struct buf *buf, const struct snapshot *snapshot)
 	size_t qps = 0;
 	size_t mrs = 0;
 	double registered = 0;
+	bool has_hidden_qps = false;
 
 	for (size_t i = 0; i < snapshot->shown_count; i++) {
 		const struct owner *owner = snapshot->shown[i];
 
+		has_hidden_qps |= owner->hidden_qps;
 		processes += owner->id.pid != 0;
 		qps += owner->lists[RDMARES_QP].count;
 		mrs += owner->lists[RDMARES_MR].count;
 		if (owner->registered_bytes != RDMARES_UNKNOWN)
 			registered += (double)owner->registered_bytes;
 	}
-	buf_printf(buf, "%zu process%s, %zu QP%s, %zu MR%s, ", processes,
-		   processes == 1 ? "" : "es", qps, qps == 1 ? "" : "s", mrs, mrs == 1 ? "" : "s");
+	buf_printf(buf, "%zu process%s, %s%zu QP%s", processes, processes == 1 ? "" : "es",
+		   has_hidden_qps ? "at least " : "", qps, qps == 1 ? "" : "s");
+	if (snapshot->lacks_netlink)
+		return;
+	buf_printf(buf, ", %zu MR%s, ", mrs, mrs == 1 ? "" : "s");
 	buf_quantity(buf, registered, UNIT_BYTES);
 	buf_str(buf, registered < 1000 ? " bytes registered" : " registered");
+}
+
+bool buf_hidden_qps(struct buf *buf, const struct snapshot *snapshot)
+{
+	const struct owner *first = NULL;
+	size_t count = 0;
+
+	for (size_t i = 0; i < snapshot->shown_count; i++) {
+		if (snapshot->shown[i]->hidden_qps && !count++)
+			first = snapshot->shown[i];
+	}
+	if (!first)
+		return false;
+	buf_printf(buf, "pid %d", first->id.pid);
+	if (count > 1)
+		buf_printf(buf, " and %zu more", count - 1);
+	buf_str(buf, first->hidden_qps == HIDDEN_BY_DEVX ? ": netlink cannot list DEVX QPs" :
+							   ": no RDMA netlink to list QPs");
+	buf_str(buf, "; use ibvtrace flight");
+	return true;
 }
 
 void buf_clock(struct buf *buf, const struct snapshot *snapshot, bool with_date)

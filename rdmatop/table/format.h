@@ -23,6 +23,8 @@ void buf_quantity(struct buf *buf, double value, enum unit unit);
 void buf_owner(struct buf *buf, const struct owner *owner);
 /* "3 processes, 12 QPs, 40 MRs, 1.25G registered". */
 void buf_summary(struct buf *buf, const struct snapshot *snapshot);
+/* A line about the processes that may have QPs that are not shown. False if there is none. */
+bool buf_hidden_qps(struct buf *buf, const struct snapshot *snapshot);
 /* The local time of the snapshot. */
 void buf_clock(struct buf *buf, const struct snapshot *snapshot, bool with_date);
 

@@ -71,7 +71,8 @@ static void fill_qp_state(struct cell *cell, const struct row *row, int argument
 {
 	uint8_t state = ((const struct rdmares_object *)row->item)->qp.state;
 
-	buf_enum(&cell->text, rdmares_qp_states, state);
+	if (state != RDMARES_QP_STATE_UNKNOWN)
+		buf_enum(&cell->text, rdmares_qp_states, state);
 	if (state == RDMARES_QP_RTS)
 		cell->style = STYLE_GOOD;
 	else if (state == RDMARES_QP_ERR || state == RDMARES_QP_SQE)
@@ -108,6 +109,8 @@ static void fill_length(struct cell *cell, const struct row *row, int unit)
 	const struct rdmares_object *object = row->item;
 
 	cell_number(cell, (double)object->mr.length, unit);
+	if (object->mr.length == RDMARES_IMPLICIT_MR)
+		cell_string(cell, "implicit");
 }
 
 static void fill_key(struct cell *cell, const struct row *row, int remote)
@@ -150,10 +153,10 @@ static const struct column qp_columns[] = {
 	{ "PDN", fill_number, PDN, 12 },
 	{ "SQ-PSN", fill_number, SQ_PSN, 8 },
 	{ "RQ-PSN", fill_number, RQ_PSN, 8 },
-	{ "SQ/s", fill_traffic, SQ_PACKETS, 1 },
-	{ "RQ/s", fill_traffic, RQ_PACKETS, 1 },
-	{ "TXB/s", fill_traffic, SENT_BYTES, 6, COLUMN_OPTIONAL },
-	{ "RXB/s", fill_traffic, RECEIVED_BYTES, 6, COLUMN_OPTIONAL },
+	{ "SQ/s", fill_traffic, SQ_PACKETS, 2 },
+	{ "RQ/s", fill_traffic, RQ_PACKETS, 2 },
+	{ "TXB/s", fill_traffic, SENT_BYTES, 1, COLUMN_OPTIONAL },
+	{ "RXB/s", fill_traffic, RECEIVED_BYTES, 1, COLUMN_OPTIONAL },
 	{ "SEND/s", fill_traffic, SENT_REQUESTS, 10, COLUMN_OPTIONAL },
 	{ "RECV/s", fill_traffic, RECEIVED_REQUESTS, 10, COLUMN_OPTIONAL },
 	{ "TXB", fill_traffic, SENT_TOTAL, 11, COLUMN_OPTIONAL },

@@ -34,6 +34,24 @@ static void fill_user(struct cell *cell, const struct row *row, int argument)
 	}
 }
 
+static void fill_rank(struct cell *cell, const struct row *row, int argument)
+{
+	const struct owner *owner = row->item;
+
+	if (owner->process.rank != RDMARES_NONE)
+		cell_number(cell, owner->process.rank, UNIT_ID);
+}
+
+static void fill_state(struct cell *cell, const struct row *row, int argument)
+{
+	char state = ((const struct owner *)row->item)->process.state;
+
+	if (state)
+		buf_char(&cell->text, state);
+	if (state == 'T' || state == 't')
+		cell->style = STYLE_ALARM;
+}
+
 static void fill_count(struct cell *cell, const struct row *row, int kind)
 {
 	const struct owner *owner = row->item;
@@ -45,13 +63,24 @@ static void fill_count(struct cell *cell, const struct row *row, int kind)
 	mark_if_growing(cell, row, (double)owner_growth(owner, kind));
 }
 
+static void fill_address_handles(struct cell *cell, const struct row *row, int argument)
+{
+	const struct owner *owner = row->item;
+
+	cell_number(cell, known(owner->address_handles), UNIT_COUNT);
+	mark_if_growing(cell, row, owner_address_handle_growth(owner));
+}
+
 static void fill_errors(struct cell *cell, const struct row *row, int argument)
 {
 	const struct owner *owner = row->item;
 
 	cell_number(cell, (double)owner->qps_in_error, UNIT_COUNT);
+	cell->at_least = owner->hidden_qps;
 	if (owner->qps_in_error)
 		cell->style = STYLE_ALARM;
+	else if (owner->hidden_qps)
+		cell->number = NAN;
 }
 
 static void fill_registered(struct cell *cell, const struct row *row, int argument)
@@ -114,12 +143,18 @@ static void fill_growth(struct cell *cell, const struct row *row, int argument)
 
 	int kind = owner_growth(owner, most) > 0 ? most : least;
 	int64_t growth = owner_growth(owner, kind);
+	const char *name = kinds[kind];
+	double handles = owner_address_handle_growth(owner);
 
+	if (handles > 0 && handles > (double)growth) {
+		growth = (int64_t)handles;
+		name = "AH";
+	}
 	cell_growth(cell, row, (double)growth, UNIT_COUNT);
 	if (growth < 0)
 		buf_int(&cell->text, growth);
 	if (growth)
-		buf_str(&cell->text, kinds[kind]);
+		buf_str(&cell->text, name);
 }
 
 static void fill_registered_growth(struct cell *cell, const struct row *row, int argument)
@@ -167,7 +202,9 @@ static void fill_command(struct cell *cell, const struct row *row, int argument)
 
 static const struct column columns[] = {
 	{ "PID", fill_pid },
-	{ "USER", fill_user, .rank = 2, .flags = COLUMN_LEFT | COLUMN_NAME },
+	{ "USER", fill_user, .rank = 3, .flags = COLUMN_LEFT | COLUMN_NAME },
+	{ "RANK", fill_rank, .rank = 1, .flags = COLUMN_OPTIONAL },
+	{ "S", fill_state, .rank = 1, .flags = COLUMN_LEFT },
 	{ "QP", fill_count, RDMARES_QP },
 	{ "ERR", fill_errors, .rank = 6 },
 	{ "CQ", fill_count, RDMARES_CQ, 4 },
@@ -175,15 +212,16 @@ static const struct column columns[] = {
 	{ "PD", fill_count, RDMARES_PD, 8 },
 	{ "SRQ", fill_count, RDMARES_SRQ, 9 },
 	{ "CM", fill_count, RDMARES_CM_ID, 7 },
+	{ "AH", fill_address_handles, .rank = 11, .flags = COLUMN_OPTIONAL },
 	{ "REG", fill_registered, .rank = 1 },
 	{ "LIMIT", fill_limit, .rank = 10 },
 	{ "LIM%", fill_limit_use, .rank = 3 },
 	{ "GROWTH", fill_growth, .rank = 1 },
 	{ "+REG", fill_registered_growth, .rank = 12 },
-	{ "SQ/s", fill_traffic, SQ_PACKETS, 1 },
-	{ "RQ/s", fill_traffic, RQ_PACKETS, 1 },
-	{ "TXB/s", fill_traffic, SENT_BYTES, 11, COLUMN_OPTIONAL },
-	{ "RXB/s", fill_traffic, RECEIVED_BYTES, 11, COLUMN_OPTIONAL },
+	{ "SQ/s", fill_traffic, SQ_PACKETS, 2 },
+	{ "RQ/s", fill_traffic, RQ_PACKETS, 2 },
+	{ "TXB/s", fill_traffic, SENT_BYTES, 1, COLUMN_OPTIONAL },
+	{ "RXB/s", fill_traffic, RECEIVED_BYTES, 1, COLUMN_OPTIONAL },
 	{ "WCERR", fill_traffic, ERROR_COMPLETIONS, 13, COLUMN_OPTIONAL },
 	{ "OLDEST", fill_traffic, OLDEST_SEND, 5, COLUMN_OPTIONAL },
 	{ "CGROUP", fill_cgroup, .rank = 14, .flags = COLUMN_LEFT | COLUMN_NAME },

@@ -11,6 +11,7 @@ from harness import rping_passed
 from rdmadump import packets
 from rdmadump.helpers import dump, rows, tshark
 from rdmadump.menagerie import SEGMENTS
+from rdmatop.helpers import AS_ADAPTER, Holder
 
 A, B = "198.51.100.1", "198.51.100.2"
 
@@ -149,6 +150,20 @@ def test_pid_without_the_cm(lab):
     found = [json.loads(line) for line in process.stdout.splitlines()]
     assert [row["frame"] for row in found] == list(range(1, 9))
     assert {row["src"] for row in found} == {A, B}
+
+
+def test_pid_among_many_qps_reads_no_list_on_the_capture_thread(lab):
+    Holder(lab, "qps 300")
+    server = lab.start("read; exec ibv_rc_pingpong -d rxeb -g 1 -n 100000 -e -s 64")
+    process = lab.start([*AS_ADAPTER, "LOG_DUMPS=1", "rdmadump", "-B", "16MiB", "-i", "rxea",
+                         "--pid", server.pid, "--json", "-c", 8])
+    process.wait_for_output("listening on")
+    server.write("\n")
+    lab.wait_for_listener(18515)
+    lab.start("ibv_rc_pingpong -d rxea -g 1 -n 100000 -e -s 64 127.0.0.1")
+    assert process.wait() == 0
+    assert json.loads(process.stdout.splitlines()[0])["frame"] == 1
+    assert "by thread" in process.stderr and f"by thread {process.pid}\n" not in process.stderr
 
 
 def test_iwarp_on_the_loopback_device(lab, shared):

@@ -5,7 +5,11 @@ import re
 import shlex
 import time
 
+from harness import BUILD
 from harness.process import TIMEOUT
+
+AS_ADAPTER = ["env", f"LD_PRELOAD={BUILD}/tests/rdmatop/programs/libas_adapter.so",
+              "ASAN_OPTIONS=verify_asan_link_order=0"]
 
 
 def until(probe, describe=lambda: ""):
@@ -38,8 +42,8 @@ class Holder:
         self.process.wait_for_output(f"done {self._obeyed}\n")
 
 
-def sample(lab, *options, user=None):
-    return json.loads(lab.run(["rdmatop", "--json", "-n", 1, *options], user=user).stdout)
+def sample(lab, *options, user=None, prefix=()):
+    return json.loads(lab.run([*prefix, "rdmatop", "--json", "-n", 1, *options], user=user).stdout)
 
 
 def owner(snapshot, pid):

@@ -42,6 +42,14 @@ def test_traffic_a_stuck_send_and_errors(lab):
     assert metric(families, "rdma_process_qps_in_error", pid=holder.pid) == [1]
 
 
+def test_leaked_address_handles(lab):
+    holder = Holder(lab, "ahs 5 2", prefix=TRACED)
+    watch = Watch(lab)
+    holder.obey("ahs 900 300")
+    entry = owner(watch.fresh(), holder.pid)
+    assert (entry["address_handles"], entry["growth"]["address_handles"]) == (302, 300)
+
+
 def test_a_segment_that_cannot_be_read_leaves_counters_unknown(lab):
     holder = Holder(lab, "pair", prefix=TRACED)
     assert exact(sample(lab, user="lab"), holder) == [None, None]

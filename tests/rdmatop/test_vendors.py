@@ -33,6 +33,14 @@ VENDORS = {
         "counters/port_xmit_data": "N/A (no PMA)", "counters/port_xmit_packets": "N/A (no PMA)",
         "hw_counters/tx_pkts": 7, "hw_counters/tx_bytes": 700, "hw_counters/rx_drops": 1,
     }, (100e9, 7, 700), {"rx_drops": "error", "port_xmit_data": None}),
+    "irdma": ({
+        "rate": "100 Gb/sec (4X EDR)",
+        "hw_counters/ip4OutPkts": 7, "hw_counters/ip6OutPkts": 2, "hw_counters/ip4OutMcastPkts": 1,
+        "hw_counters/ip4OutOctets": 700, "hw_counters/ip6OutOctets": 200,
+        "hw_counters/RetransSegs": 1, "hw_counters/RxECNMrkd": 0, "hw_counters/ip4OutNoRoutes": 0,
+    }, (100e9, 9, 900), {
+        "RetransSegs": "retransmission", "RxECNMrkd": "congestion", "ip4OutNoRoutes": "error",
+    }),
     "odd": ({
         "rate": "invalid", "counters/port_xmit_packets": "", "counters/port_xmit_data": -1,
         "hw_counters/tx_bytes": "9" * 30, "hw_counters/folder/inner": 1,

@@ -106,6 +106,35 @@ static void add_mrs(char *words)
 		mrs[mr_count++] = register_memory(size);
 }
 
+/* "ud" */
+static void add_ud_qp(char *words)
+{
+	open_device(NULL);
+
+	struct ibv_qp_init_attr attr = {
+		.send_cq = cq, .recv_cq = cq, .cap = { 1, 1, 1, 1 }, .qp_type = IBV_QPT_UD
+	};
+
+	need(ibv_create_qp(pd, &attr), "ibv_create_qp");
+}
+
+/* "ahs COUNT KEPT": address handles, of which all but KEPT are destroyed at once. */
+static void add_address_handles(char *words)
+{
+	struct ibv_ah_attr attr = { .is_global = 1, .port_num = 1, .grh.sgid_index = GID_INDEX };
+	size_t count = number(&words);
+	size_t kept = number(&words);
+
+	open_device(NULL);
+	check(ibv_query_gid(context, 1, GID_INDEX, &attr.grh.dgid), "ibv_query_gid");
+	for (size_t i = 0; i < count; i++) {
+		struct ibv_ah *handle = need(ibv_create_ah(pd, &attr), "ibv_create_ah");
+
+		if (i >= kept)
+			check(ibv_destroy_ah(handle), "ibv_destroy_ah");
+	}
+}
+
 /* "srq" */
 static void add_srq(char *words)
 {
@@ -294,6 +323,8 @@ static void obey(char *line)
 		{ "open", open_device },
 		{ "qps", add_qps },
 		{ "mrs", add_mrs },
+		{ "ud", add_ud_qp },
+		{ "ahs", add_address_handles },
 		{ "srq", add_srq },
 		{ "drain", drain },
 		{ "pair", add_pair },
