@@ -211,6 +211,7 @@ struct probe_cm {
 	struct probe_address source;
 	struct probe_address destination;
 	struct probe_qp qp; /* a kernel consumer's */
+	__u32 own_qp_num;   /* 0 until it connects or accepts */
 	__u32 port_space;
 	__u32 event;
 	__s32 number; /* a backlog, a timeout, or an event's status */

@@ -65,6 +65,10 @@ leaves out every post and completion, or *rxe_drop*, those probes are not attach
 *cma_event*
 	A connection changes state, or is rejected.
 
+*cma_connection_end*
+	A kernel consumer's connection begins to end: its QP, its addresses, the event
+	unless it disconnects itself, and the NVMe controller or NFS mount that it serves.
+
 *ib_send_cm_rej*
 	This host refuses a connection, with the reason. The owner is *ib_cm*.
 
@@ -99,6 +103,29 @@ leaves out every post and completion, or *rxe_drop*, those probes are not attach
 
 When a send of a traced QP fails or stalls for no known cause, the finding lists
 the drops of its packets.
+
+# OUTAGES
+
+When a kernel consumer's connections to a peer end with work outstanding, that is
+one *connection-lost* finding, within 2 seconds of the teardown. It works for
+connections that are older than the trace. *-Z* leaves out kernel consumers' flushed
+requests, which every disconnect causes; the finding counts them.
+
+```
+error[connection-lost]: nvme_rdma lost 3 connections to 192.0.2.2:4420 (nvme0)
+  kernel module (nvme_rdma)
+  time       2026-03-02 14:02:07.187 +0100
+  ended      by this host: its adapter got no acknowledgement, and gave up (RETRY_EXC_ERR)
+  unanswered for 8.61 s: a SEND of 64 bytes was never acknowledged
+  result     290 later requests were flushed
+```
+
+Work is outstanding if the adapter's retries ran out; if a send that was flushed
+had waited a second; if an initiator had received nothing for a second since it
+sent, or for any time when the peer disconnected; and always when an NVMe, iSER or
+SRP initiator's connection is ended for it. Only requests that were posted during
+the trace are known. An NFS client is known for an initiator by its mount, which
+must be in *ibvtrace*'s mount namespace.
 
 # REQUIREMENTS
 

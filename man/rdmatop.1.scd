@@ -8,6 +8,8 @@ rdmatop - watch RDMA ports, and every process's QPs, MRs and traffic
 
 *rdmatop* [*-d* _SECONDS_] [*-n* _SAMPLES_] [*-b* | *--json* | *--prometheus*] [*-o* _FILE_] [*-p* _PID_] [*--device* _NAME_]
 
+*rdmatop --listen* [_ADDRESS_:]_PORT_
+
 # DESCRIPTION
 
 *rdmatop* shows who uses RDMA on this host, how much, with whom, and whether
@@ -22,14 +24,24 @@ series for Prometheus.
 # OPTIONS
 
 *-d*, *--delay* _SECONDS_
-	The time between samples, from 0.01 to 86400. The default is 1. After a
-	slow sample, *rdmatop* rests for at least half the time that it took.
+	The time between samples, from 0.01 to 86400. The default is 1, or 5 with
+	*--listen*. After a slow sample, *rdmatop* rests for at least half the time that it took.
 
 *-n*, *--samples* _N_
 	Exit after _N_ samples. The screen leaves the last one behind as tables.
 
-*-p*, *--pid* _PID_[,_PID_...]
-	Show only these processes. A thread's id stands for its process.
+*-p*, *--pid* _PID_|_NAME_[,...]
+	Show only these processes. A thread's id stands for its process. A _NAME_ is
+	that of a process, of its program or of a kernel module, and also matches
+	those that start later.
+
+*-u*, *--user* _USER_
+	Show only this user's processes.
+
+*-s*, *--sort* [*+*|*-*]_COLUMN_
+	Sort the processes by that column, in tables and at first on the screen.
+	Amounts are sorted downward and names upward, unless a sign says otherwise;
+	*+REG* is a column, and not *REG* upward.
 
 *--device* _NAME_
 	Read and show only this RDMA device, and the objects on it. A local peer on
@@ -40,7 +52,8 @@ series for Prometheus.
 	input or output is not a terminal.
 
 *-v*, *--verbose*
-	With *-b*, also list each owner's QPs, MRs, CQs and CM ids. *-p* implies it.
+	With *-b*, also list each owner's QPs, MRs, CQs and CM ids, and the peers. A
+	kernel consumer's pool of MRs is one line for each device. *-p* implies it.
 
 *--no-probes*
 	Attach no kernel probes. See *EXACT COUNTERS*.
@@ -51,6 +64,12 @@ series for Prometheus.
 *--prometheus*
 	Print Prometheus's text format: once, unless *-d* or *-n* is given. See
 	*PROMETHEUS*.
+
+*--listen* [_ADDRESS_:]_PORT_
+	Serve those metrics at _/metrics_, on 127.0.0.1 unless _ADDRESS_ is given;
+	*:*_PORT_ is every IPv4 address, and *[::]:*_PORT_ every address. There is no
+	authentication, and the metrics name processes, users and peers. A scrape gets
+	the latest sample and never causes one.
 
 *-o*, *--output* _FILE_
 	Write to _FILE_. Tables and JSON hold command lines and keys, so the file is
@@ -64,12 +83,13 @@ series for Prometheus.
 
 At the top, each port has its state, link rate, packet and byte rates, and a
 graph of the last samples: of bytes, or of packets where the driver counts no
-bytes, as on Soft-RoCE. The driver's counters are summed as _errors_,
+bytes, as on Soft-RoCE. The driver's counters, and the netdev's PFC pause and PHY
+error counters under the names that *ethtool -S* gives them, are summed as _errors_,
 _retrans_ and _congestion_. One that moved in the last 5 seconds is coloured,
 marked *!* and named. When room is short a port gets one line, where the letters
 *E*, *R* and *C* are those marks.
 
-Below are the tables *Processes*, *Ports* and *Counters*. An open process has
+Below are the tables *Processes*, *Ports*, *Counters* and *Peers*. An open process has
 *QPs*, *MRs*, *CQs*, *Listeners* and *Connections* (its other CM ids). Columns
 that do not fit are left out, and shown under the table for the selected row.
 
@@ -143,6 +163,25 @@ Sizes count in powers of 1024 (K, M, G), and rates in powers of 1000 (k, M, G).
 *LKEY*, *RKEY*
 	Known only with CAP_NET_ADMIN.
 
+# PEERS AND OUTAGES
+
+*Peers* has a row for each service that an owner is connected to through rdma_cm,
+and for each host that is connected to it. *-b* prints it with *-v*, or if the
+host uses storage over RDMA.
+
+*CONNS*, *SERVES*
+	Established connections, and the NVMe controllers or NFS mounts that use them.
+
+*LOST*, *RECONN*
+	Since *rdmatop* started: connections that ended while their controller or mount
+	still needed them, *nvme reset* included, and how many of those were established
+	again. NFS's closing of an idle connection does not count. They are unknown for
+	other owners, as netlink does not say why a connection ended; *ibvtrace-kernel*(1)
+	does. Connections that begin and end between two samples are missed.
+
+*WAITING*
+	For how long such an initiator has received nothing from the peer since it sent.
+
 # EXACT COUNTERS
 
 A program that runs under *ibvtrace*, for example with *ibvtrace flight --*
@@ -206,7 +245,7 @@ all of them from a parent that has exited.
 
 # JSON
 
-Each line has *time*, *host*, *devices* and *processes*. *interval* is the seconds
+Each line has *time*, *host*, *devices*, *peers* and *processes*. *interval* is the seconds
 behind the PSN rates, and *counters_interval* those behind all other rates.
 
 A device has *name*, *driver*, *protocol*, *firmware*, *node_guid* and *ports*. A
@@ -214,6 +253,9 @@ port has *port*, *state*, *physical_state*, *netdev*, *lid*,
 *link_bits_per_second*, *tx_packets*, *rx_packets*, *tx_bytes*, *rx_bytes*, each
 of those four with *\_per_second* too, and *counters* (*name*, *class*, *value*,
 *per_second*).
+
+A peer has *owner*, *pid*, *comm*, *peer*, *serves*, *connections*,
+*connections_lost*, *reconnects* and *waiting_ns*.
 
 An entry of *processes* has these keys:
 
@@ -228,8 +270,8 @@ An entry of *processes* has these keys:
 *registered_bytes*, *pinned_bytes*, *memlock_limit*, *memlock_exempt*, *address_handles*, *hidden_qps*
 	The limit is a number of bytes, or _unlimited_.
 
-*sq_packets_per_second*, *rq_packets_per_second*, *rates_are_lower_bounds*, *exact*
-	Sums over its QPs.
+*sq_packets_per_second*, *rq_packets_per_second*, *rates_are_lower_bounds*, *exact*, *connections_lost*, *reconnects*
+	Sums over its QPs and its peers.
 
 *growth*
 	The change of *registered_bytes*, *address_handles* and of the length of each list below.
@@ -261,18 +303,42 @@ An entry of *processes* has these keys:
 	with *device* and *port*.
 
 *rdma_process_*...
-	*info*, *objects*, *stopped*, *hidden_qps*, *qps_in_error*, *registered_bytes*, *pinned_bytes*,
+	*info*, *objects*, *stopped*, *hidden_qps*, *qps_in_error*, *stalled_qps*
+	(with exact counters), *registered_bytes*, *pinned_bytes*,
 	*memlock_limit_bytes* and, from the second sample on, *packets_per_second* and
 	*packets_lower_bound*, labelled with *owner*, *pid* and *comm*.
+
+*rdma_peer_*...
+	*connections* (with *serves*), *connections_lost_total*, *reconnects_total* and
+	*waiting_seconds*, labelled like their process and with *peer*.
+
+*rdma_sample_timestamp_seconds*
+	When the sample was taken.
 
 *rdma_qp_*...
 	Only for QPs with exact counters: *requests_total*, *bytes_total*,
 	*outstanding_requests*, *depth_requests*, *error_completions_total* and
 	*oldest_send_age_seconds*, labelled like their process and with *device*,
-	*port* and *lqpn*.
+	*port*, *lqpn* and, through rdma_cm, *peer*.
 
 In a label, as on a terminal, a control character is written as text, such as
 _\\x1b_.
+
+# MONITORING
+
+*systemctl enable --now rdmatop* serves the metrics on 127.0.0.1:9879, as a user
+without privilege. _/etc/default/rdmatop_ may set *LISTEN* and *OPTIONS*. For ranks
+and the exact counters of other users' programs, add these with *systemctl edit*:
+
+```
+[Service]
+AmbientCapabilities=CAP_SYS_PTRACE CAP_DAC_OVERRIDE
+CapabilityBoundingSet=CAP_SYS_PTRACE CAP_DAC_OVERRIDE
+```
+
+Under the prefix, _share/rdmatop/alerts.yml_ has Prometheus alert rules, and
+_share/rdmatop/dashboard.json_ is a dashboard to import into Grafana. Its queries
+are tested against real metrics, but it has not been viewed in Grafana.
 
 # ENVIRONMENT
 
@@ -292,7 +358,7 @@ One process's QPs, with their rates:
 
 Who has registered most:
 
-	rdmatop --json -n 1 | jq '.processes | max_by(.registered_bytes).comm'
+	rdmatop -b -n 1 --sort REG
 
 For node_exporter's textfile collector:
 

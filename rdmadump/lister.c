@@ -14,7 +14,8 @@ static void *run(void *argument)
 	struct lister *lister = argument;
 	uint64_t start = clock_ns(CLOCK_MONOTONIC);
 
-	lister->error = rdmares_read_some(&lister->result, lister->previous, NULL, KINDS_WITH_OWNERS);
+	lister->error =
+		rdmares_read_some(&lister->result, lister->previous, NULL, KINDS_WITH_OWNERS);
 	lister->duration = clock_ns(CLOCK_MONOTONIC) - start;
 	lister->is_done = true;
 	return NULL;

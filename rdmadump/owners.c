@@ -224,11 +224,13 @@ static void update(const struct owners *owners, struct owner *owner, const struc
 /* Until the next reading, one QP is asked for by its number. */
 static void ask_kernel(const struct owners *owners, struct owner *owner, const struct end *own)
 {
-	for (size_t i = 0; i < owners->addresses.count && own->qp != QP_UNKNOWN && !own->port; i++) {
+	for (size_t i = 0; i < owners->addresses.count && own->qp != QP_UNKNOWN && !own->port;
+	     i++) {
 		const struct local_address *local = &owners->addresses.all[i];
 		struct rdmares_object qp;
 
-		if (local->device != RDMARES_NONE && address_equal(&local->address, &own->address) &&
+		if (local->device != RDMARES_NONE &&
+		    address_equal(&local->address, &own->address) &&
 		    !rdmares_read_qp(&qp, local->device, local->port, own->qp) && qp.owner.pid) {
 			*owner = (struct owner){ .pid = qp.owner.pid };
 			read_process_name(owner);

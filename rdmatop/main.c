@@ -66,9 +66,13 @@ static int write_sample(struct buf *out, const struct snapshot *snapshot,
 	else if (options->mode == MODE_PROMETHEUS)
 		write_prometheus(out, snapshot);
 	else
-		write_tables(out, snapshot, options->verbose);
+		write_tables(out, snapshot, options->verbose, options->order);
 	if (error)
 		return error;
+	if (options->listen) {
+		server_publish(out);
+		return 0;
+	}
 	return replaces_file(options) ? replace_file(options->output, out) : buf_flush(out, fd);
 }
 
@@ -78,6 +82,8 @@ static void run_batch(struct sampler *sampler, const struct options *options)
 	int fd = STDOUT_FILENO;
 	struct buf out = { 0 };
 
+	if (options->listen)
+		fd = server_bind(options->listen);
 	if (path && !replaces_file(options))
 		fd = create_output_file(path);
 	if (fd < 0)
@@ -95,6 +101,8 @@ static void run_batch(struct sampler *sampler, const struct options *options)
 		if (error)
 			exit_with_message(EXIT_FAILURE, "cannot write %s: %s",
 					  path ? path : "the output", strerror(-error));
+		if (options->listen && !taken)
+			server_start(fd);
 	}
 	buf_free(&out);
 }
@@ -102,12 +110,12 @@ static void run_batch(struct sampler *sampler, const struct options *options)
 /* The screen vanishes on exit, so the last of -n samples is left behind as tables. */
 static void run_interactive(struct sampler *sampler, const struct options *options)
 {
-	struct snapshot *last = run_screen(sampler, options->samples);
+	struct snapshot *last = run_screen(sampler, options->samples, options->order);
 	struct buf out = { 0 };
 
 	if (!last)
 		return;
-	write_tables(&out, last, options->verbose);
+	write_tables(&out, last, options->verbose, options->order);
 	buf_flush(&out, STDOUT_FILENO);
 	buf_free(&out);
 	snapshot_release(last);
@@ -138,5 +146,6 @@ int main(int argc, char **argv)
 	run_batch(sampler, &options);
 	sampler_free(sampler);
 	free(options.filter.pids);
+	free(options.filter.names);
 	return EXIT_SUCCESS;
 }

@@ -1,6 +1,7 @@
 wanted = get_option('rdmatop').require(rdmares.found(), error_message: 'rdmatop needs libmnl')
 ncurses = dependency('ncursesw', required: wanted)
-have_rdmatop = ncurses.found()
+microhttpd = dependency('libmicrohttpd', required: wanted)
+have_rdmatop = ncurses.found() and microhttpd.found()
 if not have_rdmatop
   subdir_done()
 endif
@@ -16,11 +17,13 @@ endif
 rdmatop_core = declare_dependency(
   link_with: static_library('rdmatop_core',
     'snapshot.c',
-    'sampler/cgroup.c', 'sampler/hidden_qps.c', 'sampler/without_netlink.c',
+    'sampler/cgroup.c', 'sampler/connections.c',
+    'sampler/hidden_qps.c', 'sampler/without_netlink.c',
     'sampler/owners.c', 'sampler/peers.c', 'sampler/ports.c',
     'sampler/process.c', 'sampler/psn.c', 'sampler/sampler.c', 'sampler/sources.c',
     'sampler/rates.c', counter_sources,
-    'table/format.c', 'table/objects.c', 'table/ports.c', 'table/processes.c', 'table/table.c',
+    'table/format.c', 'table/peers.c',
+    'table/objects.c', 'table/ports.c', 'table/processes.c', 'table/table.c',
     'table/shared_columns.c',
     'output/json.c', 'output/prometheus.c', 'output/replace.c', 'output/tables.c',
     dependencies: needs),
@@ -28,13 +31,19 @@ rdmatop_core = declare_dependency(
   dependencies: needs)
 
 executable('rdmatop',
-  'main.c', 'options.c',
+  'main.c', 'options.c', 'output/server.c',
   'screen/draw.c', 'screen/draw_help.c', 'screen/draw_owner.c', 'screen/draw_pane.c',
   'screen/draw_ports.c', 'screen/feed.c', 'screen/keys.c', 'screen/pen.c', 'screen/screen.c',
   'screen/tty.c', 'screen/view.c',
-  dependencies: [rdmatop_core, ncurses, dependency('threads')],
+  dependencies: [rdmatop_core, microhttpd, ncurses, dependency('threads')],
   install: true)
 
 man_pages += 'rdmatop.1'
 install_data('../completions/rdmatop',
   install_dir: get_option('datadir') / 'bash-completion/completions')
+
+configure_file(input: 'monitoring/rdmatop.service.in', output: 'rdmatop.service',
+  configuration: {'BINDIR': get_option('prefix') / get_option('bindir')},
+  install_dir: 'lib/systemd/system')
+install_data('monitoring/alerts.yml', 'monitoring/dashboard.json',
+  install_dir: get_option('datadir') / 'rdmatop')

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sampler/sampler.h"
+#include "table/table.h"
 
 enum mode {
 	MODE_SCREEN,
@@ -14,6 +15,8 @@ struct options {
 	uint64_t interval_ns;
 	uint64_t samples;   /* 0 for no end */
 	const char *output; /* or NULL */
+	const char *listen; /* or NULL */
+	struct order order;
 	bool verbose;
 	bool no_probes;
 	struct filter filter;

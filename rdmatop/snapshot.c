@@ -48,6 +48,7 @@ void snapshot_release(struct snapshot *snapshot)
 	}
 	free(snapshot->owners);
 	free(snapshot->shown);
+	free(snapshot->peers);
 	free(snapshot->ports);
 	free(snapshot->qps);
 	free(snapshot->traffic);
@@ -85,8 +86,7 @@ const char *snapshot_device_name(const struct snapshot *snapshot,
 	return rdmares_device(&snapshot->res, object->device)->name;
 }
 
-/* Processes by PID, then modules by name, then the unknown owner. */
-static int compare_owner_ids(const struct rdmares_owner *left, const struct rdmares_owner *right)
+int compare_owner_ids(const struct rdmares_owner *left, const struct rdmares_owner *right)
 {
 	if (left->pid && right->pid)
 		return (left->pid > right->pid) - (left->pid < right->pid);
@@ -154,8 +154,13 @@ double owner_address_handle_growth(const struct owner *owner)
 const char *process_state_name(const struct process *process)
 {
 	static const struct name names[] = {
-		{ 'R', "running" }, { 'S', "sleeping" }, { 'D', "blocked" }, { 'T', "stopped" },
-		{ 't', "debugged" }, { 'Z', "zombie" }, { 0 },
+		{ 'R', "running" },
+		{ 'S', "sleeping" },
+		{ 'D', "blocked" },
+		{ 'T', "stopped" },
+		{ 't', "debugged" },
+		{ 'Z', "zombie" },
+		{ 0 },
 	};
 
 	return name_of(names, process->state);
@@ -197,4 +202,10 @@ bool buf_address(struct buf *buf, const union rdmares_address *address)
 		buf_printf(buf, "[%s]:%u", text, ntohs(address->v6.sin6_port));
 	}
 	return address->any.sa_family != AF_UNSPEC;
+}
+
+void buf_peer(struct buf *buf, const struct peer *peer)
+{
+	if (buf_address(buf, &peer->address) && !peer->address.v4.sin_port)
+		buf->length -= strlen(":0");
 }

@@ -14,6 +14,8 @@
 #include "text/buf.h"
 
 #define HISTORY_LENGTH 256
+/* Longer than any healthy send takes to complete and be polled. */
+#define STALLED_NS (2 * SECOND)
 #define UNLIMITED (RDMARES_UNKNOWN - 1)
 
 enum direction {
@@ -111,6 +113,10 @@ struct owner {
 	bool may_use_devx;
 	bool is_traced; /* and its segment could be read */
 	size_t qps_in_error;
+	size_t stalled_qps;
+	bool has_storage; /* so the next two are known */
+	uint64_t connections_lost;
+	uint64_t reconnects;
 	uint64_t registered_bytes;
 	uint64_t address_handles; /* known only if it is traced */
 	struct traffic traffic;
@@ -120,6 +126,34 @@ struct owner {
 	uint64_t first_registered_bytes;
 	uint64_t first_address_handles;
 	uint64_t grew_at; /* monotonic; 0 if nothing of it has grown since */
+};
+
+/* One owner's rdma_cm connections to one service, or from one host. It outlasts them if they fail.
+ */
+struct peer {
+	struct rdmares_owner owner;
+	union rdmares_address address;	/* without the port if the peer is the one that connects */
+	char serves[RDMARES_NAME_SIZE]; /* NVMe controllers or NFS mounts, or empty */
+	bool is_needed;			/* by one of those */
+	bool is_storage;		/* it has been, so its losses are known */
+	uint64_t connections;
+	uint64_t lost; /* this and the next count from the first sample */
+	uint64_t reconnects;
+	uint64_t waiting_ns; /* for an answer; known only for storage initiators */
+
+	/* These are monotonic, or 0. */
+	uint64_t connected_at; /* the last sample with a connection */
+	uint64_t active_at;
+	uint64_t unanswered_since;
+
+	/* Since the sample before. */
+	struct {
+		uint64_t opened;
+		uint64_t ended;
+		bool has_psns;
+		bool sent;
+		bool received;
+	} news;
 };
 
 struct snapshot {
@@ -142,6 +176,8 @@ struct snapshot {
 	size_t port_count;
 	struct owner **shown;
 	size_t shown_count;
+	struct peer *peers; /* of the shown owners, sorted by owner and address */
+	size_t peer_count;
 
 	struct owner **owners; /* all, in the order of compare_owner_ids() */
 	size_t owner_count;
@@ -159,6 +195,8 @@ struct traffic *snapshot_edit_traffic(struct snapshot *snapshot, const struct rd
 const char *snapshot_device_name(const struct snapshot *snapshot,
 				 const struct rdmares_object *object);
 
+/* Processes by PID, then modules by name, then the unknown owner. */
+int compare_owner_ids(const struct rdmares_owner *left, const struct rdmares_owner *right);
 /* Where that owner is in `owners`, or would be. */
 size_t snapshot_owner_position(const struct snapshot *snapshot, const struct rdmares_owner *id);
 struct owner *snapshot_owner(const struct snapshot *snapshot, const struct rdmares_owner *id);
@@ -181,6 +219,8 @@ const char *counter_class_name(enum rdmares_counter_class class);
 
 /* "192.0.2.1:7174" or "[2001:db8::1]:7174"; nothing, and false, if there is none. */
 bool buf_address(struct buf *buf, const union rdmares_address *address);
+/* The same, but without a port of 0. */
+void buf_peer(struct buf *buf, const struct peer *peer);
 
 static inline double known(uint64_t count)
 {

@@ -32,6 +32,7 @@ static __always_inline struct probe_cm *begin_cm(__u32 type, const struct rdma_c
 	if (!event)
 		return NULL;
 	event->id = (__u64)id;
+	event->own_qp_num = BPF_CORE_READ((const struct rdma_id_private *)id, qp_num);
 	event->port_space = BPF_CORE_READ(id, ps);
 	bpf_core_read(&event->source, sizeof(event->source), &id->route.addr.src_addr);
 	bpf_core_read(&event->destination, sizeof(event->destination), &id->route.addr.dst_addr);

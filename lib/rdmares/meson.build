@@ -6,7 +6,7 @@ if not libmnl.found()
 endif
 
 rdmares_sources = files('constants.c', 'netlink.c', 'objects.c', 'owners.c', 'rdmares.c', 'reply.c',
-  'sysfs.c', 'table.c')
+  'ethtool.c', 'storage.c', 'sysfs.c', 'table.c')
 rdmares = declare_dependency(
   link_with: static_library('rdmares', rdmares_sources, dependencies: [host, libmnl, names]),
   dependencies: [host, libmnl, names])

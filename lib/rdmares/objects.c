@@ -78,7 +78,8 @@ static int recover_known(struct listing *listing, const struct rdmares_table *pr
 	for (size_t i = 0; i < previous->count; i++) {
 		const struct rdmares_object *old = &previous->objects[i];
 
-		if (old->device != listing->device || old->is_unlisted || is_listed(listing, old->id))
+		if (old->device != listing->device || old->is_unlisted ||
+		    is_listed(listing, old->id))
 			continue;
 
 		int err = ask_for(listing, old->id, old->port);

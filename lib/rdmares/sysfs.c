@@ -118,6 +118,25 @@ uint64_t rdmares_read_link_rate(const char *root, const char *device, uint32_t p
 	return tenths && strstr(rest, "Gb/sec") ? tenths * 100000000 : RDMARES_UNKNOWN;
 }
 
+int rdmares_add_counter(struct rdmares_port_stats *stats, const struct rdmares_counter *counter)
+{
+	if (rdmares_counter(stats, counter->name))
+		return 0;
+
+	struct rdmares_counter *counters =
+		reallocarray(stats->counters, stats->counter_count + 1, sizeof(*counter));
+	size_t at = stats->counter_count;
+
+	if (!counters)
+		return -ENOMEM;
+	for (; at > 0 && strcmp(counters[at - 1].name, counter->name) > 0; at--)
+		counters[at] = counters[at - 1];
+	counters[at] = *counter;
+	stats->counters = counters;
+	stats->counter_count++;
+	return 0;
+}
+
 static int add_counter(struct rdmares_port_stats *stats, int directory, const char *name)
 {
 	struct rdmares_counter counter = { 0 };
@@ -126,24 +145,12 @@ static int add_counter(struct rdmares_port_stats *stats, int directory, const ch
 
 	/* "lifespan" is a setting; a driver without the counter says "N/A" or fails the read. */
 	if (name[0] == '.' || length >= sizeof(counter.name) || strcmp(name, "lifespan") == 0 ||
-	    rdmares_counter(stats, name) || !rdmares_read_line(directory, name, line, sizeof(line)) ||
+	    !rdmares_read_line(directory, name, line, sizeof(line)) ||
 	    !parse_number(line, RDMARES_UNKNOWN - 1, &counter.value))
 		return 0;
 	memcpy(counter.name, name, length);
 	counter.class = class_of(name);
-
-	struct rdmares_counter *counters =
-		reallocarray(stats->counters, stats->counter_count + 1, sizeof(counter));
-	size_t at = stats->counter_count;
-
-	if (!counters)
-		return -ENOMEM;
-	for (; at > 0 && strcmp(counters[at - 1].name, name) > 0; at--)
-		counters[at] = counters[at - 1];
-	counters[at] = counter;
-	stats->counters = counters;
-	stats->counter_count++;
-	return 0;
+	return rdmares_add_counter(stats, &counter);
 }
 
 static int add_directory(struct rdmares_port_stats *stats, int port, const char *name)

@@ -37,6 +37,10 @@ struct rdmares_port_stats {
 /* `root` is RDMARES_SYSFS. What cannot be read is left out. Returns 0 or -ENOMEM. */
 int rdmares_read_port_stats(struct rdmares_port_stats *stats, const char *root, const char *device,
 			    uint32_t port);
+/* Adds a netdev's PFC pause and PHY error counters, if it has any. These return 0 or -ENOMEM. */
+int rdmares_add_netdev_counters(struct rdmares_port_stats *stats, const char *netdev);
+/* Does nothing if the port has one of that name. */
+int rdmares_add_counter(struct rdmares_port_stats *stats, const struct rdmares_counter *counter);
 void rdmares_free_port_stats(struct rdmares_port_stats *stats);
 
 /* In bits a second, or RDMARES_UNKNOWN. */

@@ -300,6 +300,9 @@ static int write_owner(struct buf *out, const struct snapshot *snapshot, const s
 	write_process(out, &owner->process);
 	json_count(out, "registered_bytes", owner->registered_bytes);
 	json_count(out, "address_handles", owner->address_handles);
+	json_count(out, "connections_lost",
+		   owner->has_storage ? owner->connections_lost : RDMARES_UNKNOWN);
+	json_count(out, "reconnects", owner->has_storage ? owner->reconnects : RDMARES_UNKNOWN);
 	json_str(out, "hidden_qps", hidden_qps_names[owner->hidden_qps]);
 	write_traffic(out, &owner->traffic, "rates_are_lower_bounds");
 
@@ -329,6 +332,21 @@ static int write_owner(struct buf *out, const struct snapshot *snapshot, const s
 	return err;
 }
 
+static void write_peer(struct buf *out, const struct snapshot *snapshot, const struct peer *peer)
+{
+	json_object(out, NULL);
+	write_identity(out, snapshot_owner(snapshot, &peer->owner));
+	json_quote(out, "peer");
+	buf_peer(out, peer);
+	buf_char(out, '"');
+	json_text(out, "serves", peer->serves);
+	json_uint(out, "connections", peer->connections);
+	json_count(out, "connections_lost", peer->is_storage ? peer->lost : RDMARES_UNKNOWN);
+	json_count(out, "reconnects", peer->is_storage ? peer->reconnects : RDMARES_UNKNOWN);
+	json_count(out, "waiting_ns", peer->waiting_ns);
+	json_object_end(out);
+}
+
 int write_json(struct buf *out, const struct snapshot *snapshot, int fd)
 {
 	int err = 0;
@@ -339,6 +357,10 @@ int write_json(struct buf *out, const struct snapshot *snapshot, int fd)
 	json_double(out, "interval", snapshot->interval);
 	json_double(out, "counters_interval", snapshot->counters_interval);
 	write_devices(out, snapshot);
+	json_array(out, "peers");
+	for (size_t i = 0; i < snapshot->peer_count; i++)
+		write_peer(out, snapshot, &snapshot->peers[i]);
+	json_array_end(out);
 	json_array(out, "processes");
 	for (size_t i = 0; !err && i < snapshot->shown_count; i++)
 		err = write_owner(out, snapshot, snapshot->shown[i], fd);

@@ -11,13 +11,15 @@ struct exposition {
 	struct buf labels;
 };
 
-/* One of the three functions is set, and says what the family has series for. */
+/* One of the functions is set, and says what the family has series for. */
 struct family {
 	const char *name;
 	const char *type;
 	const char *help;
 	void (*of_port)(struct exposition *page, const struct port *port);
 	void (*of_owner)(struct exposition *page, const struct owner *owner);
+	void (*of_host)(struct exposition *page);
+	void (*of_peer)(struct exposition *page, const struct peer *peer);
 	void (*of_qp)(struct exposition *page, const struct exact_counters *exact);
 };
 
@@ -189,6 +191,37 @@ static void owner_packets_bound(struct exposition *page, const struct owner *own
 	}
 }
 
+static void owner_stalls(struct exposition *page, const struct owner *owner)
+{
+	if (owner->is_traced)
+		series(page, NULL, NULL, (double)owner->stalled_qps);
+}
+
+static void peer_connections(struct exposition *page, const struct peer *peer)
+{
+	series(page, "serves", peer->serves, (double)peer->connections);
+}
+
+static void peer_lost(struct exposition *page, const struct peer *peer)
+{
+	series(page, NULL, NULL, peer->is_storage ? (double)peer->lost : NAN);
+}
+
+static void peer_reconnects(struct exposition *page, const struct peer *peer)
+{
+	series(page, NULL, NULL, peer->is_storage ? (double)peer->reconnects : NAN);
+}
+
+static void peer_waiting(struct exposition *page, const struct peer *peer)
+{
+	series(page, NULL, NULL, known(peer->waiting_ns) / SECOND);
+}
+
+static void sample_time(struct exposition *page)
+{
+	series(page, NULL, NULL, floor((double)page->snapshot->epoch_ns / SECOND));
+}
+
 static void qp_requests(struct exposition *page, const struct exact_counters *exact)
 {
 	both_ways(page, exact->requests);
@@ -220,13 +253,16 @@ static void qp_oldest_send(struct exposition *page, const struct exact_counters 
 }
 
 static const struct family families[] = {
+	{ "rdma_sample_timestamp_seconds", "gauge", "When this sample was taken.",
+	  .of_host = sample_time },
 	{ "rdma_port_info", "gauge", "A port's driver, netdev and state.", .of_port = port_info },
 	{ "rdma_port_up", "gauge", "Whether the port is ACTIVE.", .of_port = port_up },
 	{ "rdma_port_speed_bytes_per_second", "gauge", "The link rate.", .of_port = port_speed },
 	{ "rdma_port_packets_total", "counter", "Packets on the port.", .of_port = port_packets },
 	{ "rdma_port_bytes_total", "counter", "Bytes on the port.", .of_port = port_bytes },
 	{ "rdma_port_events_total", "counter",
-	  "The driver's error, retransmission and congestion counters.", .of_port = port_events },
+	  "The driver's and the netdev's error, retransmission and congestion counters.",
+	  .of_port = port_events },
 	{ "rdma_process_info", "gauge", "An owner's user, rank, cgroup and container.",
 	  .of_owner = owner_info },
 	{ "rdma_process_objects", "gauge", "Live RDMA objects.", .of_owner = owner_objects },
@@ -245,6 +281,17 @@ static const struct family families[] = {
 	  .of_owner = owner_packets },
 	{ "rdma_process_packets_lower_bound", "gauge",
 	  "Whether the true packet rate may be higher.", .of_owner = owner_packets_bound },
+	{ "rdma_process_stalled_qps", "gauge", "QPs with a send that is 2 seconds old.",
+	  .of_owner = owner_stalls },
+	{ "rdma_peer_connections", "gauge", "Established rdma_cm connections.",
+	  .of_peer = peer_connections },
+	{ "rdma_peer_connections_lost_total", "counter",
+	  "Connections that ended while a controller or a mount needed them.",
+	  .of_peer = peer_lost },
+	{ "rdma_peer_reconnects_total", "counter", "Lost connections that were established again.",
+	  .of_peer = peer_reconnects },
+	{ "rdma_peer_waiting_seconds", "gauge", "How long what was sent has had no answer.",
+	  .of_peer = peer_waiting },
 	{ "rdma_qp_requests_total", "counter", "Work requests.", .of_qp = qp_requests },
 	{ "rdma_qp_bytes_total", "counter", "Bytes sent and received.", .of_qp = qp_bytes },
 	{ "rdma_qp_outstanding_requests", "gauge", "Requests posted and not yet completed.",
@@ -267,6 +314,13 @@ static void label_owner(struct buf *labels, const struct owner *owner)
 	add_label(labels, "comm", name ? name : "");
 }
 
+static void add_address_label(struct buf *labels, const struct peer *peer)
+{
+	buf_str(labels, ",peer=\"");
+	buf_peer(labels, peer);
+	buf_char(labels, '"');
+}
+
 static void write_qps(struct exposition *page, const struct owner *owner)
 {
 	const struct object_list *qps = &owner->lists[RDMARES_QP];
@@ -275,6 +329,7 @@ static void write_qps(struct exposition *page, const struct owner *owner)
 	for (size_t i = 0; i < qps->count; i++) {
 		const struct rdmares_object *qp = qps->objects[i];
 		const struct exact_counters *exact = &snapshot_traffic(page->snapshot, qp)->exact;
+		const struct rdmares_object *cm_id = snapshot_qp(page->snapshot, qp)->cm_id;
 
 		if (!exact->source)
 			continue;
@@ -282,6 +337,9 @@ static void write_qps(struct exposition *page, const struct owner *owner)
 		add_label(&page->labels, "device", snapshot_device_name(page->snapshot, qp));
 		add_number_label(&page->labels, "port", qp->port);
 		add_number_label(&page->labels, "lqpn", qp->qp.lqpn);
+		if (cm_id)
+			add_address_label(&page->labels,
+					  &(struct peer){ .address = cm_id->cm_id.destination });
 		page->family->of_qp(page, exact);
 	}
 }
@@ -291,13 +349,21 @@ static void write_family(struct exposition *page)
 	const struct snapshot *snapshot = page->snapshot;
 	const struct family *family = page->family;
 
+	page->labels.length = 0;
+	if (family->of_host)
+		family->of_host(page);
 	for (size_t i = 0; family->of_port && i < snapshot->port_count; i++) {
 		page->labels.length = 0;
 		add_label(&page->labels, "device", snapshot->ports[i].device->name);
 		add_number_label(&page->labels, "port", snapshot->ports[i].link->number);
 		family->of_port(page, &snapshot->ports[i]);
 	}
-	for (size_t i = 0; !family->of_port && i < snapshot->shown_count; i++) {
+	for (size_t i = 0; family->of_peer && i < snapshot->peer_count; i++) {
+		label_owner(&page->labels, snapshot_owner(snapshot, &snapshot->peers[i].owner));
+		add_address_label(&page->labels, &snapshot->peers[i]);
+		family->of_peer(page, &snapshot->peers[i]);
+	}
+	for (size_t i = 0; (family->of_owner || family->of_qp) && i < snapshot->shown_count; i++) {
 		label_owner(&page->labels, snapshot->shown[i]);
 		if (family->of_owner)
 			family->of_owner(page, snapshot->shown[i]);

@@ -28,20 +28,30 @@ static void write_line(struct buf *out, const struct table *table, const int *wi
 	buf_free(&cell.text);
 }
 
+static void write_rows(struct buf *out, const struct table *table, const struct rows *rows)
+{
+	int widths[MOST_COLUMNS] = { 0 };
+
+	if (!rows->count)
+		return;
+	table_measure(table, rows->items, rows->count, widths);
+	buf_char(out, '\n');
+	write_line(out, table, widths, NULL);
+	for (size_t i = 0; i < rows->count; i++)
+		write_line(out, table, widths, &rows->items[i]);
+}
+
 static void write_table(struct buf *out, const struct table *table, const struct snapshot *snapshot,
 			const struct owner *owner)
 {
-	int widths[MOST_COLUMNS] = { 0 };
 	struct rows rows = { 0 };
 
+	/* A kernel consumer keeps a pool of MRs, whose lengths and keys change with each request.
+	 */
+	if (table == &mr_table && owner->id.module[0])
+		table = &mr_sum_table;
 	table->list(&rows, snapshot, owner);
-	if (rows.count) {
-		table_measure(table, rows.items, rows.count, widths);
-		buf_char(out, '\n');
-		write_line(out, table, widths, NULL);
-	}
-	for (size_t i = 0; i < rows.count; i++)
-		write_line(out, table, widths, &rows.items[i]);
+	write_rows(out, table, &rows);
 	rows_free(&rows);
 }
 
@@ -55,8 +65,20 @@ static void write_details(struct buf *out, const struct snapshot *snapshot,
 		write_table(out, owner_tables[i], snapshot, owner);
 }
 
-void write_tables(struct buf *out, const struct snapshot *snapshot, bool details)
+static bool has_storage(const struct snapshot *snapshot)
 {
+	for (size_t i = 0; i < snapshot->peer_count; i++) {
+		if (snapshot->peers[i].is_storage)
+			return true;
+	}
+	return false;
+}
+
+void write_tables(struct buf *out, const struct snapshot *snapshot, bool details,
+		  struct order order)
+{
+	struct rows owners = { 0 };
+
 	buf_str(out, "rdmatop ");
 	buf_escaped(out, snapshot->host, strlen(snapshot->host));
 	buf_char(out, ' ');
@@ -69,8 +91,13 @@ void write_tables(struct buf *out, const struct snapshot *snapshot, bool details
 
 	write_table(out, &port_table, snapshot, NULL);
 	write_table(out, &moving_counter_table, snapshot, NULL);
-	write_table(out, &process_table, snapshot, NULL);
-	for (size_t i = 0; details && i < snapshot->shown_count; i++)
-		write_details(out, snapshot, snapshot->shown[i]);
+	process_table.list(&owners, snapshot, NULL);
+	rows_sort(&owners, order.column, order.descending);
+	write_rows(out, &process_table, &owners);
+	if (details || has_storage(snapshot))
+		write_table(out, &peer_table, snapshot, NULL);
+	for (size_t i = 0; details && i < owners.count; i++)
+		write_details(out, snapshot, owners.items[i].item);
 	buf_char(out, '\n');
+	rows_free(&owners);
 }

@@ -36,7 +36,8 @@ static bool has_mlx5_context(const struct snapshot *now, const struct owner *own
 	const struct object_list *contexts = &owner->lists[RDMARES_CONTEXT];
 
 	for (size_t i = 0; i < contexts->count; i++) {
-		if (!strcmp(rdmares_device(&now->res, contexts->objects[i]->device)->driver, "mlx5"))
+		if (!strcmp(rdmares_device(&now->res, contexts->objects[i]->device)->driver,
+			    "mlx5"))
 			return true;
 	}
 	return false;
@@ -48,9 +49,9 @@ static void judge(const struct snapshot *now, struct owner *owner, const struct 
 		owner->hidden_qps = HIDDEN_WITHOUT_NETLINK;
 	} else if (has_mlx5_context(now, owner)) {
 		/* The mappings are long, so they are read again only with a new context. */
-		bool is_same = old && old->serial == owner->serial && !old->is_traced &&
-			       old->lists[RDMARES_CONTEXT].count ==
-				       owner->lists[RDMARES_CONTEXT].count;
+		bool is_same =
+			old && old->serial == owner->serial && !old->is_traced &&
+			old->lists[RDMARES_CONTEXT].count == owner->lists[RDMARES_CONTEXT].count;
 
 		owner->may_use_devx = is_same ? old->may_use_devx : may_use_devx(owner->id.pid);
 		if (owner->may_use_devx ||

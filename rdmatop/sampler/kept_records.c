@@ -64,8 +64,8 @@ struct kept_records kept_records_read(const struct segment_view *segment)
 	int64_t handles = 0;
 
 	for (const struct kept *block; (block = segment_next(&walk, sizeof(*block)));) {
-		size_t size = MIN(walk.size - offsetof(struct kept, record),
-				  sizeof(union record_buffer));
+		size_t size =
+			MIN(walk.size - offsetof(struct kept, record), sizeof(union record_buffer));
 		uint32_t generation = load_acquire(block->block.generation);
 		union record_buffer stored, full;
 

@@ -10,9 +10,9 @@ struct kept_qp {
 	uint64_t state_time;
 	uint64_t peer_time;
 	uint64_t failure_time; /* of an error completion, or 0 */
-	uint32_t port; /* 0 if unknown */
-	uint32_t rqpn; /* or RDMARES_NONE */
-	uint8_t state; /* or RDMARES_QP_STATE_UNKNOWN */
+	uint32_t port;	       /* 0 if unknown */
+	uint32_t rqpn;	       /* or RDMARES_NONE */
+	uint8_t state;	       /* or RDMARES_QP_STATE_UNKNOWN */
 };
 
 struct kept_records {

@@ -2,13 +2,27 @@
 #include "rdmares/constants.h"
 #include "steps.h"
 
-static bool filter_has_owner(const struct filter *filter, const struct rdmares_owner *id)
+/* The kernel cuts a process's name at 15 bytes, so its program's counts too. */
+static bool is_named(const struct owner *owner, const char *name)
 {
-	for (size_t i = 0; i < filter->pid_count; i++) {
-		if (filter->pids[i] == id->pid)
-			return true;
-	}
-	return !filter->pid_count;
+	const char *command = owner->process.command;
+	const char *end = strchrnul(command, ' ');
+	const char *slash = memrchr(command, '/', end - command);
+	const char *program = slash ? slash + 1 : command;
+
+	return !strcmp(owner_name(owner) ?: "", name) ||
+	       (strlen(name) == (size_t)(end - program) && !memcmp(program, name, end - program));
+}
+
+static bool filter_has_owner(const struct filter *filter, const struct owner *owner)
+{
+	bool found = !filter->pid_count && !filter->name_count;
+
+	for (size_t i = 0; i < filter->pid_count; i++)
+		found |= filter->pids[i] == owner->id.pid;
+	for (size_t i = 0; i < filter->name_count; i++)
+		found |= is_named(owner, filter->names[i]);
+	return found && (!filter->has_user || filter->user == owner->process.uid);
 }
 
 static struct owner *find_or_add(struct snapshot *now, const struct rdmares_owner *id)
@@ -56,7 +70,7 @@ static void group_objects(struct snapshot *now, enum rdmares_kind kind, const st
 			device = rdmares_device(&now->res, object->device);
 		if (!owner || !owner->id.pid || owner->id.pid != object->owner.pid)
 			owner = find_or_add(now, &object->owner);
-		if (filter_has_device(filter, device) && filter_has_owner(filter, &owner->id)) {
+		if (filter_has_device(filter, device)) {
 			add_object(owner, kind, object);
 			owner->incomplete |= device->incomplete;
 		}
@@ -97,6 +111,11 @@ void sample_owners(struct snapshot *now, const struct snapshot *before, const st
 {
 	for (int kind = 0; kind < RDMARES_KINDS; kind++)
 		group_objects(now, kind, filter);
+	/* Between an outage and the reconnect, a storage initiator has no objects. */
+	for (size_t i = 0; before && i < before->peer_count; i++) {
+		if (before->peers[i].is_storage)
+			find_or_add(now, &before->peers[i].owner);
+	}
 	now->shown = allocate_array(now->owner_count, sizeof(struct owner *));
 
 	for (size_t i = 0; i < now->owner_count; i++) {
@@ -108,11 +127,13 @@ void sample_owners(struct snapshot *now, const struct snapshot *before, const st
 		/* A kernel MR's length is that of whatever it mapped last. */
 		if (owner->id.module[0] || now->lacks_netlink)
 			owner->registered_bytes = RDMARES_UNKNOWN;
-		if (old && has_objects(old) && old->process.start_time == owner->process.start_time)
+		if (old && (has_objects(old) || old->has_storage) &&
+		    old->process.start_time == owner->process.start_time)
 			continue_history(owner, old, now->monotonic_ns);
 		else
 			start_history(owner, ++*serial);
-		if (alive && has_objects(owner))
+		if (alive && (has_objects(owner) || (old && old->has_storage)) &&
+		    filter_has_owner(filter, owner))
 			now->shown[now->shown_count++] = owner;
 	}
 }

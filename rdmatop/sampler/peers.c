@@ -5,6 +5,7 @@
  */
 #include "psn.h"
 #include "rdmares/constants.h"
+#include "rdmares/storage.h"
 #include "steps.h"
 
 /* How far apart a sender's and its receiver's PSNs may be, with packets in flight. */
@@ -24,31 +25,10 @@ const struct rdmares_object *earlier_qp(const struct snapshot *before,
 	return old;
 }
 
-/* IPv4 addresses are compared in their mapped form, which is how a dual-stack listener has them. */
-static struct sockaddr_in6 widen(const union rdmares_address *address)
-{
-	struct sockaddr_in6 wide = { .sin6_port = address->v4.sin_port };
-
-	if (address->any.sa_family != AF_INET)
-		return address->v6;
-	wide.sin6_addr.s6_addr16[5] = 0xffff;
-	wide.sin6_addr.s6_addr32[3] = address->v4.sin_addr.s_addr;
-	return wide;
-}
-
-static bool same_address(const union rdmares_address *left, const union rdmares_address *right)
-{
-	struct sockaddr_in6 one = widen(left);
-	struct sockaddr_in6 other = widen(right);
-
-	return one.sin6_port == other.sin6_port &&
-	       IN6_ARE_ADDR_EQUAL(&one.sin6_addr, &other.sin6_addr);
-}
-
 static bool are_ends(const struct rdmares_cm_id *one, const struct rdmares_cm_id *other)
 {
-	return same_address(&one->source, &other->destination) &&
-	       same_address(&one->destination, &other->source);
+	return rdmares_same_address(&one->source, &other->destination) &&
+	       rdmares_same_address(&one->destination, &other->source);
 }
 
 static uint32_t psn_gap(const struct rdmares_qp *sender, const struct rdmares_qp *receiver)
@@ -82,7 +62,8 @@ static bool were_peers(const struct snapshot *before, const struct rdmares_objec
 
 static bool is_connected(const struct rdmares_object *object)
 {
-	return !object->is_unlisted && object->qp.rqpn != RDMARES_NONE && object->qp.state >= RDMARES_QP_RTR;
+	return !object->is_unlisted && object->qp.rqpn != RDMARES_NONE &&
+	       object->qp.state >= RDMARES_QP_RTR;
 }
 
 static void find_peer(struct snapshot *now, const struct snapshot *before,

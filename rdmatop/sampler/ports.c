@@ -76,7 +76,8 @@ static void sample_port(struct port *port, const struct snapshot *now,
 		port->bits_per_second = rdmares_read_link_rate(RDMARES_SYSFS, port->device->name,
 							       port->link->number);
 	if (rdmares_read_port_stats(&port->stats, RDMARES_SYSFS, port->device->name,
-				    port->link->number))
+				    port->link->number) ||
+	    rdmares_add_netdev_counters(&port->stats, port->link->netdev))
 		exit_with_message(EXIT_FAILURE, "out of memory");
 	follow_totals(port, old, now->counters_interval);
 	port->trends = allocate_array(port->stats.counter_count, sizeof(*port->trends));

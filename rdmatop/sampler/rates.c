@@ -115,6 +115,7 @@ static void follow_owner(struct snapshot *now, const struct snapshot *before, st
 			add_rate(&sum->bytes[way], part->bytes[way]);
 		}
 		add_exact(&sum->exact, &part->exact);
+		owner->stalled_qps += known(part->exact.oldest_send_ns) >= STALLED_NS;
 	}
 	for (int way = 0; owner->hidden_qps && way < DIRECTIONS; way++)
 		sum->packets[way].at_least = true;

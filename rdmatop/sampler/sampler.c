@@ -59,8 +59,12 @@ struct rdmares_object *add_unlisted(struct rdmares *res, enum rdmares_kind kind,
 
 	if (!object)
 		exit_with_message(EXIT_FAILURE, "out of memory");
-	*object = (struct rdmares_object){ device, id, .pdn = RDMARES_NONE, .ctxn = RDMARES_NONE,
-					   .owner.pid = pid, .is_unlisted = true };
+	*object = (struct rdmares_object){ device,
+					   id,
+					   .pdn = RDMARES_NONE,
+					   .ctxn = RDMARES_NONE,
+					   .owner.pid = pid,
+					   .is_unlisted = true };
 	return object;
 }
 
@@ -99,6 +103,7 @@ static int take(struct sampler *sampler, struct snapshot *now)
 	sources_add_qps(sampler->sources, now);
 	sample_owners(now, before, &sampler->filter, &sampler->serial);
 	sample_qps(now, before);
+	sample_connections(now, before);
 
 	now->counters_ns = clock_ns(CLOCK_MONOTONIC);
 	now->counters_interval = before ? seconds(now->counters_ns - before->counters_ns) : NAN;

@@ -7,6 +7,11 @@ struct filter {
 	const char *device; /* or NULL */
 	pid_t *pids;
 	size_t pid_count;
+	const char *
+		*names; /* of processes or modules; an owner needs one of these or of the pids */
+	size_t name_count;
+	bool has_user;
+	uid_t user;
 };
 
 struct sampler;

@@ -25,6 +25,9 @@ void sample_owners(struct snapshot *now, const struct snapshot *before, const st
 /* Makes `qps`, with all traffic unknown, and joins each QP to its CM id and its local peer. */
 void sample_qps(struct snapshot *now, const struct snapshot *before);
 
+/* Groups the connections by peer, and counts those that were lost. It follows sample_qps(). */
+void sample_connections(struct snapshot *now, const struct snapshot *before);
+
 /* Works out each QP's rates and each owner's sums. It needs all of the above. */
 void sample_traffic(struct snapshot *now, const struct snapshot *before);
 

@@ -21,18 +21,20 @@ static const struct {
 	{ "12!  E R C", "error, retransmission or congestion counters moved within 5 s" },
 	{ "?42 rping", "probably the peer: QP numbers and PSNs match" },
 	{ NULL, "Columns" },
-	{ "RANK S", "its rank in its job; its state as in ps, where T is stopped" },
-	{ "QP ERR CQ MR ...", "live objects; ERR is QPs in error, CM is CM ids" },
+	{ "S QP ERR CQ ...", "state as in ps; live objects: ERR QPs in error, CM CM ids" },
 	{ "REG LIMIT LIM%", "registered bytes; the memlock limit; how much of it is pinned" },
 	{ "GROWTH +REG", "the kind that grew most, and bytes; bold while still growing" },
 	{ "SQ/s RQ/s", "packets a second for its own requests, and for its peer's" },
 	{ NULL, "Columns for programs under ibvtrace (ibvtrace flight -- CMD)" },
 	{ "TXB/s SEND/s TXB", "bytes and requests a second, and all bytes; RX is received" },
 	{ "SQ-USED RQ-USED", "outstanding requests, and the queue's depth" },
-	{ "AH", "live address handles" },
 	{ "WCERR OLDEST", "error completions; the age of the oldest outstanding send" },
+	{ "AH", "live address handles" },
 	{ NULL, "For any other QP on Soft-RoCE, when rdmatop runs as root" },
 	{ "TXB/s RXB/s", "bytes of payload a second in the packets that it sent and got" },
+	{ NULL, "Connections through rdma_cm, by process and in the table Peers" },
+	{ "LOST RECONN", "connections that failed since rdmatop began; those made again" },
+	{ "WAITING", "how long an NVMe or NFS host has had no answer to what it sent" },
 };
 
 void draw_help(struct view *view, int y, int end_y)

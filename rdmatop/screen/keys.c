@@ -27,11 +27,10 @@ static void step_sort(struct view *view, int step)
 static void sort_by(struct view *view, const char *title)
 {
 	const struct table *table = view_pane(view)->table;
+	const struct column *column = table_column(table, title);
 
-	for (size_t i = 0; i < table->column_count; i++) {
-		if (strcmp(table->columns[i].title, title) == 0)
-			view_sort(view, i);
-	}
+	if (column)
+		view_sort(view, column - table->columns);
 }
 
 /* The first of `ends` that lies beyond x, or `count`. */

@@ -49,7 +49,7 @@ static uint64_t read_samples(struct view *view)
 	return count;
 }
 
-struct snapshot *run_screen(struct sampler *sampler, uint64_t samples)
+struct snapshot *run_screen(struct sampler *sampler, uint64_t samples, struct order order)
 {
 	struct pollfd inputs[] = { { STDIN_FILENO, POLLIN }, { feed_start(sampler), POLLIN } };
 	struct view view;
@@ -60,6 +60,8 @@ struct snapshot *run_screen(struct sampler *sampler, uint64_t samples)
 	tty_open();
 	pen_setup();
 	view_init(&view);
+	view.host.panes[0].sort_column = order.column - process_table.columns;
+	view.host.panes[0].descending = order.descending;
 
 	/* A resize is let in only while waiting, or one just before the wait would be missed. */
 	sigemptyset(&resize);

@@ -9,7 +9,7 @@ static void tabs_init(struct tabs *tabs, const struct table *const *tables)
 void view_init(struct view *view)
 {
 	static const struct table *const host_tables[] = { &process_table, &port_table,
-							   &counter_table, NULL };
+							   &counter_table, &peer_table, NULL };
 
 	*view = (struct view){ 0 };
 	tabs_init(&view->host, host_tables);
@@ -151,7 +151,8 @@ void view_sort(struct view *view, size_t column)
 	if (column == pane->sort_column)
 		pane->descending = !pane->descending;
 	else
-		pane->descending = column && !(pane->table->columns[column].flags & COLUMN_LEFT);
+		pane->descending =
+			column_sorts_downward(pane->table, &pane->table->columns[column]);
 	pane->sort_column = column;
 	pane->follows = false;
 	pane->selected = 0;

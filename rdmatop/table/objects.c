@@ -161,10 +161,10 @@ static const struct column qp_columns[] = {
 	{ "RECV/s", fill_traffic, RECEIVED_REQUESTS, 10, COLUMN_OPTIONAL },
 	{ "TXB", fill_traffic, SENT_TOTAL, 11, COLUMN_OPTIONAL },
 	{ "RXB", fill_traffic, RECEIVED_TOTAL, 11, COLUMN_OPTIONAL },
-	{ "SQ-USED", fill_traffic, SQ_OCCUPANCY, 5, COLUMN_OPTIONAL },
+	{ "SQ-USED", fill_traffic, SQ_OCCUPANCY, 1, COLUMN_OPTIONAL },
 	{ "RQ-USED", fill_traffic, RQ_OCCUPANCY, 9, COLUMN_OPTIONAL },
 	{ "WCERR", fill_traffic, ERROR_COMPLETIONS, 7, COLUMN_OPTIONAL },
-	{ "OLDEST", fill_traffic, OLDEST_SEND, 4, COLUMN_OPTIONAL },
+	{ "OLDEST", fill_traffic, OLDEST_SEND, 1, COLUMN_OPTIONAL },
 	{ "RQPN", fill_number, RQPN, 2 },
 	{ "PEER", fill_peer_address, .rank = 3, .flags = COLUMN_LEFT },
 	{ "LOCAL-PEER", fill_local_peer, .flags = COLUMN_LEFT },
@@ -258,9 +258,40 @@ static void list_connections(struct rows *rows, const struct snapshot *snapshot,
 	add_cm_ids(rows, snapshot, owner, false);
 }
 
+/* A row's `index` is how many MRs there are on its item's device. */
+static void list_mr_sums(struct rows *rows, const struct snapshot *snapshot,
+			 const struct owner *owner)
+{
+	const struct object_list *mrs = &owner->lists[RDMARES_MR];
+
+	for (size_t i = 0; i < mrs->count; i++) {
+		uint64_t key = mrs->objects[i]->device;
+		size_t at = 0;
+
+		while (at < rows->count && rows->items[at].key != key)
+			at++;
+		if (at == rows->count)
+			rows_add(rows, (struct row){ snapshot, mrs->objects[i], .key = key });
+		rows->items[at].index++;
+	}
+}
+
+static void fill_mr_count(struct cell *cell, const struct row *row, int argument)
+{
+	cell_number(cell, (double)row->index, UNIT_COUNT);
+}
+
+static const struct column mr_sum_columns[] = {
+	{ "DEVICE", fill_device, .flags = COLUMN_LEFT },
+	{ "MRS", fill_mr_count },
+};
+
+const struct table mr_table = TABLE("MRs", mr_columns, list_mrs);
+const struct table mr_sum_table = TABLE("MRs", mr_sum_columns, list_mr_sums);
+
 const struct table *const owner_tables[] = {
 	&(const struct table)TABLE("QPs", qp_columns, list_qps),
-	&(const struct table)TABLE("MRs", mr_columns, list_mrs),
+	&mr_table,
 	&(const struct table)TABLE("CQs", cq_columns, list_cqs),
 	&(const struct table)TABLE("Listeners", listener_columns, list_listeners),
 	&(const struct table)TABLE("Connections", cm_id_columns, list_connections),

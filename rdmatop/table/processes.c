@@ -83,6 +83,14 @@ static void fill_errors(struct cell *cell, const struct row *row, int argument)
 		cell->number = NAN;
 }
 
+static void fill_losses(struct cell *cell, const struct row *row, int reconnects)
+{
+	const struct owner *owner = row->item;
+
+	if (owner->has_storage)
+		cell_losses(cell, owner->connections_lost, owner->reconnects, reconnects);
+}
+
 static void fill_registered(struct cell *cell, const struct row *row, int argument)
 {
 	const struct owner *owner = row->item;
@@ -207,6 +215,8 @@ static const struct column columns[] = {
 	{ "S", fill_state, .rank = 1, .flags = COLUMN_LEFT },
 	{ "QP", fill_count, RDMARES_QP },
 	{ "ERR", fill_errors, .rank = 6 },
+	{ "LOST", fill_losses, false, 1, COLUMN_OPTIONAL },
+	{ "RECONN", fill_losses, true, 5, COLUMN_OPTIONAL },
 	{ "CQ", fill_count, RDMARES_CQ, 4 },
 	{ "MR", fill_count, RDMARES_MR, 1 },
 	{ "PD", fill_count, RDMARES_PD, 8 },
@@ -223,7 +233,7 @@ static const struct column columns[] = {
 	{ "TXB/s", fill_traffic, SENT_BYTES, 1, COLUMN_OPTIONAL },
 	{ "RXB/s", fill_traffic, RECEIVED_BYTES, 1, COLUMN_OPTIONAL },
 	{ "WCERR", fill_traffic, ERROR_COMPLETIONS, 13, COLUMN_OPTIONAL },
-	{ "OLDEST", fill_traffic, OLDEST_SEND, 5, COLUMN_OPTIONAL },
+	{ "OLDEST", fill_traffic, OLDEST_SEND, 1, COLUMN_OPTIONAL },
 	{ "CGROUP", fill_cgroup, .rank = 14, .flags = COLUMN_LEFT | COLUMN_NAME },
 	{ "COMMAND", fill_command, .flags = COLUMN_LEFT },
 };

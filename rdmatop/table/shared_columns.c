@@ -1,8 +1,5 @@
 #include "table.h"
 
-/* Longer than any healthy send takes to complete and be polled. */
-#define STUCK_NS (2 * SECOND)
-
 static void cell_occupancy(struct cell *cell, const struct exact_counters *exact,
 			   enum direction way)
 {
@@ -46,7 +43,7 @@ void cell_traffic(struct cell *cell, const struct traffic *traffic, enum traffic
 		break;
 	case OLDEST_SEND:
 		cell_number(cell, known(exact->oldest_send_ns), UNIT_NANOSECONDS);
-		if (cell->number >= STUCK_NS)
+		if (cell->number >= STALLED_NS)
 			cell->style = STYLE_ALARM;
 		break;
 	}

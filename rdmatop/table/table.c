@@ -158,3 +158,18 @@ void rows_sort(struct rows *rows, const struct column *column, bool descending)
 	buf_free(&sort.texts);
 	free(keys);
 }
+
+const struct column *table_column(const struct table *table, const char *title)
+{
+	for (size_t i = 0; i < table->column_count; i++) {
+		if (!strcasecmp(table->columns[i].title, title))
+			return &table->columns[i];
+	}
+	return NULL;
+}
+
+bool column_sorts_downward(const struct table *table, const struct column *column)
+{
+	return column != table->columns && !(column->flags & COLUMN_LEFT) &&
+	       strcmp(column->title, "RANK") != 0;
+}

@@ -65,6 +65,12 @@ struct table {
 	void (*list)(struct rows *rows, const struct snapshot *snapshot, const struct owner *owner);
 };
 
+/* Of the processes. */
+struct order {
+	const struct column *column;
+	bool descending;
+};
+
 #define TABLE(title, columns, list)                  \
 	{                                            \
 		title, columns, COUNT(columns), list \
@@ -72,8 +78,11 @@ struct table {
 
 extern const struct table process_table; /* its items are owners */
 extern const struct table port_table;
+extern const struct table peer_table;
 extern const struct table counter_table;
 extern const struct table moving_counter_table;
+extern const struct table mr_table;
+extern const struct table mr_sum_table;		 /* a row for each device */
 extern const struct table *const owner_tables[]; /* ends with NULL */
 
 void rows_add(struct rows *rows, struct row row);
@@ -82,6 +91,11 @@ void rows_free(struct rows *rows);
 void rows_search(struct rows *rows, const struct table *table, const char *text);
 /* Unknown values come last in either direction, and equal rows keep their order. */
 void rows_sort(struct rows *rows, const struct column *column, bool descending);
+
+/* The column with that title, in any case; or NULL. */
+const struct column *table_column(const struct table *table, const char *title);
+/* Numbers are first sorted downward, except in the first column, and names upward. */
+bool column_sorts_downward(const struct table *table, const struct column *column);
 
 /* Widens `widths` to fit the titles and these rows. An optional column may stay at 0. */
 void table_measure(const struct table *table, const struct row *rows, size_t count, int *widths);
@@ -93,6 +107,8 @@ const char *cell_format(struct cell *cell, const struct column *column, const st
 void cell_number(struct cell *cell, double number, enum unit unit);
 void cell_rate(struct cell *cell, struct rate rate, enum unit unit);
 void cell_string(struct cell *cell, const char *text);
+
+void cell_losses(struct cell *cell, uint64_t lost, uint64_t reconnects, bool of_reconnects);
 
 /* The columns that a process and a QP share. */
 enum traffic_column {

@@ -51,12 +51,12 @@ def rping(lab, port, address=ADDRESS):
 
 
 class Nvme:
-    """An NVMe over RDMA target on a RAM disk, and its host, both on rxe0."""
+    """An NVMe over RDMA target on a RAM disk, and its host, on rxe0 or across the veth pair."""
 
     PORT = 4488
 
-    def __init__(self, lab):
-        self.lab = lab
+    def __init__(self, lab, address=ADDRESS, source=ADDRESS, port=PORT):
+        self.lab, self.address, self.source, self.port = lab, address, source, port
         lab.run(f"""
             set -e
             modprobe -a nvmet-rdma nvme-rdma
@@ -69,12 +69,13 @@ class Nvme:
             echo 1 > subsystems/probed/namespaces/1/enable
             echo rdma > ports/88/addr_trtype
             echo ipv4 > ports/88/addr_adrfam
-            echo {ADDRESS} > ports/88/addr_traddr
-            echo {self.PORT} > ports/88/addr_trsvcid
+            echo {address} > ports/88/addr_traddr
+            echo {port} > ports/88/addr_trsvcid
             ln -s $PWD/subsystems/probed ports/88/subsystems/probed""")
 
     def connect(self):
-        options = f"traddr={ADDRESS},trsvcid={self.PORT},nqn=probed,nr_io_queues=1,queue_size=16"
+        options = (f"traddr={self.address},host_traddr={self.source},trsvcid={self.port},"
+                   "nqn=probed,nr_io_queues=1,queue_size=16,reconnect_delay=1")
         self.lab.run(f"echo transport=rdma,{options},keep_alive_tmo=600 > /dev/nvme-fabrics")
         self.lab.wait_for("[ -b /dev/nvme*n1 ]")
 

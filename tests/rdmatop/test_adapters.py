@@ -3,6 +3,8 @@
 import re
 import signal
 
+import pytest
+
 from rdmatop.helpers import AS_ADAPTER, Holder, Watch, owner, sample
 
 AS_MLX5, AS_EFA = ([*AS_ADAPTER, f"AS_DRIVER={number}"] for number in (1, 17))
@@ -16,6 +18,14 @@ def test_srd_qps_and_an_implicit_mr(lab):
     assert entry["registered_bytes"] == 8192
     assert [(mr["length"], mr["implicit"]) for mr in entry["mrs"]] \
         == [(None, True), (4096, False), (4096, False)]
+
+
+def test_the_netdevs_pause_and_phy_counters(lab):
+    counters = sample(lab, prefix=AS_MLX5)["devices"][0]["ports"][0]["counters"]
+    assert {counter["name"]: (counter["class"], counter["value"]) for counter in counters
+            if counter["name"].startswith("rx")} == {
+        "rx_prio3_pause": ("congestion", 101), "rx_prio3_pause_duration": ("other", 102),
+        "rx_crc_errors_phy": ("error", 103), "rx_corrected_bits_phy": ("other", 104)}
 
 
 def test_one_device_is_read_alone(lab):
@@ -49,3 +59,24 @@ def test_ranks_states_and_qps_without_netlink(mlx5):
         == [(3, None, 2), (4, "no-netlink", 0)]
     text = mlx5.run("rdmatop -n 1").stdout
     assert re.search(rf"^ *{untraced.pid} \S+ +4 T +- +- ", text, re.MULTILINE), text
+
+
+@pytest.mark.parametrize("transport, types", [("rc_x", {"RC"}), ("dc_x", {"DCI", "DCT"})])
+def test_the_direct_queues_of_ucx(mlx5, transport, types):
+    port = 13400 + len(types)
+    command = ["env", f"UCX_TLS={transport}", *TRACED, "ucx_perftest", "-p", port]
+    mlx5.start(command)
+    mlx5.wait_for_listener(port)
+    client = mlx5.start([*command, "127.0.0.1", "-t", "ucp_put_bw", "-s", 1000, "-n", 10 ** 9])
+
+    def busiest(snapshot):
+        qps = [qp for entry in snapshot["processes"] if entry["pid"] == client.pid
+               for qp in entry["qps"] if (qp["exact"]["send"]["bytes_per_second"] or 0) > 10000]
+        return qps and qps[0]
+
+    snapshot = Watch(mlx5).when(busiest)
+    qp, entry = busiest(snapshot), owner(snapshot, client.pid)
+    assert qp["type"] in types and qp["state"] == "RTS"
+    assert types <= {qp["type"] for qp in entry["qps"]} and entry["hidden_qps"] is None
+    sent = qp["exact"]["send"]
+    assert sent["bytes_per_second"] / sent["requests_per_second"] == pytest.approx(1000, rel=0.2)

@@ -13,7 +13,10 @@ from rdmatop.helpers import Holder, metric, metrics, owner, sample, until
     (["-d", "1s"], "not '1s'"),
     (["-n", "0"], "-n needs"),
     (["-n", "-1"], "-n needs"),
-    (["-p", "1,x"], "not 'x'"),
+    (["-p", "1,0"], "not '0'"),
+    (["-u", "no-such-user"], "no user 'no-such-user'"),
+    (["--sort", "colour"], "not 'colour': PID USER"),
+    (["--listen", "9879", "-o", "file"], "only one of"),
     (["-b", "--json"], "only one of"),
 ])
 def test_bad_usage(host, arguments, cause):
@@ -55,6 +58,24 @@ def test_tables_of_one_process(lab):
     assert [(qp[0], qp[2], qp[5]) for qp in qps] == [("rxe0/1", "RC", str(0xfffff0))] * 2
     assert [qp[-2:] for qp in qps] == [[f"?{holder.pid}", "res_holder"]] * 2
     assert "64.0K" in text and "\x1b" not in text
+
+
+def test_choosing_and_sorting_processes(lab):
+    small, large = Holder(lab, "mrs 1 4096"), Holder(lab, "mrs 1 99999", "name big", user="lab")
+
+    def listed(*options):
+        text = lab.run(["rdmatop", "-n", 1, *options]).stdout
+        return [int(line.split()[0]) for line in text.splitlines() if "res_holder rxe0" in line]
+
+    assert listed("--sort", "reg") == listed("-s", "-PID") == [large.pid, small.pid]
+    assert listed("--sort", "+MR") == listed("-p", "res_holder") == [small.pid, large.pid]
+    assert listed("-u", "lab") == listed("-p", "big") == [large.pid]
+    assert listed("-u", "lab", "-p", small.pid) == []
+
+
+def test_tables_in_a_file_are_private(lab):
+    lab.run("rm -f /tmp/top; SUDO_UID=123 SUDO_GID=45 rdmatop -n 1 -o /tmp/top")
+    assert lab.run("stat -c '%a %u' /tmp/top").stdout == "600 123\n"
 
 
 def test_a_sample_too_long_to_write_at_once(lab):

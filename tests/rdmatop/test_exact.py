@@ -31,7 +31,7 @@ def test_traffic_a_stuck_send_and_errors(lab):
     watch.process.kill()
 
     terminal = Terminal(lab, f"exec rdmatop -d 0.2 -p {holder.pid}")
-    terminal.expect(r"OLDEST .*\n.* \d[\d.]*m?s ")
+    terminal.expect(r"TXB/s +RXB/s +OLDEST .*\n.* \d[\d.]*m?s ")
     terminal.press("Enter")
     terminal.expect(rf" 3/{sender['send']['depth']} [\s\S]*TXB 146K")
 

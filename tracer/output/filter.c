@@ -170,6 +170,9 @@ bool step_is_failure(const struct step *step)
 	case EVENT_rxe_drop:
 		return true;
 	case EVENT_completion:
+		/* Kernel consumers drain every QP that they close. A finding counts an outage's. */
+		if (((const completion_event *)event)->status == IBV_WC_WR_FLUSH_ERR)
+			return !step->process || !is_kernel_module(step->process);
 		return ((const completion_event *)event)->status;
 	case EVENT_rdma_get_cm_event:
 		return cm->status && cm->event_type != RDMA_CM_EVENT_DISCONNECTED;

@@ -16,6 +16,8 @@ static void examine_qp(struct rules *rules, struct qp *qp, bool last)
 
 	if (cq)
 		check_overrun_by_receives(rules, cq, last);
+	if (is_kernel_module(qp->object.process))
+		check_failed_connection(rules, qp, last);
 	settle_failure(rules, qp, last);
 	recheck_unconfirmed(rules, qp, last);
 	check_stalled_sends(rules, qp, last);
@@ -42,6 +44,7 @@ static void sweep(struct rules *rules, bool last)
 				examine_qp(rules, qp, last);
 		}
 	}
+	report_outages(rules, last);
 }
 
 static void end_process(struct rules *rules, struct process *process)
@@ -77,6 +80,8 @@ static void dispatch(struct rules *rules, const struct step *step)
 	if (step->record->event == EVENT_rxe_drop)
 		return check_drop(rules, step);
 	if (step->is_echo)
+		return;
+	if (step->record->pid >= FIRST_MODULE_PID && follow_outages(rules, step))
 		return;
 	if (step->info->classes & CLASS_FACT)
 		note_coverage(rules, step);
@@ -129,6 +134,7 @@ void rules_finish(struct rules *rules)
 
 void rules_free(struct rules *rules)
 {
+	free_outages(rules);
 	free_findings(rules);
 	attachments_free(&rules->attachments);
 	phrases_free();

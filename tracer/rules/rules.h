@@ -13,6 +13,7 @@ struct rules {
 	struct list findings;
 	struct list held;
 	struct map by_key;
+	struct map outages;
 	uint64_t next_due;
 	uint64_t next_sweep; /* if no tick comes first */
 	/* Keeps findings from one call site apart: a firmware error, or an SRD request's status. */

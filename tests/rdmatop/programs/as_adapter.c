@@ -2,13 +2,19 @@
  * A preload that makes Soft-RoCE's netlink replies look like those of the driver whose number is in
  * $AS_DRIVER. As Linux 6.10 does, it hides DRIVER QPs unless they are asked for: here, UD ones. An
  * MR of 12345 bytes is an implicit one. With $LOG_DUMPS, each dump of QPs is told on stderr.
+ * Netdevs get some of a ConnectX's ethtool counters.
  */
 #include <dlfcn.h>
 #include <libmnl/libmnl.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <net/if.h>
 #include <rdma/rdma_netlink.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #define DRIVER_DETAILS (RDMA_NLDEV_ATTR_STAT_HWCOUNTER_DYNAMIC + 2)
@@ -49,7 +55,8 @@ static void rewrite(void *start, size_t length) // NOLINT(misc-no-recursion)
 {
 	struct nlattr *attr, *number = NULL;
 
-	mnl_attr_for_each_payload(start, length) {
+	mnl_attr_for_each_payload(start, length)
+	{
 		uint16_t type = mnl_attr_get_type(attr);
 		uint8_t *value = mnl_attr_get_payload(attr);
 
@@ -82,4 +89,40 @@ ssize_t recvmsg(int fd, struct msghdr *header, int flags)
 			rewrite(mnl_nlmsg_get_payload(message), mnl_nlmsg_get_payload_len(message));
 	}
 	return size;
+}
+
+static int answer_ethtool(void *command)
+{
+	static const char names[][ETH_GSTRING_LEN] = {
+		"rx_packets",	     "rx_prio3_pause",	      "rx_prio3_pause_duration",
+		"rx_crc_errors_phy", "rx_corrected_bits_phy", "rx0_xdp_tx_err",
+	};
+	const uint32_t count = sizeof(names) / sizeof(*names);
+	struct ethtool_gstrings *strings = command;
+	struct ethtool_stats *stats = command;
+
+	if (stats->cmd == ETHTOOL_GDRVINFO) {
+		((struct ethtool_drvinfo *)command)->n_stats = count;
+	} else if (stats->cmd == ETHTOOL_GSTRINGS) {
+		strings->len = count;
+		memcpy(strings->data, names, sizeof(names));
+	} else {
+		for (stats->n_stats = 0; stats->n_stats < count; stats->n_stats++)
+			stats->data[stats->n_stats] = 100 + stats->n_stats;
+	}
+	return 0;
+}
+
+int ioctl(int fd, unsigned long request, ...)
+{
+	typeof(ioctl) *real = dlsym(RTLD_NEXT, "ioctl");
+	va_list args;
+
+	va_start(args, request);
+
+	struct ifreq *argument = va_arg(args, struct ifreq *);
+
+	va_end(args);
+	return request == SIOCETHTOOL ? answer_ethtool(argument->ifr_data) :
+					real(fd, request, argument);
 }

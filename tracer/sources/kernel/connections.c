@@ -1,6 +1,17 @@
 /* The communication managers. */
+#include <rdma/rdma_cma.h>
+#include <stdlib.h>
+
 #include "ibvtrace/convert.h"
 #include "translator.h"
+
+#define STORAGE_LIFETIME (250 * MILLISECOND)
+
+/* An owner has this name for an id whose end has been announced. No kind of object has bit 63. */
+static uint64_t ending_key(uint64_t id)
+{
+	return cm_key(id) | 1ULL << 63;
+}
 
 static struct net_address address_of(const struct probe_address *address)
 {
@@ -66,6 +77,52 @@ static void describe_call(const struct draft *draft, const struct probe_cm *cm)
 	}
 }
 
+static void name_storage(const struct draft *draft, const struct probe_cm *cm, char *name)
+{
+	struct translator *translator = draft->translator;
+	union rdmares_address peer;
+
+	/* A controller's hundred queues end together. */
+	if (translator->time - translator->storage_read_at > STORAGE_LIFETIME) {
+		free(translator->storage.users);
+		translator->storage = rdmares_read_storage();
+		translator->storage_read_at = translator->time;
+	}
+	memcpy(&peer, &cm->destination, sizeof(peer));
+	rdmares_name_storage(&translator->storage, draft->owner->module, &peer, name);
+}
+
+static bool ends_connection(const struct probe_cm *cm)
+{
+	if (cm->head.type != PROBE_CM_EVENT)
+		return cm->head.type == PROBE_CM_DISCONNECT;
+	return cm->event == RDMA_CM_EVENT_DISCONNECTED || cm->event == RDMA_CM_EVENT_ADDR_CHANGE ||
+	       cm->event == RDMA_CM_EVENT_DEVICE_REMOVAL;
+}
+
+/* A connection may be older than the trace, so its first sign of ending says what it was. */
+static void announce_end(const struct draft *draft, const struct probe_cm *cm)
+{
+	struct probe_qp qp = { .exists = true, cm->own_qp_num, IBV_QPT_RC };
+
+	if (!*draft->owner->module || !cm->own_qp_num || !ends_connection(cm) ||
+	    known_name(draft, ending_key(cm->id), NULL))
+		return;
+
+	cma_connection_end_event *record = draft_start(draft, EVENT_cma_connection_end);
+
+	record->cm_id = name_cm_id(draft, cm);
+	record->qp = name_qp(draft, &qp);
+	record->src_addr = address_of(&cm->source);
+	record->dst_addr = address_of(&cm->destination);
+	record->event_type = (int32_t)cm->event;
+	name_storage(draft, cm, record->serves);
+	record->head.present = (cm->head.type == PROBE_CM_EVENT ? HAS_ATTRIBUTES : 0) |
+			       (*record->serves ? HAS_HANDLE : 0);
+	draft_publish(draft);
+	set_name(draft->owner, ending_key(cm->id), record->cm_id);
+}
+
 void translate_cm_call(const struct draft *draft)
 {
 	static const enum event_id ids[PROBE_EVENT_TYPES] = {
@@ -81,6 +138,9 @@ void translate_cm_call(const struct draft *draft)
 	};
 	const struct probe_cm *cm = (const void *)draft->event;
 	const struct event_info *info = event_info(ids[cm->head.type]);
+
+	announce_end(draft, cm);
+
 	struct record *record = draft_start(draft, info->id);
 
 	/* Each of them begins with its id. */
@@ -89,13 +149,18 @@ void translate_cm_call(const struct draft *draft)
 	if (info->tail)
 		record_set_tail(draft->buffer, cm->private_data, cm->private_data_length);
 	draft_publish(draft);
-	if (cm->head.type == PROBE_CM_DESTROY_ID)
+	if (cm->head.type == PROBE_CM_DESTROY_ID) {
 		forget_name(draft->owner, cm_key(cm->id));
+		forget_name(draft->owner, ending_key(cm->id));
+	}
 }
 
 void translate_cm_event(const struct draft *draft)
 {
 	const struct probe_cm *cm = (const void *)draft->event;
+
+	announce_end(draft, cm);
+
 	cma_event_event *call = draft_start(draft, EVENT_cma_event);
 	uint32_t *present = &call->head.record.present;
 

@@ -206,6 +206,7 @@ void translator_free(struct translator *translator)
 		}
 	}
 	map_free(&translator->calls);
+	free(translator->storage.users);
 	free_owners(translator);
 	free_devices(translator);
 }

@@ -12,8 +12,7 @@
 #include "ibvtrace/schema.h"
 #include "ibvtrace/sink.h"
 #include "kernel-probes/events.h"
-
-struct rdmares;
+#include "rdmares/storage.h"
 
 struct owner {
 	uint32_t pid;
@@ -48,6 +47,9 @@ struct translator {
 
 	struct map calls;   /* by the kernel's thread, to its innermost struct pending_call */
 	struct map devices; /* by index, to a struct device_facts */
+
+	struct rdmares_storage storage;
+	uint64_t storage_read_at;
 
 	/* The last call to fail, whose command is about to fail too. */
 	struct {
