@@ -173,7 +173,9 @@ static int search_object(struct dl_phdr_info *info, size_t size, void *context)
 		const ElfW(Dyn) *dynamic =
 			(const void *)(info->dlpi_addr + info->dlpi_phdr[i].p_vaddr);
 
-		if (info->dlpi_phdr[i].p_type == PT_DYNAMIC && dynamic != _DYNAMIC)
+		/* Each copy of the preload defines dlvsym(), and no RDMA library does. */
+		if (info->dlpi_phdr[i].p_type == PT_DYNAMIC &&
+		    !find_in(info->dlpi_addr, dynamic, "dlvsym"))
 			search->found = find_in(info->dlpi_addr, dynamic, search->name);
 	}
 	return search->found != NULL;

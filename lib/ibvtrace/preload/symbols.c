@@ -46,6 +46,9 @@ static void *find_from(const char *library, const struct symbol *symbol)
 	void *handle = *library ? dlopen(library, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 	void *function = handle ? real_lookup(handle, symbol->name, symbol->version) : NULL;
 
+	/* A hook of this preload, or of another copy of it, would only call back here. */
+	if (function && loader_same_object(function, real_lookup(handle, "dlvsym", NULL)))
+		function = NULL;
 	if (handle)
 		dlclose(handle);
 	return loader_is_ours(function) ? NULL : pinned(function);
