@@ -2,11 +2,13 @@ rdmalab(1) "rdmascope"
 
 # NAME
 
-rdmalab - run a command where Soft-RoCE devices exist
+rdmalab - run a command where RDMA devices exist, without hardware
 
 # SYNOPSIS
 
 *rdmalab* [_OPTIONS_] [*--*] [_CMD_...]
+
+*rdmalab* *--adapter* *mlx5*|*efa* [_OPTIONS_] [*--*] [_CMD_...]
 
 # DESCRIPTION
 
@@ -15,8 +17,8 @@ _CMD_ does. Without _CMD_ it runs your *$SHELL*. The guest has Debian's kernel
 with all its modules, the host's files, and Soft-RoCE devices. It has no network
 to the host or beyond. *rdmalab* needs no privileges and no RDMA hardware.
 
-_CMD_ gets your arguments, environment, folder and umask unchanged, except that
-the system's _bin_ and _sbin_ folders are added to a *PATH* that lacks them. No
+_CMD_ gets your arguments, environment, directory and umask unchanged, except that
+the system's _bin_ and _sbin_ directories are added to a *PATH* that lacks them. No
 shell comes between. Its standard input, output and error are those of
 *rdmalab*, byte for byte. When both input and output are a terminal, it gets a
 terminal of the same size. As with *ssh*(1), input is read ahead, so redirect it
@@ -25,6 +27,9 @@ from _/dev/null_ inside a *while read* loop.
 SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1 and SIGUSR2 are passed to _CMD_'s
 process group. The third SIGINT or SIGTERM ends the guest, whatever _CMD_ does.
 The guest also ends when _CMD_ exits, and never outlives *rdmalab*.
+
+With *--adapter* it boots nothing, and becomes _CMD_ on the host, where the
+unmodified rdma-core finds a software ConnectX or EFA. See *SOFTWARE ADAPTERS*.
 
 # OPTIONS
 
@@ -47,6 +52,22 @@ The guest also ends when _CMD_ exits, and never outlives *rdmalab*.
 	Use KVM, or emulation (*tcg*). By default *rdmalab* tries to boot a kernel
 	with KVM, once per boot of the host, and emulates if that fails: inside a
 	virtual machine _/dev/kvm_ often exists but does not work.
+
+*--adapter* *mlx5*|*efa*
+	Run natively on this software adapter. The options above then do not apply.
+
+*--devices* _N_
+	With *--adapter*, provide up to 8 devices of one port each, named from
+	*mlx5_0* or *efa_0* on.
+
+*--subnets* _N_
+	With *--adapter mlx5*, give the devices in turn to _N_ subnets that cannot
+	reach each other. Each subnet has the same LIDs, from 5 on.
+
+*--roce*
+	With *--adapter mlx5*, make the ports Ethernet instead of InfiniBand. Their
+	interfaces are *lab0* and so on, at 198.18._SUBNET_.1 and up. GID indexes 0
+	and 1 are link-local and 2 and 3 are IPv4, each for RoCE v1 and then v2.
 
 *-h*, *--help*, *--version*
 	Print the usage or the version.
@@ -84,7 +105,7 @@ traffic between *rxea* and *rxeb* can be captured, and disturbed with
 The guest sees the files that you can read, at the same paths, except for the
 host's _/dev_, _/proc_, _/run_ and _/sys_. Outside a share, what it writes stays
 in its memory and is thrown away, and what it has read is cached. So if you
-rebuild a program on the host while the guest runs, share the build folder.
+rebuild a program on the host while the guest runs, share the build directory.
 
 Files in a share cannot be mapped shared and writable. Unless you are root, they
 belong to you whoever made them; the user *lab* has your user ID for that reason.
@@ -99,10 +120,47 @@ With *--hosts 2*, the guests *lab1* (192.0.2.1, 2001:db8::1) and *lab2*
 *lab0* that joins them. Both have the same shares. _CMD_ runs on *lab1*.
 
 In either guest, *labsh* _HOST_ [_COMMAND_...] runs a shell command, or a shell,
-on _HOST_, as root and with the caller's folder and environment. Like *ssh*(1) it
+on _HOST_, as root and with the caller's directory and environment. Like *ssh*(1) it
 joins its words with spaces, and it can stand in for *ssh* under *mpirun*(1). It
 uses TCP port 1022 on the link. When the command exits, its background jobs are
 killed, unless they have started a session of their own.
+
+# SOFTWARE ADAPTERS
+
+_CMD_ runs as you, on your files, in new mount and network namespaces. It sees
+the adapters in _/sys_ and _/dev/infiniband_, and has no network but loopback, to
+which the host's name resolves. A preloaded library plays the kernel driver and
+the device, so the real libmlx5 and libefa run, as does UCX, which drives the
+queues itself. All processes under one *rdmalab* share its devices.
+
+The models follow the drivers' source, and have not been compared with hardware.
+They move data, check arguments, states, keys and access rights, and fail as an
+adapter does. They say nothing about speed.
+
+[[ *Adapter*
+:[ *Has*
+:[ *Lacks*
+|  mlx5
+:  RC, UC, UD, DC, SRQs, 64-bit atomics, windows, on-demand MRs, device memory, completion and asynchronous events; DEVX CQs, QPs, DCTs, RMPs and keys
+:  XRC, raw packet QPs, WQs, flows, multicast, tag matching, masked atomics, compressed CQEs, resizing of CQs, indirect keys over several ranges
+|  efa
+:  SRD and UD; RDMA read and write
+:  completion events, reordering
+
+Neither has rdma_cm, MADs, netlink, counters, dma-buf or a limit on locked memory.
+They differ from adapters in these ways too:
+
+- Pages are not pinned. A request uses whatever is mapped at its address now.
+- A request to a peer that is gone fails after half a second, whatever its timeout.
+- A DEVX command fails with a real status and a made-up syndrome.
+- A stopped process's requests wait for it. One that is stopped in the middle of
+  a transfer holds up all others.
+- A process must keep *LD_PRELOAD*, be dynamically linked, and be in the same PID
+  namespace as its peers. It gets one more thread.
+
+To take a port down, write *1: DOWN* to its file
+_/sys/class/infiniband/mlx5\_0/ports/1/state_, and *4: ACTIVE* to bring it back.
+Programs get the asynchronous event, and their requests time out meanwhile.
 
 # KERNELS
 
@@ -110,11 +168,11 @@ The first run with a _VERSION_ downloads the newest kernel package of that serie
 from the host's apt sources, or else from the bookworm-security archive beside its
 Debian mirror, and unpacks it into the cache. Nothing is installed, and the host's
 package lists stay as they are.
-Later runs need no network. To get a newer kernel, remove the version's folder
+Later runs need no network. To get a newer kernel, remove the version's directory
 from the cache.
 
 An _IMAGE_ is an x86-64 _vmlinuz_ or _bzImage_. Its modules are looked for in
-_lib/modules/RELEASE_ under each folder above it, so
+_lib/modules/RELEASE_ under each directory above it, so
 both _/boot/vmlinuz-RELEASE_ and a tree made with *make modules_install
 INSTALL_MOD_PATH=.* work. It needs these built in or as modules: virtio_pci,
 virtio_console, 9pnet_virtio, 9p, overlay, dummy, veth, rdma_rxe, rdma_ucm and
@@ -136,7 +194,7 @@ your own runs without it too. Most runs survive that.
 # ENVIRONMENT
 
 *RDMALAB_CACHE*
-	The cache folder; by default _$XDG_CACHE_HOME/rdmalab_ or
+	The cache directory; by default _$XDG_CACHE_HOME/rdmalab_ or
 	_~/.cache/rdmalab_. Runs at the same time may share it.
 
 # EXIT STATUS
@@ -172,9 +230,21 @@ rdmalab --hosts 2 --clock-offset 30 -- mpirun --allow-run-as-root \\
     --mca plm_rsh_agent labsh --host lab1,lab2 date
 ```
 
+Run UCX between two processes on a ConnectX:
+
+```
+rdmalab --adapter mlx5 -- sh -c '
+    export UCX_TLS=rc_x
+    ucx_perftest & sleep 1
+    ucx_perftest 127.0.0.1 -t tag_bw -n 10000'
+```
+
 # REQUIREMENTS
 
-An x86-64 host with Python 3.11, and Debian's packages qemu-system-x86, busybox
+*--adapter* needs Linux 5.14, Python 3.11 and ibverbs-providers, and unless you are
+root, the right to create user namespaces.
+
+A guest needs an x86-64 host with Python 3.11, and Debian's packages qemu-system-x86, busybox
 or busybox-static, kmod and iproute2; for emulation also gcc, make and libelf1.
 Programs need ibverbs-providers to see the devices.
 
