@@ -22,23 +22,23 @@ def record_ends(two_hosts, shared, port, command):
     return shared / "server", shared / "client"
 
 
-def test_the_first_failure_comes_first(host, shared):
-    early = host.run(["ibvtrace", "record", "-o", shared / "early", "sh", "-c",
+def test_the_first_failure_comes_first(mlx5, shared):
+    early = mlx5.run(["ibvtrace", "record", "-o", shared / "early", "sh", "-c",
                       "ulimit -c 0; exec wreck few crash"], check=False)
     assert early.returncode != 0
-    record(host, shared / "late", "wreck", "bad-key")
-    text = report(host, "-c", shared / "late", shared / "early").stdout
+    record(mlx5, shared / "late", "wreck", "bad-key")
+    text = report(mlx5, "-c", shared / "late", shared / "early").stdout
     assert re.search(r"First failure\n.*killed by SIGABRT\n\nLater failures.*\n.*\n"
                      r"error\[lkey-unknown\]", text)
     assert text.count("error[") == 1
-    first, = events(lines(host, "-c", shared / "late"), "first_failure")
+    first, = events(lines(mlx5, "-c", shared / "late"), "first_failure")
     assert first["rule"] == "lkey-unknown"
 
 
-def test_traffic_counts_unsignaled_requests_but_not_failed_ones(host, shared):
-    record(host, shared / "trace", "wreck", "burst", "bad-key", "overflow")
-    pair, = events(lines(host, "-c", shared / "trace"), "traffic")
-    assert (pair["requests"], pair["bytes"], pair["errors"]) == (7, 9000 + 4 * 64, 1)
+def test_traffic_counts_unsignaled_requests_but_not_failed_ones(mlx5, shared):
+    record(mlx5, shared / "trace", "wreck", "burst", "bad-key", "overflow")
+    pair, = events(lines(mlx5, "-c", shared / "trace"), "traffic")
+    assert (pair["requests"], pair["bytes"], pair["errors"]) == (9, 9000 + 6 * 64, 1)
 
 
 def test_a_refusal_is_seen_on_the_wire(two_hosts, host, shared):

@@ -9,12 +9,12 @@ from report.helpers import OURS, events, lines, record, report
 
 
 @pytest.fixture(scope="module")
-def trace(host, make_shared):
-    return record(host, make_shared() / "trace", "wreck", "chat", "burst", "leave", "bad-key")
+def trace(mlx5, make_shared):
+    return record(mlx5, make_shared() / "trace", "wreck", "chat", "burst", "leave", "bad-key")
 
 
-def timeline(host, folder, *arguments):
-    report(host, "--perfetto", folder / "timeline.json", *arguments)
+def timeline(mlx5, folder, *arguments):
+    report(mlx5, "--perfetto", folder / "timeline.json", *arguments)
     return json.loads((folder / "timeline.json").read_text())["traceEvents"]
 
 
@@ -37,11 +37,11 @@ def assert_well_formed(found):
         assert send["args"]["wr_id"] == receive["args"]["wr_id"]
 
 
-def test_everything_is_drawn(host, shared, trace):
-    found = timeline(host, shared, trace)
+def test_everything_is_drawn(mlx5, shared, trace):
+    found = timeline(mlx5, shared, trace)
     assert_well_formed(found)
     calls = Counter(event["name"] for event in phases(found, "X"))
-    traced = lines(host, trace)
+    traced = lines(mlx5, trace)
     for name in ["ibv_create_qp", "ibv_modify_qp", "ibv_post_send", "completion"]:
         assert calls[name] == len(events(traced, name))
     sends = [event["args"]["status"] for event in phases(found, "b") if "sends" in event["name"]]
@@ -50,23 +50,24 @@ def test_everything_is_drawn(host, shared, trace):
 
     counters = [(event["name"], event["args"]) for event in phases(found, "C")]
     assert [args["outstanding"] for name, args in counters
-            if name == "qp2 (RC mlx5_0/18) send queue"] == [1, 2, 3, 0]
-    assert sum(args["MB/s"] for name, args in counters if name.endswith("18) throughput")) == 9
+            if name.startswith("qp2 ") and name.endswith("send queue")] == [1, 2, 3, 0]
+    assert sum(args["MB/s"] for name, args in counters
+               if name.startswith("qp2 ") and name.endswith("throughput")) == 9
     assert "error[lkey-unknown]" in [event["name"] for event in phases(found, "i")]
 
 
-def test_a_window_is_cut_out(host, shared, trace):
-    posts = [event["ts"] for event in timeline(host, shared, trace)
+def test_a_window_is_cut_out(mlx5, shared, trace):
+    posts = [event["ts"] for event in timeline(mlx5, shared, trace)
              if event["name"] == "ibv_post_send"]
-    found = timeline(host, shared, trace, "--from", f"{posts[1]}us", "--to", posts[3] / 1e6)
+    found = timeline(mlx5, shared, trace, "--from", f"{posts[1]}us", "--to", posts[3] / 1e6)
     assert_well_formed(found)
     assert [event["ts"] for event in found if event["name"] == "ibv_post_send"] == posts[1:4]
     assert all(posts[1] <= event["ts"] <= posts[3] for event in found if event["ph"] != "M")
-    assert timeline(host, shared, trace, "--from", "1000") == []
+    assert timeline(mlx5, shared, trace, "--from", "1000") == []
 
 
-def test_a_live_run_is_drawn(host, shared):
-    host.run(["ibvtrace", "check", "--perfetto", shared / "live.json", "wreck", "chat"])
+def test_a_live_run_is_drawn(mlx5, shared):
+    mlx5.run(["ibvtrace", "check", "--perfetto", shared / "live.json", "wreck", "chat"])
     found = json.loads((shared / "live.json").read_text())["traceEvents"]
     assert_well_formed(found)
     assert len(phases(found, "s")) == 4
@@ -76,6 +77,6 @@ def test_a_live_run_is_drawn(host, shared):
     (["--perfetto", "/dev/full"], "No space left"), (["--from", "1"], "need --perfetto"),
     (["--perfetto", "/dev/null", "--to", "soon"], "takes a time"),
     (["--perfetto", "/dev/null", "--from", "2", "--to", "1"], "later than")])
-def test_refusals(host, trace, arguments, message):
-    result = report(host, trace, *arguments, check=False)
+def test_refusals(mlx5, trace, arguments, message):
+    result = report(mlx5, trace, *arguments, check=False)
     assert result.returncode == OURS and message in result.stderr

@@ -1,4 +1,4 @@
-"""A trace of the stand-in adapter, beside captures that are made up to go with it."""
+"""A trace of the software ConnectX, beside captures that are made up to go with it."""
 
 import pytest
 
@@ -6,7 +6,10 @@ from rdmadump import packets
 from rdmadump.helpers import CAPTURES, tshark
 from report.helpers import OURS, events, lines, record, report
 
-SENDER, PEER, FIRST_PSN = 18, 19, 0x10
+# A new adapter numbers its QPs from 0x100.
+SENDER, PEER, FIRST_PSN = 0x101, 0x102, 0x10
+LID = 5
+ON_A_NEW_ADAPTER = ("rdmalab", "--adapter", "mlx5")
 WRITE_FIRST = 6
 RNR, SEQUENCE_ERROR, ACCESS_ERROR = 0x20 | 12, 0x60, 0x62
 INFINIBAND = 247
@@ -17,7 +20,7 @@ class Burst:
 
     def __init__(self, host, folder):
         self.host = host
-        self.trace = record(host, folder / "trace", "wreck", "burst")
+        self.trace = record(host, folder / "trace", *ON_A_NEW_ADAPTER, "wreck", "burst")
         self.path = folder / "made.pcap"
         self.addr = int(events(lines(host, self.trace), "ibv_post_send")[0]["remote_addr"], 16)
 
@@ -30,7 +33,7 @@ class Burst:
         return [packets.bth(packets.ACK, SENDER, FIRST_PSN + number, packets.aeth(syndrome))]
 
     def capture(self, transports):
-        frames = [packets.infiniband(transport, slid=1, dlid=1) for transport in transports]
+        frames = [packets.infiniband(transport, slid=LID, dlid=LID) for transport in transports]
         self.path.write_bytes(packets.pcap(frames, INFINIBAND, step=1000))
         return self.path
 

@@ -67,6 +67,7 @@ struct ibv_qp_init_attr_ex rig_qp_attr(const struct rig *rig, uint32_t depth)
 
 void rig_connect(const struct rig *rig, struct ibv_qp *qp, uint32_t peer)
 {
+	const bool is_srd = qp->qp_type == IBV_QPT_DRIVER;
 	const int connected[] = {
 		IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
 		IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
@@ -74,8 +75,9 @@ void rig_connect(const struct rig *rig, struct ibv_qp *qp, uint32_t peer)
 		IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
 			IBV_QP_MAX_QP_RD_ATOMIC,
 	};
-	const int datagram[] = { IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY, 0, IBV_QP_SQ_PSN };
-	bool is_datagram = qp->qp_type == IBV_QPT_UD || qp->qp_type == IBV_QPT_DRIVER;
+	const int datagram[] = { IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY, 0,
+				 IBV_QP_SQ_PSN | (is_srd ? IBV_QP_RNR_RETRY : 0) };
+	bool is_datagram = qp->qp_type == IBV_QPT_UD || is_srd;
 	struct ibv_qp_attr attr = {
 		.path_mtu = IBV_MTU_1024,
 		.qkey = RIG_QKEY,
@@ -90,7 +92,8 @@ void rig_connect(const struct rig *rig, struct ibv_qp *qp, uint32_t peer)
 		.port_num = 1,
 		.timeout = 20,
 		.retry_cnt = 7,
-		.rnr_retry = 7,
+		/* As libfabric does, let an SRD send fail when the peer has no receive. */
+		.rnr_retry = is_srd ? 3 : 7,
 	};
 
 	for (int step = 0; step < 3; step++) {

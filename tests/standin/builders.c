@@ -56,21 +56,6 @@ static int wr_complete(struct ibv_qp_ex *ex)
 	return status;
 }
 
-static int wr_complete_too_early(struct ibv_qp_ex *ex)
-{
-	wr_abort(ex);
-	return EINVAL;
-}
-
-/* As mlx5 does, without regard to what is in the slot. */
-void qp_rewrite_complete(struct qp *qp)
-{
-	if (qp->extended && qp->attr.qp_state == IBV_QPS_RESET)
-		qp->ex.wr_complete = wr_complete_too_early;
-	if (qp->extended && qp->attr.qp_state == IBV_QPS_RTS)
-		qp->ex.wr_complete = wr_complete;
-}
-
 static void wr_send(struct ibv_qp_ex *ex)
 {
 	stage(ex, IBV_WR_SEND);
@@ -208,5 +193,5 @@ void qp_set_builders(struct qp *qp, uint64_t send_ops)
 	ex->wr_set_sge_list = wr_set_sge_list;
 	ex->wr_set_inline_data = wr_set_inline_data;
 	ex->wr_set_inline_data_list = wr_set_inline_data_list;
-	qp_rewrite_complete(qp);
+	ex->wr_complete = wr_complete;
 }

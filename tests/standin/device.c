@@ -13,9 +13,8 @@
 	}
 
 static struct device devices[] = {
-	{ DEVICE("mlx5_0", 0), 0x02c9 },
-	{ DEVICE("efa_0", 1), 0x1d0f },
-	{ DEVICE("null0", 2), 0, .unlocked = true },
+	{ DEVICE("standin0", 0) },
+	{ DEVICE("null0", 1), .unlocked = true },
 };
 
 #define DEVICE_COUNT (sizeof(devices) / sizeof(*devices))
@@ -79,7 +78,7 @@ static void describe_device(const struct device *device, struct ibv_device_attr 
 		.fw_ver = "1.2.3",
 		.node_guid = guid_of(device),
 		.max_mr_size = UINT64_MAX,
-		.vendor_id = device->vendor_id,
+		.vendor_id = STANDIN_VENDOR,
 		.max_qp = STANDIN_MAX_QP,
 		.max_qp_wr = STANDIN_MAX_WR,
 		.max_sge = STANDIN_MAX_SGE,

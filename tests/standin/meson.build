@@ -1,5 +1,5 @@
-# Stand-ins for libibverbs, libmlx5 and libefa. A program gets them through LD_LIBRARY_PATH, or by
-# linking with `standin`.
+# A stand-in for libibverbs, for what the lab's adapters cannot do: see docs/testing.md. A program
+# gets it through LD_LIBRARY_PATH, or by linking with `standin`.
 standin_headers = dependency('libibverbs').partial_dependency(compile_args: true)
 standin_sources = files('builders.c', 'cq.c', 'device.c', 'flow.c', 'memory.c', 'post.c', 'qp.c',
   'srq.c')
@@ -17,12 +17,5 @@ standin_bundled = shared_library('ibverbs-bundled',
   objects: standin_verbs.extract_all_objects(recursive: false),
   link_args: script_option / 'ibverbs.map', link_depends: 'ibverbs.map', soversion: 1)
 
-standin_libraries = [standin_verbs]
-foreach vendor : ['mlx5', 'efa']
-  standin_libraries += shared_library(vendor, vendor + '.c', link_with: standin_verbs,
-    link_args: script_option / vendor + '.map', link_depends: vendor + '.map',
-    kwargs: standin_options)
-endforeach
-
-standin = declare_dependency(link_with: standin_libraries, dependencies: standin_headers,
+standin = declare_dependency(link_with: standin_verbs, dependencies: standin_headers,
   include_directories: include_directories('.'))

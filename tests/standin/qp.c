@@ -123,7 +123,6 @@ static void enter_state(struct qp *qp, enum ibv_qp_state state)
 	struct ibv_qp *ibv = &qp->ex.qp_base;
 
 	ibv->state = qp->attr.qp_state = state;
-	qp_rewrite_complete(qp);
 	if (state == IBV_QPS_RESET)
 		empty(qp);
 	if (state == IBV_QPS_ERR)
@@ -192,7 +191,7 @@ int ibv_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 
 int ibv_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 {
-	*ece = (struct ibv_ece){ device_of(qp->context)->vendor_id, 0x10 };
+	*ece = (struct ibv_ece){ STANDIN_VENDOR, 0x10 };
 	return 0;
 }
 

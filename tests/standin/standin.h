@@ -17,6 +17,7 @@
 #define STANDIN_MAX_QP (1 << 17)
 #define STANDIN_FIRST_QP 17
 /* A send with this lkey fails with LOC_PROT_ERR, and takes its QP to ERR. */
+#define STANDIN_VENDOR 0xfffffe
 #define STANDIN_BAD_KEY 0xbad
 
 /* Newer than rdma-core 44. */
@@ -37,7 +38,6 @@ struct standin_mr_attr {
 
 struct device {
 	struct ibv_device ibv;
-	uint32_t vendor_id;
 	bool unlocked; /* for timing: no two threads may share a queue */
 };
 
@@ -140,7 +140,6 @@ void cq_clean(struct ibv_cq *cq, uint32_t qp_num);
 
 struct qp *qp_numbered(uint32_t qp_num);
 void qp_set_builders(struct qp *qp, uint64_t send_ops);
-void qp_rewrite_complete(struct qp *qp);
 void qp_flush_receives(struct qp *qp);
 /* Needs the QP's lock. */
 int qp_check_send(const struct qp *qp, const struct ibv_send_wr *wr, uint32_t ahead);

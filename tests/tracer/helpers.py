@@ -39,7 +39,7 @@ def traced(path, *command, options=()):
     return ["ibvtrace", "--json", "-o", path, *options, "--", *command]
 
 
-def trace(target, folder, *command, options=(), env=ON_STANDIN, **run_options):
+def trace(target, folder, *command, options=(), env=LEAKS_ALLOWED, **run_options):
     """Runs a command to its end under ibvtrace; the result has the process as `process`."""
     path = folder / "trace.json"
     process = target.run(traced(path, *command, options=options), env=env, **run_options)

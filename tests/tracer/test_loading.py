@@ -12,8 +12,8 @@ BUNDLED = PROGRAMS / "libplugin_bundled.so"
 
 
 @pytest.mark.parametrize("how", ["dlsym", "dlvsym"])
-def test_a_library_loaded_by_hand(lab, shared, how):
-    events = trace(lab, shared, "by_hand", how, "libibverbs.so.1", env=LEAKS_ALLOWED)
+def test_a_library_loaded_by_hand(mlx5, shared, how):
+    events = trace(mlx5, shared, "by_hand", how, "libibverbs.so.1")
     for name in ("ibv_open_device", "ibv_create_qp", "ibv_modify_qp", "ibv_destroy_qp"):
         assert [event["failed"] for event in events.named(name)] == [False]
     assert len(events.named("ibv_post_recv", wr_id="0x7")) == 1
@@ -25,24 +25,25 @@ def test_the_first_abi(lab, shared):
         assert events.counts[name] == 1
 
 
-def test_a_local_plugin(host, shared):
-    events = trace(host, shared, "by_hand", "plugins", PLUGIN, options=["-k"])
+def test_a_local_plugin(mlx5, shared):
+    events = trace(mlx5, shared, "by_hand", "plugins", PLUGIN, options=["-k"])
     assert events.counts["ibv_post_send"] == events.counts["completion"] == 3
     assert "plugin_run" in str(events.named("ibv_destroy_qp"))
 
 
 def test_two_copies_of_the_library(host, shared):
-    events = trace(host, shared, "by_hand", "plugins", PLUGIN, BUNDLED, PLUGIN, BUNDLED)
+    events = trace(host, shared, "by_hand", "plugins", PLUGIN, BUNDLED, PLUGIN, BUNDLED,
+                   env=ON_STANDIN)
     assert events.process.stdout.split() == ["0x100", "0x100", "0x200", "0x200"]
     assert events.counts["ibv_reg_mr"] == 4
     assert events.counts["ibv_post_send"] == events.counts["completion"] == 12
 
 
-def test_lookups_give_what_they_would_untraced(host, shared):
+def test_lookups_give_what_they_would_untraced(mlx5, shared):
     command = ["by_hand", "lookups", PLUGIN]
-    expected = host.run(command, env=ON_STANDIN).stdout
+    expected = mlx5.run(command, env=LEAKS_ALLOWED).stdout
     assert "found" in expected and "missing" in expected
-    assert trace(host, shared, *command).process.stdout == expected
+    assert trace(mlx5, shared, *command).process.stdout == expected
 
 
 def test_another_librarys_rread_is_left_alone(host):
@@ -55,14 +56,14 @@ def test_ctypes(host, shared):
     assert trace(host, shared, "/usr/bin/python3", "-c", script).counts["ibv_fork_init"] == 1
 
 
-def test_a_program_built_with_asan(host, shared):
-    assert trace(host, shared, "unruly_asan", "threads", 10).counts["completion"] == 40
+def test_a_program_built_with_asan(mlx5, shared):
+    assert trace(mlx5, shared, "unruly_asan", "threads", 10).counts["completion"] == 40
 
 
-def test_two_copies_of_the_preload(host, shared):
+def test_two_copies_of_the_preload(mlx5, shared):
     other = shutil.copy(PRELOAD, shared / "libother.so")
-    run = host.run(["ibvtrace", "flight", "unruly", "threads"],
-                   env=ON_STANDIN | {"LD_PRELOAD": other})
+    run = mlx5.run(["ibvtrace", "flight", "unruly", "threads"],
+                   env=LEAKS_ALLOWED | {"LD_PRELOAD": other})
     assert run.stderr == ""
 
 

@@ -5,21 +5,21 @@ import re
 import pytest
 
 from harness import SOURCE
-from tracer.helpers import ON_STANDIN, trace
+from tracer.helpers import LEAKS_ALLOWED, trace
 
-FRAME = {"header", "process", "process_exit", "thread_exit", "finding"}
+FRAME = {"header", "process", "process_exit", "thread_exit", "finding", "empty_polls"}
 
 
 def calls(events):
     return set(events.counts) - FRAME
 
 
-def text(host, *arguments, **options):
-    return host.run(["ibvtrace", *arguments], env=ON_STANDIN, **options).stderr
+def text(mlx5, *arguments, **options):
+    return mlx5.run(["ibvtrace", *arguments], env=LEAKS_ALLOWED, **options).stderr
 
 
-def test_json_has_the_fixed_keys(host, shared):
-    events = trace(host, shared, "unruly", "traffic", 1)
+def test_json_has_the_fixed_keys(mlx5, shared):
+    events = trace(mlx5, shared, "unruly", "traffic", 1)
     assert events[0]["event"] == "header" and events[0]["schema"] == 1
     for event in events:
         assert {"event", "time", "host", "pid", "tid"} <= event.keys()
@@ -37,61 +37,63 @@ def test_json_has_the_fixed_keys(host, shared):
     ("data", {"ibv_post_send", "completion"}),
     ("qp,!ibv_modify_qp", {"ibv_create_qp"}),
 ])
-def test_selecting_events(host, shared, selection, expected):
-    assert calls(trace(host, shared, "unruly", "traffic", options=["-e", selection])) == expected
+def test_selecting_events(mlx5, shared, selection, expected):
+    assert calls(trace(mlx5, shared, "unruly", "traffic", options=["-e", selection])) == expected
 
 
-def test_failures_only(host, shared):
-    events = trace(host, shared, "unruly", "results", options=["-Z"], check=False)
+def test_failures_only(mlx5, shared):
+    events = trace(mlx5, shared, "unruly", "results", options=["-Z"], check=False)
     assert calls(events) == {"ibv_reg_mr", "ibv_create_cq", "ibv_modify_qp", "ibv_query_gid",
                              "post_failed"}
     assert events.counts["ibv_modify_qp"] == 1
 
 
 @pytest.mark.parametrize("qp, posts",
-                         [("18", 10), ("0x12", 10), ("mlx5_0/18", 10), ("efa_0/18", 0)])
+                         [("257", 10), ("0x101", 10), ("mlx5_0/257", 10), ("efa_0/257", 0)])
 def test_one_qp(host, shared, qp, posts):
-    events = trace(host, shared, "unruly", "threads", 10, options=["--qp", qp])
-    assert [event["qp_num"] for event in events.named("ibv_post_send")] == [18] * posts
+    """A new adapter numbers its QPs from 256."""
+    events = trace(host, shared, "rdmalab", "--adapter", "mlx5", "unruly", "threads", 10,
+                   options=["--qp", qp])
+    assert [event["qp_num"] for event in events.named("ibv_post_send")] == [257] * posts
     assert events.counts["ibv_modify_qp"] == (3 if posts else 0)
 
 
 @pytest.mark.parametrize("program", ["unruly", "unruly_unoptimised"])
-def test_call_sites_are_the_programs_own_lines(host, program):
+def test_call_sites_are_the_programs_own_lines(mlx5, program):
     source = (SOURCE / "tests/rig/rig.c").read_text().splitlines()
-    shown = text(host, "-k", "--", program, "traffic", 1)
+    shown = text(mlx5, "-k", "--", program, "traffic", 1)
     for event, call in [("ibv_alloc_pd",) * 2, ("ibv_reg_mr",) * 2, ("ibv_query_port",) * 2,
                         ("ibv_post_send",) * 2, ("completion", "ibv_poll_cq")]:
         line = re.search(rf" {event}\(.* at \w+ \(rig\.c:(\d+)\)", shown)
         assert line and call in source[int(line[1]) - 1]
 
 
-def test_summary(host):
-    shown = text(host, "-c", "--", "unruly", "traffic", 16)
+def test_summary(mlx5):
+    shown = text(mlx5, "-c", "--", "unruly", "traffic", 16)
     assert re.search(r"^ibv_modify_qp +3 +0 +[\d.]+ [mun]?s ", shown, re.MULTILINE)
     assert re.search(r"^ibv_post_send +16 +0 ", shown, re.MULTILINE)
-    assert re.search(r"qp1 mlx5_0/17 RC +16 +1(\.00)? KiB .*( +[\d.]+ [mun]?s){4}\n", shown)
+    assert re.search(r"qp1 mlx5_0/\d+ RC +16 +1(\.00)? KiB .*( +[\d.]+ [mun]?s){4}\n", shown)
     assert "ibv_post_send(" not in shown
 
 
-def test_output_goes_to_stderr_or_a_file(host, shared):
-    run = host.run(["ibvtrace", "--", "unruly", "traffic"], env=ON_STANDIN)
+def test_output_goes_to_stderr_or_a_file(mlx5, shared):
+    run = mlx5.run(["ibvtrace", "--", "unruly", "traffic"], env=LEAKS_ALLOWED)
     assert run.stdout == "" and run.stderr.count("ibv_post_send(") == 10
     assert "\033" not in run.stderr
-    assert text(host, "-o", shared / "out", "--", "unruly", "traffic") == ""
+    assert text(mlx5, "-o", shared / "out", "--", "unruly", "traffic") == ""
     assert (shared / "out").read_text().count("ibv_post_send(") == 10
 
 
-def test_calls_are_shown_as_they_happen(host):
-    process = host.start(["ibvtrace", "--", "unruly", "interlude"], env=ON_STANDIN)
+def test_calls_are_shown_as_they_happen(mlx5):
+    process = mlx5.start(["ibvtrace", "--", "unruly", "interlude"], env=LEAKS_ALLOWED)
     process.wait_for_output("completion(")
     assert process.returncode is None
 
 
-def test_flight_becomes_the_program_and_prints_nothing(host):
-    process = host.start(["ibvtrace", "flight", "unruly", "interlude"], env=ON_STANDIN)
+def test_flight_becomes_the_program_and_prints_nothing(mlx5):
+    process = mlx5.start(["ibvtrace", "flight", "unruly", "interlude"], env=LEAKS_ALLOWED)
     process.wait_for_output(f"pid {process.pid} is ready")
-    assert "/memfd:ibvtrace" in host.run(["cat", f"/proc/{process.pid}/maps"]).stdout
+    assert "/memfd:ibvtrace" in mlx5.run(["cat", f"/proc/{process.pid}/maps"]).stdout
     process.write("\n")
     assert (process.wait(), process.stderr) == (0, "")
 
@@ -108,7 +110,7 @@ def test_flight_becomes_the_program_and_prints_nothing(host):
     (["check", "true"], 125, "no process was traced"),
     (["--", "no_rdma"], 7, "no process was traced"),
 ])
-def test_exit_status(host, arguments, status, message):
-    run = host.run(["ibvtrace", *arguments], check=False)
+def test_exit_status(mlx5, arguments, status, message):
+    run = mlx5.run(["ibvtrace", *arguments], check=False)
     assert run.returncode == status
     assert message in run.stderr

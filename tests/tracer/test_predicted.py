@@ -53,6 +53,12 @@ def test_on_the_standin(host, shared, program, family):
     compare(host, shared, program, family, lambda lines: [line["text"] for line in lines])
 
 
+@pytest.mark.parametrize("program, family", families("predict_vendors"))
+def test_on_an_adapter(adapter, shared, program, family):
+    compare(adapter(family), shared, program, family,
+            lambda lines: [line["text"] for line in lines])
+
+
 @pytest.mark.parametrize("program, family", families("predict_cm", "predict_umad"))
 def test_on_soft_roce(lab, shared, program, family):
     if program == "predict_umad":

@@ -7,7 +7,7 @@ from collections import defaultdict
 import pytest
 
 from harness import skip_under_sanitizers
-from tracer.helpers import ON_STANDIN, Trace, trace, traced
+from tracer.helpers import LEAKS_ALLOWED, Trace, trace, traced
 
 # Several times what a ring holds.
 MANY = 20000
@@ -21,16 +21,16 @@ def assert_whole(events, writes):
     assert times == sorted(times)
 
 
-def test_results_errno_and_exit_status(host, shared):
-    untraced = host.run(["unruly", "results"], env=ON_STANDIN, check=False)
+def test_results_errno_and_exit_status(mlx5, shared):
+    untraced = mlx5.run(["unruly", "results"], env=LEAKS_ALLOWED, check=False)
     assert untraced.returncode == 42
     for prefix in (["ibvtrace", "-o", shared / "trace", "--"], ["ibvtrace", "flight"]):
-        run = host.run([*prefix, "unruly", "results"], env=ON_STANDIN, check=False)
+        run = mlx5.run([*prefix, "unruly", "results"], env=LEAKS_ALLOWED, check=False)
         assert (run.returncode, run.stdout, run.stderr) == (42, untraced.stdout, "")
 
 
-def test_threads_lose_nothing_and_keep_their_order(host, shared):
-    events = trace(host, shared, "unruly", "threads", MANY // 2)
+def test_threads_lose_nothing_and_keep_their_order(mlx5, shared):
+    events = trace(mlx5, shared, "unruly", "threads", MANY // 2)
     assert_whole(events, 2 * MANY)
     by_thread = defaultdict(list)
     for event in events.named("completion"):
@@ -38,8 +38,8 @@ def test_threads_lose_nothing_and_keep_their_order(host, shared):
     assert list(by_thread.values()) == [list(range(MANY // 2))] * 4
 
 
-def test_a_completion_follows_its_request_on_a_shared_queue(host, shared):
-    events = trace(host, shared, "unruly", "sharing", 2000)
+def test_a_completion_follows_its_request_on_a_shared_queue(mlx5, shared):
+    events = trace(mlx5, shared, "unruly", "sharing", 2000)
     assert_whole(events, 8000)
     outstanding = {}
     for event in events:
@@ -50,48 +50,48 @@ def test_a_completion_follows_its_request_on_a_shared_queue(host, shared):
             assert event.get("number", number) == number
 
 
-def test_a_thousand_threads(host, shared):
-    events = trace(host, shared, "unruly", "brief-threads", 1000)
+def test_a_thousand_threads(mlx5, shared):
+    events = trace(mlx5, shared, "unruly", "brief-threads", 1000)
     assert_whole(events, 1000)
     assert len({event["tid"] for event in events.named("completion")}) > 900
 
 
-def test_a_thousand_children(host, shared):
-    events = trace(host, shared, "unruly", "brief-children", 1000)
+def test_a_thousand_children(mlx5, shared):
+    events = trace(mlx5, shared, "unruly", "brief-children", 1000)
     assert_whole(events, 1000)
     assert events.counts["process"] == events.counts["process_exit"] == 1001
-    assert len(events.named("ibv_post_send", qp="qp1", qp_num=17)) == 1000
+    assert len(events.named("ibv_reg_mr", pd="pd1")) == 1001
 
 
-def test_forks_beside_a_busy_thread(host, shared):
+def test_forks_beside_a_busy_thread(mlx5, shared):
     options = ["-e", "data"]
-    assert_whole(trace(host, shared, "unruly", "busy-forks", 100, options=options), 100)
+    assert_whole(trace(mlx5, shared, "unruly", "busy-forks", 100, options=options), 100)
 
 
-def test_exec(host, shared):
-    events = trace(host, shared, "unruly", "exec", 10)
+def test_exec(mlx5, shared):
+    events = trace(mlx5, shared, "unruly", "exec", 10)
     assert_whole(events, 20)
     assert [event["how"] for event in events.named("process_exit")] == ["EXEC", "EXIT"]
 
 
-def test_a_daemon_that_closes_every_descriptor(host, shared):
-    events = trace(host, shared, "prlimit", "--nofile=1024", "unruly", "daemon", 10)
+def test_a_daemon_that_closes_every_descriptor(mlx5, shared):
+    events = trace(mlx5, shared, "prlimit", "--nofile=1024", "unruly", "daemon", 10)
     assert_whole(events, 30)
     assert events.named("process_exit")[-1]["code"] == 0
 
 
-def test_a_cancelled_thread(host, shared):
-    events = trace(host, shared, "unruly", "cancel", 10)
+def test_a_cancelled_thread(mlx5, shared):
+    events = trace(mlx5, shared, "unruly", "cancel", 10)
     assert events.counts["completion"] == 10
     assert "ibv_get_async_event" in str(events.named("unfinished"))
 
 
-def test_a_program_with_its_own_hook(host, shared):
-    assert_whole(trace(host, shared, "unruly", "own-hook", 10), 10)
+def test_a_program_with_its_own_hook(mlx5, shared):
+    assert_whole(trace(mlx5, shared, "unruly", "own-hook", 10), 10)
 
 
-def test_a_signal_handler_that_calls_verbs(host, shared):
-    events = trace(host, shared, "unruly", "signals", 40)
+def test_a_signal_handler_that_calls_verbs(mlx5, shared):
+    events = trace(mlx5, shared, "unruly", "signals", 40)
     writes, queries = map(int, events.process.stdout.split())
     kept = sum(events.counts[name] for name in ("ibv_post_send", "completion", "ibv_query_pkey"))
     assert kept + events.lost == 2 * writes + queries
@@ -100,27 +100,27 @@ def test_a_signal_handler_that_calls_verbs(host, shared):
 
 @pytest.mark.parametrize("scenario, number",
                          [("crash", signal.SIGSEGV), ("killed", signal.SIGKILL)])
-def test_events_are_kept_up_to_the_end(host, shared, scenario, number):
+def test_events_are_kept_up_to_the_end(mlx5, shared, scenario, number):
     if scenario == "crash":
         skip_under_sanitizers("UBSan stops the program before it crashes")
-    events = trace(host, shared, "prlimit", "--core=0", "unruly", scenario, 1000, check=False,
-                   env=ON_STANDIN | {"ASAN_OPTIONS": "handle_segv=0"})
+    events = trace(mlx5, shared, "prlimit", "--core=0", "unruly", scenario, 1000, check=False,
+                   env=LEAKS_ALLOWED | {"ASAN_OPTIONS": "handle_segv=0"})
     assert events.process.returncode == -number
     assert events.counts["completion"] == 1000
     assert events.named("process_exit", how="SIGNAL", code=number)
     assert ("ibv_destroy_qp" in str(events.named("unfinished"))) == (scenario == "crash")
 
 
-def start_interlude(host, shared, options=()):
-    process = host.start(traced(shared / "trace.json", "unruly", "interlude", MANY,
-                                options=options), env=ON_STANDIN)
-    host.wait_for(f"grep -qs completion {shared}/trace.json")
+def start_interlude(mlx5, shared, options=()):
+    process = mlx5.start(traced(shared / "trace.json", "unruly", "interlude", MANY,
+                                options=options), env=LEAKS_ALLOWED)
+    mlx5.wait_for(f"grep -qs completion {shared}/trace.json")
     return process
 
 
 @pytest.mark.parametrize("options", [[], ["--drop"]], ids=["overwritten", "dropped"])
-def test_a_stopped_ibvtrace_frees_the_program_and_counts_the_loss(host, shared, options):
-    process = start_interlude(host, shared, options)
+def test_a_stopped_ibvtrace_frees_the_program_and_counts_the_loss(mlx5, shared, options):
+    process = start_interlude(mlx5, shared, options)
     process.kill(signal.SIGSTOP)
     process.write("\n")
     process.wait_for_output("done")
@@ -132,35 +132,35 @@ def test_a_stopped_ibvtrace_frees_the_program_and_counts_the_loss(host, shared, 
     assert events.alarms == [f"error[incomplete]: {events.lost} records were lost"]
 
 
-def test_a_full_disk(host):
-    run = host.run(["ibvtrace", "-o", "/dev/full", "--", "unruly", "interlude", MANY],
-                   env=ON_STANDIN, check=False)
+def test_a_full_disk(mlx5):
+    run = mlx5.run(["ibvtrace", "-o", "/dev/full", "--", "unruly", "interlude", MANY],
+                   env=LEAKS_ALLOWED, check=False)
     assert run.returncode == 125 and run.stdout.endswith("done\n")
     assert "No space left on device" in run.stderr
 
 
-def test_a_closed_pipe(host, shared):
-    run = host.run(f"ibvtrace -- sh -c 'unruly interlude {MANY} > {shared}/out' 2>&1 | head -n 1; "
-                   "echo ${PIPESTATUS[0]}", env=ON_STANDIN)
+def test_a_closed_pipe(mlx5, shared):
+    run = mlx5.run(f"ibvtrace -- sh -c 'unruly interlude {MANY} > {shared}/out' 2>&1 | head -n 1; "
+                   "echo ${PIPESTATUS[0]}", env=LEAKS_ALLOWED)
     assert run.stdout.endswith("+++\n0\n")
     assert (shared / "out").read_text().endswith("done\n")
 
 
 @pytest.mark.parametrize("limit", [6, 16])
-def test_few_descriptors(host, shared, limit):
+def test_few_descriptors(mlx5, shared, limit):
     command = ["prlimit", f"--nofile={limit}", "unruly", "descriptors", MANY // 2]
-    events = trace(host, shared, *command)
-    assert events.process.stdout == host.run(command, env=ON_STANDIN).stdout
+    events = trace(mlx5, shared, *command)
+    assert events.process.stdout == mlx5.run(command, env=LEAKS_ALLOWED).stdout
     assert_whole(events, MANY)
 
 
-def test_a_low_limit_on_file_sizes(host, shared):
-    assert_whole(trace(host, shared, "prlimit", "--fsize=200000", "unruly", "traffic", MANY), MANY)
+def test_a_low_limit_on_file_sizes(mlx5, shared):
+    assert_whole(trace(mlx5, shared, "prlimit", "--fsize=200000", "unruly", "traffic", MANY), MANY)
 
 
-def test_a_limit_too_low_to_trace_under(host, shared):
+def test_a_limit_too_low_to_trace_under(mlx5, shared):
     for command in (["ibvtrace", "--"], ["ibvtrace", "flight"]):
-        run = host.run([*command, "prlimit", "--fsize=0", "unruly", "threads"], env=ON_STANDIN)
+        run = mlx5.run([*command, "prlimit", "--fsize=0", "unruly", "threads"], env=LEAKS_ALLOWED)
         assert re.match(r"ibvtrace: pid \d+ is not traced: .*File too large\n", run.stderr)
         assert ("error[incomplete]" in run.stderr) == ("flight" not in command)
 

@@ -1,5 +1,7 @@
 #include "behaviour.h"
 
+#include <signal.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 void expect_at(int line, const char *what, long actual, long expected)
@@ -17,6 +19,7 @@ pid_t start_peer(void (*serve)(int fd), void *answer, size_t size)
 	pid_t child = fork();
 
 	if (!child) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		serve(ends[1]);
 		pause();
 	}

@@ -1,4 +1,4 @@
-executable('wreck', 'wreck.c', dependencies: [rig, standin, dependency('threads')])
+executable('wreck', 'wreck.c', dependencies: [rig, verbs, dependency('threads')])
 
 mpi = dependency('ompi-c', required: false)
 if mpi.found()

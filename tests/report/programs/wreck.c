@@ -1,5 +1,5 @@
 /*
- * wreck STEP...: takes each step in turn on the stand-in adapter, so that a test can leave a
+ * wreck STEP...: takes each step in turn on the first device, so that a test can leave a
  * process in whatever state it wants to find in a core file.
  */
 #include <poll.h>
@@ -40,6 +40,8 @@ static void drain(struct ibv_cq *cq)
 {
 	struct ibv_wc wc;
 
+	/* This has the lab's adapter execute what was posted. */
+	sched_yield();
 	while (ibv_poll_cq(cq, 1, &wc) > 0)
 		continue;
 }
@@ -126,6 +128,7 @@ STEP busy_channel(void)
 
 STEP overflow(void)
 {
+	/* libmlx5 rounds this up to 6. */
 	struct ibv_qp *qp = side_qp(NULL, 4);
 
 	for (uint64_t wr_id = 0x400; !rig_write(&rig, qp, wr_id); wr_id++)
@@ -271,7 +274,7 @@ int main(int argc, char **argv)
 		{ "spin", spin },
 	};
 
-	rig = rig_open("mlx5_0");
+	rig = rig_open(NULL);
 	main_qp = rig_loop(&rig, 16);
 	for (int i = 1; i < argc; i++) {
 		size_t step = 0;

@@ -4,6 +4,8 @@ foreach name : ['control', 'data', 'extended']
   executable('predict_' + name, 'predict.c', 'predict_@0@.c'.format(name),
     dependencies: [rig, standin])
 endforeach
+executable('predict_vendors', 'predict.c', 'predict_vendors.c',
+  dependencies: [rig, verbs, dependency('libmlx5'), dependency('libefa')])
 executable('predict_cm', 'predict.c', 'predict_cm.c', dependencies: [rig, verbs, rdmacm, threads])
 executable('predict_umad', 'predict.c', 'predict_umad.c', dependencies: [rig, umad])
 if verbs.version().version_compare('>= 1.18')

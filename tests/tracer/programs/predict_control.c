@@ -49,21 +49,21 @@ static void devices(void)
 
 	struct ibv_device **list = ibv_get_device_list(NULL);
 
-	predict("ibv_get_device_list() = %p {num_devices=3, names=\"mlx5_0 efa_0 null0\"}", list);
-	predict("ibv_get_device_name(device=\"efa_0\") = %p", ibv_get_device_name(list[1]));
+	predict("ibv_get_device_list() = %p {num_devices=2, names=\"standin0 null0\"}", list);
+	predict("ibv_get_device_name(device=\"null0\") = %p", ibv_get_device_name(list[1]));
 	ibv_get_device_guid(list[1]);
-	predict("ibv_get_device_guid(device=\"efa_0\") {guid=0x200000000000002}");
+	predict("ibv_get_device_guid(device=\"null0\") {guid=0x200000000000002}");
 	ibv_get_device_index(list[1]);
-	predict("ibv_get_device_index(device=\"efa_0\") = 1");
+	predict("ibv_get_device_index(device=\"null0\") = 1");
 
 	struct ibv_context *context = ibv_open_device(list[0]);
 
-	predict("ibv_open_device(device=\"mlx5_0\") = context1");
+	predict("ibv_open_device(device=\"standin0\") = context1");
 	ibv_free_device_list(list);
 	predict("ibv_free_device_list()");
 	queries(context);
 	ibv_close_device(ibv_import_device(7));
-	predict("ibv_import_device(device=\"mlx5_0\", cmd_fd=7) = context2");
+	predict("ibv_import_device(device=\"standin0\", cmd_fd=7) = context2");
 	predict("ibv_close_device(context2) = 0");
 }
 
@@ -165,7 +165,7 @@ static void qps(void)
 	ibv_set_ece(qp, &ece);
 	predict("ibv_set_ece(qp1, vendor_id=0x2c9, options=0x3) = 0");
 	ibv_query_ece(qp, &ece);
-	predict("ibv_query_ece(qp1) = 0 {vendor_id=0x2c9, options=0x10}");
+	predict("ibv_query_ece(qp1) = 0 {vendor_id=0xfffffe, options=0x10}");
 	ibv_destroy_qp(qp);
 	predict("ibv_destroy_qp(qp1) = 0");
 }

@@ -1,7 +1,5 @@
-/* ibv_wr_*(), extended CQs, the vendors' calls and newer ones, on the stand-in. */
+/* ibv_wr_*(), extended CQs and newer calls, on the stand-in. */
 #include <dlfcn.h>
-#include <infiniband/efadv.h>
-#include <infiniband/mlx5dv.h>
 
 #include "predict.h"
 #include "standin.h"
@@ -146,91 +144,6 @@ static void extended_cqs(void)
 	}
 }
 
-static struct rig open_mlx5(void)
-{
-	struct ibv_device **list = ibv_get_device_list(NULL);
-
-	predict("ibv_get_device_list() = *");
-	mlx5dv_open_device(list[1], NULL);
-	predict("mlx5dv_open_device(device=\"efa_0\") = NULL EOPNOTSUPP (Operation not supported)");
-	predict("mlx5dv_open_device(device=\"mlx5_0\") = context1");
-	return rig_on(mlx5dv_open_device(list[0], NULL));
-}
-
-static void mlx5(void)
-{
-	struct rig rig = open_mlx5();
-	struct ibv_cq_ex *cq = mlx5dv_create_cq(
-		rig.context, &(struct ibv_cq_init_attr_ex){ 7, .wc_flags = IBV_WC_EX_WITH_QP_NUM },
-		NULL);
-
-	predict("mlx5dv_create_cq(context1, cqe=7, wc_flags=QP_NUM) = cq2 {granted_cqe=7}");
-	rig.cq = ibv_cq_ex_to_cq(cq);
-
-	struct ibv_qp_init_attr_ex attr = with_builders(&rig, IBV_QP_EX_WITH_SEND);
-	struct ibv_qp *qp = mlx5dv_create_qp(rig.context, &attr, NULL);
-
-	predict("mlx5dv_create_qp(context1, pd1, qp_type=RC, *, send_ops_flags=SEND) = qp1 {qp_num=17, *}");
-	/* The provider rewrites wr_complete at RTS and again at RESET. */
-	for (int life = 1; life <= 2; life++) {
-		must(send_one(ibv_qp_to_qp_ex(qp), 1) == EINVAL);
-		predict_send(1, life);
-		predict("post_failed(call=ibv_post_send, qp1, wr_id=0x1, count=1, error=EINVAL) [send #%d]",
-			life);
-		rig_connect(&rig, qp, 0);
-		must_succeed(send_one(ibv_qp_to_qp_ex(qp), 2));
-		predict_send(2, life);
-		poll_all(cq);
-		predict("completion(cq2, qp1, wr_id=0x2, status=SUCCESS, opcode=SEND) [send #%d after *]",
-			life);
-		rig_move(qp, IBV_QPS_RESET);
-	}
-
-	mlx5dv_init_obj(&(struct mlx5dv_obj){ { qp, &(struct mlx5dv_qp){ 0 } } }, MLX5DV_OBJ_QP);
-	predict("mlx5dv_init_obj(qp1, obj_type=0x1) = 0");
-	predict("direct_queue(qp1, visibility=UNDECODED)");
-	mlx5dv_devx_qp_modify(qp, "\x05\x03", 2, NULL, 0);
-	predict("mlx5dv_devx_qp_modify(qp1, opcode=0x503) = 0");
-	mlx5dv_devx_obj_create(rig.context, "\x05\x00", 2, NULL, 0);
-	predict("mlx5dv_devx_obj_create(context1, opcode=0x500) = NULL EOPNOTSUPP (*)");
-	mlx5dv_create_mkey(&(struct mlx5dv_mkey_init_attr){ rig.pd });
-	predict("mlx5dv_create_mkey(pd1) = 0x* {lkey=0x7700, rkey=0x7701}");
-	mlx5dv_alloc_dm(rig.context, &(struct ibv_alloc_dm_attr){ 64 }, NULL);
-	predict("mlx5dv_alloc_dm(context1, length=64) = dm1");
-	mlx5dv_create_wq(rig.context, &(struct ibv_wq_init_attr){ NULL, 0, 4, 1, rig.pd, rig.cq },
-			 NULL);
-	predict("mlx5dv_create_wq(context1, pd1, cq2, max_wr=4, max_sge=1) = wq1 {*}");
-}
-
-static void efa(void)
-{
-	struct rig rig = rig_open("efa_0");
-	struct ibv_qp_init_attr_ex attr = with_builders(&rig, IBV_QP_EX_WITH_SEND);
-	struct ibv_ah *ah = ibv_create_ah(rig.pd, &rig.address);
-
-	predict("ibv_create_ah(*) = ah1");
-	attr.qp_type = IBV_QPT_DRIVER;
-
-	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(
-		efadv_create_qp_ex(rig.context, &attr, &(struct efadv_qp_init_attr){ 0 },
-				   sizeof(struct efadv_qp_init_attr)));
-
-	predict("efadv_create_qp_ex(context1, pd1, qp_type=SRD, *) = qp1 {*}");
-	rig_connect(&rig, &qp->qp_base, 0);
-	ibv_wr_start(qp);
-	ibv_wr_send(qp);
-	ibv_wr_set_sge(qp, 0x100, 0x1000, 8);
-	ibv_wr_set_ud_addr(qp, ah, 40, 0x22);
-	must_succeed(ibv_wr_complete(qp));
-	predict("ibv_post_send(qp1, opcode=SEND, wr_id=0x0, length=8, ah1, remote_qpn=40, remote_qkey=0x22, " SGE
-		") [send #1]");
-	ibv_destroy_qp(efadv_create_driver_qp(rig.pd, (struct ibv_qp_init_attr *)&attr, 0));
-	predict("efadv_create_driver_qp(pd1, qp_type=SRD, *) = qp2 {*}");
-	predict("ibv_destroy_qp(qp2) = 0");
-	efadv_create_cq(rig.context, &(struct ibv_cq_init_attr_ex){ 3 }, NULL, 0);
-	predict("efadv_create_cq(context1, cqe=3) = cq2 {granted_cqe=3}");
-}
-
 /* The stand-in's own functions play a vendor call that has no hook. */
 static void adoption(void)
 {
@@ -277,8 +190,6 @@ static void newer(void)
 const struct family families[] = {
 	{ "builders", builders },
 	{ "extended_cqs", extended_cqs },
-	{ "mlx5", mlx5 },
-	{ "efa", efa },
 	{ "adoption", adoption },
 	{ "newer", newer },
 	{ 0 },

@@ -84,13 +84,21 @@ static void brief_threads(void)
 		run_threads(write_once, THREADS);
 }
 
+/* A child may use its parent's context and PD. The parent's rings and pages are not its own. */
+static void write_in_child(void)
+{
+	rig.mr = must(ibv_reg_mr(rig.pd, rig.buffer, RIG_BUFFER, RIG_ACCESS));
+	rig.cq = must(ibv_create_cq(rig.context, 4, NULL, NULL, 0));
+	rig_traffic(&rig, rig_loop(&rig, 4), 0, 1);
+}
+
 static void brief_children(void)
 {
 	for (uint64_t i = 0; i < count; i++) {
 		pid_t child = fork();
 
 		if (!child) {
-			write_once(NULL);
+			write_in_child();
 			_exit(0);
 		}
 		expect_success(child);
@@ -124,7 +132,7 @@ static void exec(void)
 	err(1, "exec");
 }
 
-/* It also takes the number that the tracer's descriptor had. */
+/* It also takes the number that the tracer's descriptor had, and opens the device anew. */
 static void daemon_(void)
 {
 	traffic();
@@ -133,6 +141,10 @@ static void daemon_(void)
 	clearenv();
 	for (int fd = 0; fd < 1020; fd++)
 		must(open("/dev/null", O_RDWR) == fd);
+	for (int fd = 3; fd < 16; fd++)
+		close(fd);
+	rig = rig_open(NULL);
+	qp = rig_loop(&rig, 16);
 	traffic();
 	brief_children();
 	must(fcntl(1000, F_GETFD) == 0);
