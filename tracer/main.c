@@ -7,10 +7,10 @@
 int main(int argc, char **argv)
 {
 	static int (*const commands[])(const struct options *options) = {
-		[COMMAND_TRACE] = trace_command,     [COMMAND_CHECK] = trace_command,
-		[COMMAND_RECORD] = record_command,   [COMMAND_FLIGHT] = flight_command,
-		[COMMAND_REPORT] = report_command,   [COMMAND_KERNEL] = kernel_command,
-		[COMMAND_EXPLAIN] = explain_command,
+		[COMMAND_TRACE] = trace_command,       [COMMAND_CHECK] = trace_command,
+		[COMMAND_RECORD] = record_command,     [COMMAND_FLIGHT] = flight_command,
+		[COMMAND_REPORT] = report_command,     [COMMAND_KERNEL] = kernel_command,
+		[COMMAND_SNAPSHOT] = snapshot_command, [COMMAND_EXPLAIN] = explain_command,
 	};
 	static struct options options;
 

@@ -9,7 +9,7 @@ modules_dir = libdir / 'rdmascope'
 modules_from_bindir = libdir_from_bindir / 'rdmascope'
 
 # Each directory adds to these three.
-tracer_sources = files('launch.c', 'options.c', 'overwrite.c', 'session.c', 'symbols.c', 'usage.c', 'values.c')
+tracer_sources = files('collector.c', 'launch.c', 'options.c', 'overwrite.c', 'session.c', 'symbols.c', 'usage.c', 'values.c')
 tracer_dependencies = [findings, records, libdw, libelf, dependency('threads')]
 tracer_args = [
   '-DMODULES_DIR="@0@"'.format(modules_dir),

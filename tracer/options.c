@@ -28,6 +28,7 @@ enum {
 	OPTION_FROM,
 	OPTION_TO,
 	OPTION_WIRE,
+	OPTION_ALL,
 	OPTION_RANK,
 };
 
@@ -41,7 +42,8 @@ static const struct option_info {
 	struct option getopt;
 	unsigned int commands;
 } option_table[] = {
-	{ { "output", required_argument, NULL, 'o' }, JUDGING | ON(RECORD) },
+	{ { "output", required_argument, NULL, 'o' },
+	  JUDGING | ON(RECORD) | ON(FLIGHT) | ON(SNAPSHOT) },
 	{ { "json", no_argument, NULL, OPTION_JSON }, JUDGING | ON(EXPLAIN) },
 	{ { "summary", no_argument, NULL, 'c' }, JUDGING },
 	{ { "call-sites", no_argument, NULL, 'k' }, JUDGING },
@@ -53,7 +55,8 @@ static const struct option_info {
 	{ { "relative-timestamps", no_argument, NULL, 'r' }, JUDGING | ON(RECORD) },
 	{ { "follow-forks", no_argument, NULL, 'f' }, JUDGING | ON(RECORD) | ON(FLIGHT) },
 	{ { "call-times", no_argument, NULL, 'T' }, JUDGING | ON(RECORD) },
-	{ { "pid", required_argument, NULL, 'p' }, ON(REPORT) | ON(KERNEL) },
+	{ { "pid", required_argument, NULL, 'p' }, TRACING | ON(SNAPSHOT) },
+	{ { "all", no_argument, NULL, OPTION_ALL }, ON(SNAPSHOT) },
 	{ { "verbose", no_argument, NULL, 'v' }, JUDGING | ON(RECORD) },
 	{ { "findings", no_argument, NULL, OPTION_FINDINGS }, JUDGING },
 	{ { "suppress", required_argument, NULL, OPTION_SUPPRESS }, JUDGING },
@@ -76,8 +79,9 @@ static const struct option_info {
 };
 
 static const char *const command_names[] = {
-	[COMMAND_CHECK] = "check",   [COMMAND_RECORD] = "record", [COMMAND_FLIGHT] = "flight",
-	[COMMAND_REPORT] = "report", [COMMAND_KERNEL] = "kernel", [COMMAND_EXPLAIN] = "explain",
+	[COMMAND_CHECK] = "check",	 [COMMAND_RECORD] = "record", [COMMAND_FLIGHT] = "flight",
+	[COMMAND_REPORT] = "report",	 [COMMAND_KERNEL] = "kernel", [COMMAND_EXPLAIN] = "explain",
+	[COMMAND_SNAPSHOT] = "snapshot",
 };
 
 void usage_error(const char *format, ...)
@@ -145,6 +149,20 @@ static void choose_ranks(struct options *options, char *list)
 	}
 }
 
+/* White space separates too, so that "$(pidof NAME)" and "$(pgrep NAME)" work. */
+static void choose_pids(struct options *options, char *list)
+{
+	size_t before = options->pid_count;
+
+	for (char *item; (item = strsep(&list, ", \n"));) {
+		if (*item)
+			*APPEND(options->pids, options->pid_count) =
+				number_for("-p", item, 1, INT32_MAX);
+	}
+	if (options->pid_count == before)
+		usage_error("-p names no process");
+}
+
 static void suppress_rules(struct options *options, char *list)
 {
 	for (char *id; (id = strsep(&list, ", "));) {
@@ -205,8 +223,10 @@ static void apply(struct options *options, int option, bool *events_chosen)
 		choose_qps(options, argument);
 		break;
 	case 'p':
-		*APPEND(options->pids, options->pid_count) =
-			number_for("-p", argument, 1, INT32_MAX);
+		choose_pids(options, argument);
+		break;
+	case OPTION_ALL:
+		options->all_processes = true;
 		break;
 	case 'v':
 		options->verbose = true;
@@ -336,6 +356,16 @@ static void check_operands(const struct options *options, bool separated)
 	const char *first = options->operands[0];
 	bool runs = first && command != COMMAND_REPORT && command != COMMAND_EXPLAIN;
 
+	if (command == COMMAND_SNAPSHOT) {
+		if (first || !options->output || options->all_processes == !!options->pid_count)
+			usage_error("snapshot takes -o DIR, and either -p PID,... or --all");
+		return;
+	}
+	if (command == COMMAND_TRACE && options->pid_count) {
+		if (first)
+			usage_error("-p follows a running process, so it takes no command to run");
+		return;
+	}
 	if (!first && command != COMMAND_REPORT && command != COMMAND_EXPLAIN &&
 	    command != COMMAND_KERNEL)
 		usage_error("no command to run");

@@ -9,6 +9,7 @@ enum command {
 	COMMAND_CHECK,
 	COMMAND_RECORD,
 	COMMAND_FLIGHT,
+	COMMAND_SNAPSHOT,
 	COMMAND_REPORT,
 	COMMAND_KERNEL,
 	COMMAND_EXPLAIN,
@@ -70,6 +71,7 @@ struct options {
 	const char *wire; /* what to capture on: "" for every device, NULL for none */
 	uint32_t *pids;
 	size_t pid_count;
+	bool all_processes;
 	const char **modules;
 	size_t module_count;
 };

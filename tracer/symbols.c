@@ -88,6 +88,11 @@ static bool in_verbs_header(const char *file)
 	return file && (strstr(file, "infiniband/verbs.h") || strstr(file, "rdma/rdma_verbs.h"));
 }
 
+static bool in_system_header(const char *file)
+{
+	return in_verbs_header(file) || (file && strstr(file, "/usr/include/"));
+}
+
 struct location {
 	const char *function;
 	const char *file;
@@ -109,7 +114,7 @@ static void move_to_caller(struct location *location, Dwarf_Die *unit, Dwarf_Die
 	location->line = (int)line;
 }
 
-/* Steps out of the verbs that were inlined, to the program's own line. */
+/* Steps out of the verbs and other library code that was inlined, to the program's own line. */
 static void read_debug_info(struct location *location, Dwarf_Die *unit, uint64_t address)
 {
 	Dwarf_Line *line = dwarf_getsrc_die(unit, address);
@@ -124,7 +129,7 @@ static void read_debug_info(struct location *location, Dwarf_Die *unit, uint64_t
 	for (int i = 0; i < count; i++) {
 		int tag = dwarf_tag(&scopes[i]);
 
-		if (tag == DW_TAG_inlined_subroutine && in_verbs_header(location->file)) {
+		if (tag == DW_TAG_inlined_subroutine && in_system_header(location->file)) {
 			move_to_caller(location, unit, &scopes[i]);
 		} else if (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_subprogram) {
 			location->function = dwarf_diename(&scopes[i]) ?: location->function;
@@ -192,22 +197,56 @@ static void resolve(struct call_site *site, const struct module *module, struct 
 	site->line = location.line;
 }
 
+static uint64_t site_key(const struct module *module, struct place place)
+{
+	return hash_mix(hash_mix(module ? module->digest : 0, place.up),
+			place.caller - (module ? module->bias : 0));
+}
+
 const struct call_site *call_site_of(const struct process *process, struct place place)
 {
 	if (!place.caller)
 		return NULL;
 
 	const struct module *module = process_module(process, place.caller);
-	uint64_t key = hash_mix(hash_mix(module ? module->digest : 0, place.up),
-				place.caller - (module ? module->bias : 0));
-	struct call_site *site = map_get(&sites, key);
+	struct call_site *site = map_get(&sites, site_key(module, place));
 
 	if (!site && sites.count < MOST_SITES) {
 		site = allocate(sizeof(*site));
 		resolve(site, module, place);
-		map_put(&sites, key, site);
+		map_put(&sites, site_key(module, place), site);
 	}
 	return site;
+}
+
+static char *copy_unless_empty(const char *text, size_t length)
+{
+	return length ? duplicate_text(text, length) : NULL;
+}
+
+static void learn_site(const struct process *process, const call_site_event *event)
+{
+	const struct module *module = process_module(process, event->address);
+	uint64_t key = site_key(module, (struct place){ event->address, event->up });
+	const char *tab = memchr(event->names, '\t', event->head.tail);
+
+	if (!module || !tab || map_get(&sites, key) || sites.count >= MOST_SITES)
+		return;
+
+	struct call_site *site = allocate(sizeof(*site));
+
+	site->function = copy_unless_empty(event->names, tab - event->names);
+	site->file = copy_unless_empty(tab + 1, event->names + event->head.tail - tab - 1);
+	site->line = (int)event->line;
+	site->module = copy(module->path);
+	site->offset = event->address - module->bias;
+	map_put(&sites, key, site);
+}
+
+void symbols_learn(const struct process *process, const struct record *record)
+{
+	if (record->event == EVENT_call_site)
+		learn_site(process, (const call_site_event *)record);
 }
 
 static void buf_base_name(struct buf *out, const char *path)

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "memory.h"
+
 static bool id_from_environment(const char *name, unsigned int *id)
 {
 	const char *text = secure_getenv(name);
@@ -112,10 +114,29 @@ FILE *create_output_stream(const char *path)
 	return fd < 0 ? NULL : fdopen(fd, "w");
 }
 
-bool create_output_directory(const char *path)
+static bool create_directory(const char *path, mode_t mode)
 {
-	if (mkdir(path, 0700))
-		return errno == EEXIST;
-	give_tree_to_sudo_user(path);
+	if (mkdir(path, mode))
+		return false;
+
+	int fd = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	give_to_sudo_user(fd);
+	close(fd);
 	return true;
+}
+
+bool create_directories(const char *path, mode_t mode)
+{
+	char *partial = duplicate_text(path, strlen(path));
+
+	for (char *slash = partial; *slash && (slash = strchr(slash + 1, '/'));) {
+		if (!slash[strspn(slash, "/")])
+			break;
+		*slash = '\0';
+		create_directory(partial, 0777);
+		*slash = '/';
+	}
+	free(partial);
+	return create_directory(path, mode);
 }

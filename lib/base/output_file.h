@@ -6,13 +6,14 @@
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 /* Creates or empties a file for writing. Returns its descriptor, or -1 and errno. */
 int create_output_file(const char *path);
 /* The same as a stream. Returns NULL and errno. */
 FILE *create_output_stream(const char *path);
-/* Creates a directory, unless it is there. Returns false and errno. */
-bool create_output_directory(const char *path);
+/* As `mkdir -p`, which others may be doing too. Returns false and errno, EEXIST if it was there. */
+bool create_directories(const char *path, mode_t mode);
 
 /* For a file that the caller has just created. Without sudo, this does nothing. */
 void give_to_sudo_user(int fd);

@@ -1,5 +1,6 @@
 #include "launcher.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/count.h"
@@ -57,4 +58,18 @@ struct job job_from_environment(char *const *environment)
 		}
 	}
 	return job;
+}
+
+void process_label(char label[PROCESS_LABEL_SIZE], struct job job, const char *host)
+{
+	static const char letters[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
+	int length =
+		job.has_rank ? snprintf(label, PROCESS_LABEL_SIZE, RANK_PREFIX "%u.", job.rank) : 0;
+
+	snprintf(label + length, PROCESS_LABEL_SIZE - length, "%s", *host ? host : "host");
+	for (char *c = label; *c; c++) {
+		if (!strchr(letters, *c) && (c == label || !strchr(".-", *c)))
+			*c = '_';
+	}
 }

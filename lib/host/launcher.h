@@ -18,3 +18,9 @@ struct job {
 struct job job_from_environment(char *const *environment);
 /* The value of a variable in such an array, or NULL. */
 const char *environment_value(char *const *environment, const char *name);
+
+#define RANK_PREFIX "rank-"
+#define PROCESS_LABEL_SIZE 96
+
+/* "rank-N.HOST", or "HOST" without a rank, with only characters that are safe in a file's name. */
+void process_label(char label[PROCESS_LABEL_SIZE], struct job job, const char *host);

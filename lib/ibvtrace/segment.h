@@ -18,11 +18,18 @@
 #define SEGMENT_MAX (1U << 30)
 #define SEGMENT_ALIGN 64
 
+/* Under `flight -o` the segment is a file, which its process keeps locked for as long as it lives.
+ */
+#define FLIGHT_SUFFIX ".ibvflight"
+#define FLIGHT_FILE_MAX (64U << 20)
+
 /* The program's environment. */
 #define ENV_PREFIX "IBVTRACE_"
-#define ENV_RECORDER ENV_PREFIX "RECORDER" /* "SOCKET_PATH TOKEN" */
-#define ENV_DROP ENV_PREFIX "DROP"	   /* set if records are dropped instead of waited for */
-#define ENV_PRELOAD ENV_PREFIX "PRELOAD"   /* our part of LD_PRELOAD */
+#define ENV_RECORDER ENV_PREFIX "RECORDER"   /* "SOCKET_PATH TOKEN" */
+#define ENV_DROP ENV_PREFIX "DROP"	     /* set if records are dropped instead of waited for */
+#define ENV_PRELOAD ENV_PREFIX "PRELOAD"     /* our part of LD_PRELOAD */
+#define ENV_FLIGHT ENV_PREFIX "FLIGHT"	     /* a directory in memory, for the segment's file */
+#define ENV_COLLECTED ENV_PREFIX "COLLECTED" /* set if another process empties that directory */
 /* AddressSanitizer otherwise refuses to start behind another library. */
 #define ASAN_OPTION "verify_asan_link_order=0"
 #define TOKEN_LENGTH 32

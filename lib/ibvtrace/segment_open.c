@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -11,7 +12,7 @@
 
 #include "segment_reader.h"
 
-#define SEGMENT_LINK "/memfd:" SEGMENT_NAME " (deleted)"
+#define DELETED " (deleted)"
 
 int segment_wrap(struct segment_view *view, void *bytes, size_t size)
 {
@@ -28,42 +29,58 @@ int segment_wrap(struct segment_view *view, void *bytes, size_t size)
 
 int segment_map(struct segment_view *view, int fd, bool writable)
 {
-	/* Without the seal, its owner could end us with SIGBUS by shrinking it. */
 	int seals = fcntl(fd, F_GET_SEALS);
+	bool can_shrink = !(seals & F_SEAL_SHRINK);
+	struct segment_header header;
 	struct statfs filesystem;
 	struct stat status;
 
-	if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &status) || !status.st_size ||
-	    status.st_size > SEGMENT_MAX)
+	if (seals < 0 || fstat(fd, &status) || status.st_size > SEGMENT_MAX ||
+	    (can_shrink && writable && status.st_uid != geteuid()))
 		return -EBADMSG;
-	/* So could a hole in a file of huge pages. */
-	if (fstatfs(fd, &filesystem) || filesystem.f_type != TMPFS_MAGIC)
+	/* A hole in a file of huge pages could end us with SIGBUS too. */
+	if (fstatfs(fd, &filesystem) || filesystem.f_type != TMPFS_MAGIC ||
+	    pread(fd, &header, sizeof(header), 0) != sizeof(header))
 		return -EBADMSG;
 
 	size_t size = status.st_size;
-	void *bytes = mmap(NULL, size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, fd, 0);
-
-	if (bytes == MAP_FAILED)
-		return -errno;
-	madvise(bytes, size, MADV_DONTDUMP);
-
-	int error = segment_wrap(view, bytes, size);
+	struct segment_view mapped;
+	int error = segment_wrap(&mapped, &header, size);
 
 	if (error)
-		munmap(bytes, size);
-	else
-		view->mapped = true;
-	return error;
+		return error;
+	mapped.header =
+		mmap(NULL, size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, fd, 0);
+	if (mapped.header == MAP_FAILED)
+		return -errno;
+	madvise(mapped.header, size, MADV_DONTDUMP);
+	mapped.mapped = true;
+	mapped.can_shrink = can_shrink;
+	mapped.file = can_shrink ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+	*view = mapped;
+	return 0;
+}
+
+static bool ends_with(const char *text, size_t length, const char *end)
+{
+	return length >= strlen(end) && !memcmp(text + length - strlen(end), end, strlen(end));
+}
+
+bool is_segment_path(const char *text, size_t length)
+{
+	return ends_with(text, length, "/memfd:" SEGMENT_NAME DELETED) ||
+	       ends_with(text, length, FLIGHT_SUFFIX) ||
+	       ends_with(text, length, FLIGHT_SUFFIX DELETED);
 }
 
 static int open_link(struct segment_view *view, int folder, const char *name)
 {
-	char target[sizeof(SEGMENT_LINK)];
+	char target[PATH_MAX];
 	ssize_t length = readlinkat(folder, name, target, sizeof(target));
 
 	if (length < 0 && errno == EACCES)
 		return -EACCES;
-	if (length != sizeof(target) - 1 || memcmp(target, SEGMENT_LINK, length) != 0)
+	if (length < 0 || !is_segment_path(target, length))
 		return -ENOENT;
 
 	/* The process can swap in a device, which must not be opened: look first. */
@@ -119,5 +136,7 @@ void segment_close(struct segment_view *view)
 {
 	if (view->mapped)
 		munmap(view->header, view->size);
+	if (view->can_shrink && view->file >= 0)
+		close(view->file);
 	*view = (struct segment_view){ 0 };
 }

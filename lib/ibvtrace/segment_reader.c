@@ -1,5 +1,8 @@
 #include "segment_reader.h"
 
+#include <stdlib.h>
+#include <unistd.h>
+
 /* How far into a send queue a monitor looks for a signaled request. */
 #define OLDEST_SEARCH 1024
 
@@ -112,8 +115,8 @@ static void find_oldest_send(const struct segment_view *view, const struct clock
 	}
 }
 
-bool segment_visit_qps(const struct segment_view *view,
-		       void (*visit)(const struct qp_counters *qp, void *context), void *context)
+static bool visit_qps(const struct segment_view *view,
+		      void (*visit)(const struct qp_counters *qp, void *context), void *context)
 {
 	struct block_walk walk = segment_walk(view, BLOCK_WATCH);
 	struct clock_map clock = segment_clock(view);
@@ -145,4 +148,29 @@ bool segment_visit_qps(const struct segment_view *view,
 		visit(&qp, context);
 	}
 	return !walk.broken;
+}
+
+bool segment_visit_qps(const struct segment_view *view,
+		       void (*visit)(const struct qp_counters *qp, void *context), void *context)
+{
+	struct segment_header header;
+
+	if (!view->can_shrink)
+		return visit_qps(view, visit, context);
+	if (pread(view->file, &header, sizeof(header), 0) != sizeof(header) ||
+	    header.used < sizeof(header) || header.used > FLIGHT_FILE_MAX ||
+	    header.used % SEGMENT_ALIGN)
+		return false;
+
+	struct segment_view copy = { aligned_alloc(SEGMENT_ALIGN, header.used), header.used,
+				     .mapped = true };
+	bool sound =
+		copy.header && pread(view->file, copy.header, copy.size, 0) == (ssize_t)copy.size;
+
+	/* The first header lists only blocks that the copy has. */
+	if (sound)
+		*copy.header = header;
+	sound = sound && visit_qps(&copy, visit, context);
+	free(copy.header);
+	return sound;
 }

@@ -12,6 +12,10 @@ struct segment_view {
 	struct segment_header *header;
 	size_t size;
 	bool mapped; /* by segment_map(), and so still changing */
+	/* Its file, if that has no seal. Its owner could then end a reader of the mapping with
+	 * SIGBUS. */
+	bool can_shrink;
+	int file;
 };
 
 /*
@@ -25,6 +29,9 @@ int segment_open_descriptor(struct segment_view *view, pid_t pid);
 /* A copy, or the front of one, which must be aligned to SEGMENT_ALIGN and outlive the view. */
 int segment_wrap(struct segment_view *view, void *bytes, size_t size);
 void segment_close(struct segment_view *view);
+
+/* Whether a line of /proc/PID/maps, or the target of a descriptor's link, may name a segment. */
+bool is_segment_path(const char *text, size_t length);
 
 /* Walks one list, newest block first. */
 struct block_walk {

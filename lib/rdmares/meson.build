@@ -5,7 +5,7 @@ if not libmnl.found()
   subdir_done()
 endif
 
-rdmares_sources = files('constants.c', 'netlink.c', 'objects.c', 'owners.c', 'rdmares.c', 'reply.c',
+rdmares_sources = files('constants.c', 'netlink.c', 'objects.c', 'owners.c', 'psns.c', 'rdmares.c', 'reply.c',
   'ethtool.c', 'storage.c', 'sysfs.c', 'table.c')
 rdmares = declare_dependency(
   link_with: static_library('rdmares', rdmares_sources, dependencies: [host, libmnl, names]),

@@ -8,6 +8,7 @@
 int trace_command(const struct options *options);
 int record_command(const struct options *options);
 int flight_command(const struct options *options);
+int snapshot_command(const struct options *options);
 int report_command(const struct options *options);
 int kernel_command(const struct options *options);
 int explain_command(const struct options *options);

@@ -1,6 +1,7 @@
 /* ibvtrace flight: become CMD, with the preload library and no recorder. */
 #include <stdlib.h>
 
+#include "collector.h"
 #include "commands.h"
 #include "ibvtrace/lttng/provider.h"
 #include "launch.h"
@@ -25,6 +26,8 @@ int flight_command(const struct options *options)
 {
 	if (options->lttng)
 		ask_for_lttng();
+	if (options->output)
+		collector_start(options->output);
 	launch_check(options->operands[0]);
 	return launch_exec(options->operands);
 }

@@ -1,1 +1,2 @@
-tracer_sources += files('explain.c', 'flight.c', 'kernel.c', 'outcome.c', 'record.c', 'report.c', 'trace.c')
+tracer_sources += files('explain.c', 'flight.c', 'kernel.c', 'outcome.c', 'record.c', 'report.c', 'snapshot.c',
+  'trace.c')

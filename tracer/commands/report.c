@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "commands.h"
 #include "packets/packets.h"
 #include "session.h"
@@ -15,6 +16,7 @@
 #include "sources/snapshot/snapshot.h"
 #include "status.h"
 #include "text/buf.h"
+#include "text/message.h"
 
 /* systemd-coredump stores its files with zstd, xz or lz4. */
 static bool is_compressed(const uint8_t start[4])
@@ -38,13 +40,18 @@ static bool add_file(struct source_list *sources, struct captures *captures, con
 		source_warn(path, "the file is empty");
 	else if (core_has_magic(start))
 		added = core_add_source(sources, fd, path);
+	else if (saved_has_magic(start) && saved_is_in_use(fd))
+		source_warn(path, "its process is still running; name its directory, or use -p");
+	else if (saved_has_magic(start))
+		added = saved_add_source(sources, fd, path);
 	else if (capture_has_magic(start))
 		added = captures_add(captures, path);
 	else if (is_compressed(start))
 		source_warn(path,
 			    "the file is compressed; unpack it first, as 'coredumpctl dump' does");
 	else
-		source_warn(path, "this is not a trace folder, a core file or a capture");
+		source_warn(path,
+			    "this is not a trace directory, a snapshot, a core file or a capture");
 	if (fd >= 0)
 		close(fd);
 	return added;
@@ -75,7 +82,8 @@ static bool add_folder(struct source_list *sources, struct captures *captures, c
 }
 
 /* Where a SOURCE is recognised. Returns false, having said why, if it cannot be used. */
-static bool add_source(struct source_list *sources, struct captures *captures, const char *path)
+static bool add_source(struct source_list *sources, struct captures *captures,
+		       struct saved_files *saved, const char *path)
 {
 	struct stat status;
 
@@ -83,9 +91,27 @@ static bool add_source(struct source_list *sources, struct captures *captures, c
 		source_warn(path, "%s", strerror(errno));
 		return false;
 	}
-	if (S_ISDIR(status.st_mode))
-		return add_folder(sources, captures, path);
-	return add_file(sources, captures, path);
+	if (!S_ISDIR(status.st_mode))
+		return add_file(sources, captures, path);
+	return saved_add_directory(sources, path, saved) || add_folder(sources, captures, path);
+}
+
+static bool add_snapshot(const struct snapshot *snapshot, void *sources)
+{
+	snapshot_add_source(sources, snapshot);
+	return true;
+}
+
+/* Returns false if some cannot be read. */
+static bool add_processes(const struct options *options, struct source_list *sources,
+			  struct pid_list *processes)
+{
+	struct pid_list chosen = choose_processes(options->pids, options->pid_count);
+
+	for (size_t i = 0; i < chosen.count; i++)
+		*APPEND(processes->pids, processes->count) = chosen.pids[i];
+	free(chosen.pids);
+	return !processes->count || snapshot_processes(processes, add_snapshot, sources);
 }
 
 /* Lines that scroll by, or a pager, show progress well enough, and ours would garble them. */
@@ -99,14 +125,19 @@ static bool progress_is_welcome(const struct options *options)
 }
 
 static int report(const struct options *options, struct source_list *sources,
-		  struct captures *captures)
+		  struct captures *captures, struct saved_files *saved)
 {
 	for (int i = 0; i < options->operand_count; i++) {
-		if (!add_source(sources, captures, options->operands[i]))
+		if (!add_source(sources, captures, saved, options->operands[i]))
 			return EXIT_OURS;
 	}
-	if (!process_add_sources(sources, options->pids, options->pid_count))
+
+	bool whole = add_processes(options, sources, &saved->running) && !saved->unreadable;
+
+	if (!sources->count && !whole)
 		return EXIT_OURS;
+	if (!sources->count && !captures->count)
+		exit_with_message(EXIT_OURS, "there is nothing to report on");
 	if (!sources->count)
 		usage_error(
 			"a capture needs the trace that goes with it; 'rdmadump -r' reads one alone");
@@ -130,22 +161,24 @@ static int report(const struct options *options, struct source_list *sources,
 
 	if (verdict.errors && options->error_exitcode > 0)
 		return options->error_exitcode;
-	return verdict.written && readable == sources->count ? 0 : EXIT_OURS;
+	return verdict.written && whole && readable == sources->count ? 0 : EXIT_OURS;
 }
 
 int report_command(const struct options *options)
 {
 	struct source_list sources = { 0 };
 	struct captures captures = { 0 };
+	struct saved_files saved = { 0 };
 
 	if (!options->operand_count && !options->pid_count)
-		usage_error("nothing to report on: name a trace folder, a core file or -p PID");
+		usage_error("nothing to report on: name a directory, a core file or -p PID");
 	if (progress_is_welcome(options))
 		progress_allow();
 
-	int status = report(options, &sources, &captures);
+	int status = report(options, &sources, &captures, &saved);
 
 	source_close_all(&sources);
 	captures_free(&captures);
+	free(saved.running.pids);
 	return status;
 }

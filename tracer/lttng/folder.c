@@ -1,6 +1,5 @@
 #include "folder.h"
 
-#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -20,7 +19,6 @@
 #include "text/message.h"
 #include "text/units.h"
 
-#define RANK_PREFIX "rank-"
 #define MOST_LOCAL_RANKS 64
 
 /* Where the launcher does not tell how many ranks share this host, assume that all do. */
@@ -36,38 +34,9 @@ static struct job find_job(void)
 	return job;
 }
 
-static void make_label(struct destination *destination)
-{
-	char *label = destination->label;
-	int length = 0;
-
-	if (destination->job.has_rank)
-		length = sprintf(label, RANK_PREFIX "%u.", destination->job.rank);
-	snprintf(label + length, sizeof(destination->label) - length, "%s",
-		 *this_host() ? this_host() : "host");
-	for (char *c = label; *c; c++) {
-		if (!isalnum((unsigned char)*c) && (c == label || !strchr(".-", *c)))
-			*c = '_';
-	}
-}
-
 static _Noreturn void refuse(const struct destination *destination, const char *reason)
 {
 	exit_with_message(EXIT_OURS, "cannot record into %s: %s", destination->path, reason);
-}
-
-/* As `mkdir -p`. Other ranks may be doing the same. */
-static bool make_folders(const char *path)
-{
-	char *partial = duplicate_text(path, strlen(path));
-
-	for (char *slash = partial; *slash && (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		mkdir(partial, 0777);
-		*slash = '/';
-	}
-	free(partial);
-	return !mkdir(path, 0777);
 }
 
 /* The folders of other ranks are all that may be there. */
@@ -121,17 +90,15 @@ static void make_own_folder(struct destination *destination)
 void destination_open(struct destination *destination, const char *path, const char *url)
 {
 	*destination = (struct destination){ find_job(), .url = url, .path = path };
-	make_label(destination);
+	process_label(destination->label, destination->job, this_host());
 	if (url)
 		return;
-	destination->made_parent = make_folders(path);
+	destination->made_parent = create_directories(path, 0777);
 	if (!destination->made_parent && errno != EEXIST)
 		refuse(destination, strerror(errno));
 	check_empty(destination);
 	destination->parent = open(path, O_DIRECTORY | O_CLOEXEC);
 	make_own_folder(destination);
-	if (destination->made_parent)
-		give_to_sudo_user(destination->parent);
 }
 
 static void close_all(const struct destination *destination)

@@ -14,7 +14,7 @@
 
 struct destination {
 	struct job job;
-	char label[96];
+	char label[PROCESS_LABEL_SIZE];
 	const char *url; /* if there is one, the rest is unused */
 	const char *path;
 	int parent;

@@ -7,8 +7,9 @@
 #include <unistd.h>
 
 #include "child.h"
+#include "follow.h"
 #include "heartbeat.h"
-#include "host/proc.h"
+#include "outside/outside.h"
 #include "tracee.h"
 #include "untraced.h"
 
@@ -29,7 +30,9 @@ struct recorder {
 	struct merge merge;
 	struct list tracees;
 	struct untraced_search search;
+	struct port_counters *ports; /* as they were when the first process came */
 	struct live_result result;
+	bool follows;
 
 	/* While our output makes us wait, the heartbeat's thread takes offers and signals. */
 	pthread_mutex_t lock;
@@ -121,7 +124,8 @@ static void accept_offers(struct recorder *recorder)
 		}
 		tracee_join(tracee, &recorder->merge, recorder->clocks);
 		list_append(&recorder->tracees, &tracee->link);
-		recorder->result.traced++;
+		if (!recorder->result.traced++)
+			recorder->ports = port_counters_read();
 	}
 }
 
@@ -148,7 +152,8 @@ static void reap_children(struct recorder *recorder)
 		if (tracee)
 			tracee_end_with_status(tracee, wait_status);
 	}
-	recorder->childless = pid < 0 && recorder->child.pid;
+	recorder->childless =
+		recorder->follows ? !recorder->tracees.count : pid < 0 && recorder->child.pid;
 }
 
 static int take_signal(struct recorder *recorder)
@@ -208,9 +213,24 @@ static void tick(struct recorder *recorder, uint64_t time)
 	tick_event event = { { .size = sizeof(event), .event = EVENT_tick, .time = time } };
 
 	list_for_each(struct tracee, tracee, &recorder->tracees, link)
-		tracee_report_samples(tracee, time);
+		tracee_report_samples(tracee, time, false);
 	merge_emit(&recorder->merge, this_host(), &event.head);
 	recorder->ticked_at = recorder->now;
+}
+
+static void emit_for_host(struct record *record, void *context)
+{
+	struct recorder *recorder = context;
+
+	merge_emit(&recorder->merge, this_host(), record);
+}
+
+static void report_ports(struct recorder *recorder)
+{
+	if (recorder->merge.time)
+		port_counters_compare(recorder->ports, emit_for_host, recorder);
+	port_counters_free(recorder->ports);
+	recorder->ports = NULL;
 }
 
 /* It comes as early as it can have been, ahead of the program's cleaning up or dying of it. */
@@ -223,6 +243,9 @@ static size_t mark_interrupt(struct recorder *recorder, uint64_t until)
 		recorder->interrupt
 	};
 
+	list_for_each(struct tracee, tracee, &recorder->tracees, link)
+		tracee_report_samples(tracee, time, true);
+	report_ports(recorder);
 	merge_emit(&recorder->merge, this_host(), &interrupt.head);
 	recorder->interrupt = 0;
 	return count;
@@ -307,6 +330,7 @@ static void record(struct recorder *recorder)
 		tracee_end(tracee, ENDING_RUNNING, 0);
 	}
 	pass(recorder, true);
+	report_ports(recorder);
 	sink->flush(sink);
 }
 
@@ -330,7 +354,8 @@ static void wait_for_command(struct recorder *recorder)
 	}
 }
 
-struct live_result live_run(const struct options *options, struct sink *sink, struct feed *extra)
+static struct live_result run(const struct options *options, struct sink *sink, struct feed *extra,
+			      const struct pid_list *followed)
 {
 	struct recorder recorder = {
 		.merge.sink = sink,
@@ -346,15 +371,34 @@ struct live_result live_run(const struct options *options, struct sink *sink, st
 	listener_open(&recorder.listener);
 	child_start(&recorder.child, options, &recorder.listener);
 	heartbeat_start(receive_offers_and_signals, &recorder);
+	if (followed) {
+		recorder.follows = true;
+		recorder.ports = port_counters_read();
+		follow_processes(followed, &recorder.merge, recorder.clocks, &recorder.tracees);
+		recorder.result.traced = recorder.tracees.count;
+		recorder.active_at = recorder.merge.time;
+	}
 	record(&recorder);
 	detach(&recorder);
 	wait_for_command(&recorder);
 
 	child_close(&recorder.child);
+	port_counters_free(recorder.ports);
 	recorder.result.untraced = recorder.search.reported.count;
 	map_free(&recorder.search.reported);
 	merge_free(&recorder.merge);
 	recorder.result.started = recorder.child.started;
 	recorder.result.wait_status = recorder.child.wait_status;
 	return recorder.result;
+}
+
+struct live_result live_run(const struct options *options, struct sink *sink, struct feed *extra)
+{
+	return run(options, sink, extra, NULL);
+}
+
+struct live_result live_follow(const struct options *options, struct sink *sink,
+			       const struct pid_list *processes)
+{
+	return run(options, sink, NULL, processes);
 }

@@ -1,6 +1,7 @@
 /* The recorder: runs CMD, and hands the records of all its processes to a sink, in time order. */
 #pragma once
 
+#include "host/proc.h"
 #include "merge.h"
 #include "options.h"
 
@@ -19,3 +20,7 @@ int64_t epoch_offset(void);
  * With no CMD, it runs until a signal. `extra` is another feed to merge in, or NULL.
  */
 struct live_result live_run(const struct options *options, struct sink *sink, struct feed *extra);
+
+/* Returns when processes that run under `ibvtrace flight` have ended, or at a signal. */
+struct live_result live_follow(const struct options *options, struct sink *sink,
+			       const struct pid_list *processes);

@@ -10,7 +10,8 @@
 #include "base/memory.h"
 #include "heartbeat.h"
 #include "host/proc.h"
-#include "waits.h"
+#include "outside/outside.h"
+#include "outside/waits.h"
 
 /* A process that has made no call for this long is looked at, and again each time that doubles. */
 #define QUIET (250 * MILLISECOND)
@@ -82,6 +83,17 @@ struct tracee *tracee_new(const struct offer *offer)
 	return tracee;
 }
 
+struct tracee *tracee_watch(pid_t pid, struct segment_view *view)
+{
+	struct tracee *tracee = allocate(sizeof(*tracee));
+
+	tracee->pid = pid;
+	tracee->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+	tracee->view = *view;
+	*view = (struct segment_view){ 0 };
+	return tracee;
+}
+
 void tracee_join(struct tracee *tracee, struct merge *merge, const struct clock_map *clocks)
 {
 	tracee->feed = (struct feed){ this_host(), NULL, peek, skip };
@@ -92,7 +104,8 @@ void tracee_join(struct tracee *tracee, struct merge *merge, const struct clock_
 
 void tracee_free(struct tracee *tracee)
 {
-	heartbeat_remove(tracee->heartbeat);
+	if (tracee->heartbeat)
+		heartbeat_remove(tracee->heartbeat);
 	for (struct ring_feed *ring; (ring = tracee->rings); free(ring)) {
 		tracee->rings = ring->next;
 		merge_remove(tracee->merge, &ring->feed);
@@ -116,8 +129,8 @@ void tracee_add_rings(struct tracee *tracee)
 		if (!load_acquire(ring->block.generation))
 			continue;
 
-		struct ring_feed *feed =
-			ring_feed_new(&walk, tracee->feed.host, tracee->pid, tracee->clock, true);
+		struct ring_feed *feed = ring_feed_new(&walk, tracee->feed.host, tracee->pid,
+						       tracee->clock, tracee->heartbeat);
 
 		feed->next = tracee->rings;
 		tracee->rings = feed;
@@ -269,7 +282,50 @@ static void report_waits(struct tracee *tracee, uint64_t time)
 	map_free(&waiters);
 }
 
-void tracee_report_samples(struct tracee *tracee, uint64_t time)
+static bool has_begun(const struct tracee *tracee)
+{
+	for (const struct ring_feed *ring = tracee->rings; ring; ring = ring->next) {
+		if (ring->reader.records > 1)
+			return true;
+	}
+	return false;
+}
+
+static void emit_sample(struct tracee *tracee, struct record *record, uint64_t time)
+{
+	record->pid = tracee->pid;
+	record->time = time;
+	merge_emit(tracee->merge, tracee->feed.host, record);
+}
+
+static void report_state(struct tracee *tracee, uint64_t time, bool interrupted)
+{
+	bool stopped = time > last_record_time(tracee) + QUIET && process_is_stopped(tracee->pid);
+
+	if (stopped == tracee->stopped && !interrupted)
+		return;
+
+	process_state_event state = read_process_state(tracee->pid, &tracee->view);
+
+	tracee->stopped = state.stopped;
+	emit_sample(tracee, &state.head, time);
+}
+
+/* Listing the host's sockets is costly, so it is done each time that the process's age has doubled.
+ */
+static void report_tcp(struct tracee *tracee, uint64_t time, bool interrupted)
+{
+	tcp_traffic_event traffic;
+
+	tracee->first_sampled_at = tracee->first_sampled_at ?: time;
+	if (time < tracee->tcp_due && !interrupted)
+		return;
+	tracee->tcp_due = time + (time - tracee->first_sampled_at);
+	if (read_tcp_traffic(&traffic, tracee->pid))
+		emit_sample(tracee, &traffic.head, time);
+}
+
+void tracee_report_samples(struct tracee *tracee, uint64_t time, bool interrupted)
 {
 	if (tracee->ended)
 		return;
@@ -279,4 +335,9 @@ void tracee_report_samples(struct tracee *tracee, uint64_t time)
 	}
 	tracee->sample_count = 0;
 	report_waits(tracee, time);
+	/* Nothing may be said of a process ahead of its own first record. */
+	if (has_begun(tracee)) {
+		report_state(tracee, time, interrupted);
+		report_tcp(tracee, time, interrupted);
+	}
 }

@@ -11,8 +11,8 @@ struct tracee {
 	struct link link;
 	struct merge *merge;
 	struct segment_view view;
-	struct heartbeat *heartbeat;
-	int error; /* why its segment cannot be used, or 0 */
+	struct heartbeat *heartbeat; /* NULL if it is only watched */
+	int error;		     /* why its segment cannot be used, or 0 */
 	const struct clock_map *clock;
 	pid_t pid;
 	int pidfd; /* -1 if there is none */
@@ -26,6 +26,9 @@ struct tracee {
 	empty_polls_event *samples; /* taken, but not yet handed on */
 	size_t sample_count;
 	uint64_t waits_sought_at;
+	uint64_t first_sampled_at;
+	uint64_t tcp_due;
+	bool stopped;
 
 	uint64_t alive_at; /* the last time that it was seen running */
 	bool ended;
@@ -36,6 +39,8 @@ struct tracee {
 /* Takes the offer's descriptor. Any thread may call this. With an `error`, just free() the result.
  */
 struct tracee *tracee_new(const struct offer *offer);
+/* Takes over a segment that is only read, so that its process never waits for us. */
+struct tracee *tracee_watch(pid_t pid, struct segment_view *view);
 /* `clocks` is indexed by tick source. */
 void tracee_join(struct tracee *tracee, struct merge *merge, const struct clock_map *clocks);
 void tracee_free(struct tracee *tracee);
@@ -52,4 +57,4 @@ void tracee_end_if_gone(struct tracee *tracee);
 
 /* Empty polls leave no records, so they are sampled, and handed on once the merge has caught up. */
 void tracee_sample(struct tracee *tracee);
-void tracee_report_samples(struct tracee *tracee, uint64_t time);
+void tracee_report_samples(struct tracee *tracee, uint64_t time, bool interrupted);

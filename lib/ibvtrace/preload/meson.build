@@ -1,6 +1,7 @@
 # What it takes to write a ring, which a unit test runs without the hooks.
 ring_writer_sources = files('emit.c', 'keep.c', 'loader.c', 'recorder.c', 'ring.c', 'space.c',
-  'tracer.c', 'facts/process.c', 'facts/read.c', 'process/environment.c') + launcher_source
+  'tracer.c', 'facts/process.c', 'facts/read.c', 'process/environment.c',
+  'process/flight_file.c') + launcher_source
 
 subdir('providers')
 

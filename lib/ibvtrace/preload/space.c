@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "process/flight_file.h"
+
 #define GROWTH (64 * 1024UL)
 #define SMALLEST_SEGMENT (2 * GROWTH)
 /* Mapped ahead of need, so that a new thread's first post seldom makes a system call. */
@@ -22,6 +24,7 @@ static struct {
 	size_t mapped;
 	int fd;
 	ino_t inode;
+	bool is_file;
 	uint32_t free_lists[BLOCK_TYPES][SIZE_CLASSES];
 } space;
 
@@ -63,10 +66,21 @@ static void *map_with_room_to_grow(int fd)
 	return crowded;
 }
 
+/* The program may have closed the descriptor, and opened a file of its own there. */
+static int own_descriptor(void)
+{
+	struct stat status;
+
+	return !fstat(space.fd, &status) && status.st_ino == space.inode &&
+			       status.st_size == (off_t)space.total ?
+		       space.fd :
+		       -1;
+}
+
 static bool map_up_to(size_t size)
 {
 	size = (size + GROWTH - 1) / GROWTH * GROWTH;
-	if (size > space.total)
+	if (size > space.total || (space.is_file && !flight_file_reserve(own_descriptor(), size)))
 		return false;
 
 	bool grown = mremap(tracer.segment, space.mapped, size, 0) != MAP_FAILED;
@@ -112,23 +126,43 @@ static void write_segment_header(struct segment_header *header)
 	memcpy(header->magic, SEGMENT_MAGIC, sizeof(header->magic));
 }
 
+/* The file is sparse. At its full size from the start, it can grow without a descriptor. */
+static int create_file(void)
+{
+	/* A file larger than RLIMIT_FSIZE would end the process with SIGXFSZ. */
+	space.total = within_limit(within_limit(SEGMENT_MAX, RLIMIT_FSIZE, 1), RLIMIT_AS, 32);
+	if (space.total < SMALLEST_SEGMENT)
+		return -EFBIG;
+
+	size_t bounded = space.total < FLIGHT_FILE_MAX ? space.total : FLIGHT_FILE_MAX;
+	int fd = flight_file_create(bounded, bounded < HEADROOM ? bounded : HEADROOM);
+
+	space.is_file = fd >= 0;
+	if (space.is_file) {
+		space.total = bounded;
+		return fd;
+	}
+	fd = memfd_create(SEGMENT_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (fd >= 0 && !ftruncate(fd, (off_t)space.total) &&
+	    !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+		return fd;
+
+	int error = errno;
+
+	if (fd >= 0)
+		close(fd);
+	return -error;
+}
+
 int space_create(void)
 {
-	int fd = memfd_create(SEGMENT_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	int fd = create_file();
 	struct stat status;
 
 	if (fd < 0)
-		return -errno;
+		return fd;
 
-	/* A file larger than RLIMIT_FSIZE would end the process with SIGXFSZ. */
-	space.total = within_limit(within_limit(SEGMENT_MAX, RLIMIT_FSIZE, 1), RLIMIT_AS, 32);
-	errno = EFBIG;
-
-	/* The file is sparse. At its full size from the start, it can grow without a descriptor. */
-	bool sized = space.total >= SMALLEST_SEGMENT && !ftruncate(fd, (off_t)space.total) &&
-		     !fstat(fd, &status) &&
-		     !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
-	char *base = sized ? map_with_room_to_grow(fd) : NULL;
+	char *base = fstat(fd, &status) ? NULL : map_with_room_to_grow(fd);
 
 	if (!base) {
 		int error = errno;
@@ -147,15 +181,12 @@ int space_create(void)
 void space_abandon(void)
 {
 	int error = errno;
-	struct stat status;
 
 	if (!tracer.segment)
 		return;
-
-	/* The program may have closed the descriptor, and opened a file of its own there. */
-	if (!fstat(space.fd, &status) && status.st_ino == space.inode &&
-	    status.st_size == (off_t)space.total)
+	if (own_descriptor() >= 0)
 		close(space.fd);
+	flight_file_forget();
 	/* A signal handler may have forked inside a post or poll, which then returns to a watch. */
 	(void)!mmap(tracer.segment, space.mapped, PROT_READ | PROT_WRITE,
 		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);

@@ -10,6 +10,7 @@
 #include "facts.h"
 #include "keep.h"
 #include "loader.h"
+#include "process/flight_file.h"
 #include "recorder.h"
 #include "ring.h"
 #include "space.h"
@@ -96,13 +97,20 @@ static void in_child(void)
 	self = (struct thread){ THREAD_NEW };
 }
 
-static void at_exit(int status, void *unused)
+void tracer_exits(int status)
 {
-	if (!tracer.segment || tracer.pid != (uint32_t)getpid())
+	if (!tracer.segment || tracer.pid != (uint32_t)getpid() || tracer.segment->exited)
 		return;
 	tracer.segment->exit_code = status & 0xff;
 	store_release(tracer.segment->exited, 1);
-	if (tracer.emits)
+	if (!(status & 0xff))
+		flight_file_finish();
+}
+
+static void at_exit(int status, void *unused)
+{
+	tracer_exits(status);
+	if (tracer.emits && tracer.segment && tracer.pid == (uint32_t)getpid())
 		emit_exit(status & 0xff);
 }
 

@@ -75,6 +75,9 @@ extern struct tracer tracer __attribute__((visibility("hidden")));
 extern struct fork_guard fork_guard __attribute__((visibility("hidden")));
 extern __thread struct thread self __attribute__((tls_model("initial-exec"), visibility("hidden")));
 
+/* Notes the status with which the process is about to exit. This is safe in a signal handler. */
+void tracer_exits(int status);
+
 bool thread_enter_slowly(void);
 
 ALWAYS_INLINE bool thread_is_ready(void)

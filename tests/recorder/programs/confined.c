@@ -43,6 +43,23 @@ static void idle(void)
 	puts("done");
 }
 
+static void stream(void)
+{
+	traffic();
+	puts("ready");
+	fflush(stdout);
+	for (;;)
+		rig_traffic(&rig, qp, 0, 1);
+}
+
+static void spin(void)
+{
+	puts("ready");
+	fflush(stdout);
+	for (struct timespec now;;)
+		clock_gettime(CLOCK_MONOTONIC, &now);
+}
+
 /* This one needs no device. */
 static void call(void)
 {
@@ -84,6 +101,28 @@ static void *query_once(void *unused)
 {
 	query(1);
 	return NULL;
+}
+
+static void *query_and_wait(void *barrier)
+{
+	query(MANY / 8);
+	pthread_barrier_wait(barrier);
+	return NULL;
+}
+
+/* Each thread fills a ring of its own. */
+static void threads(void)
+{
+	pthread_barrier_t all_have_rings;
+	pthread_t others[8];
+
+	traffic();
+	pthread_barrier_init(&all_have_rings, NULL, 8);
+	for (int i = 0; i < 8; i++)
+		must_succeed(pthread_create(&others[i], NULL, query_and_wait, &all_have_rings));
+	for (int i = 0; i < 8; i++)
+		pthread_join(others[i], NULL);
+	puts("done");
 }
 
 /* The child's first call comes from a new thread, and only then from the one that it inherited. */
@@ -206,6 +245,9 @@ int main(int argc, char **argv)
 	} scenarios[] = {
 		{ "traffic", traffic },
 		{ "idle", idle },
+		{ "stream", stream },
+		{ "spin", spin },
+		{ "threads", threads },
 		{ "call", call },
 		{ "address-space", address_space },
 		{ "_Fork", fork_without_handlers },

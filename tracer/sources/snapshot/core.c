@@ -141,9 +141,10 @@ static void explain_absence(const struct core *core)
 			    "the process was traced, but its flight recorder segment was left out "
 			    "of the core file; set bit 1 (0x2) in /proc/PID/coredump_filter");
 	else
-		source_warn(core->path,
-			    "the core file has no flight recorder segment: the program was not run "
-			    "with 'ibvtrace flight', or had made no RDMA call");
+		source_warn(
+			core->path,
+			"the core file has no flight recorder segment: the program was not run "
+			"with 'ibvtrace flight', had made no RDMA call, or kept it in the directory of -o");
 }
 
 /* gcore notes the signal with which it stopped the process, which then runs on. */

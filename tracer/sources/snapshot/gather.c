@@ -140,19 +140,12 @@ void replay_gather(struct replay *replay, const struct segment_view *view)
 	gather_queues(replay, view);
 }
 
-void replay_sample_polls(struct replay *replay, const struct segment_view *view, uint64_t tick)
+void replay_add_samples(struct replay *replay, const char *records, size_t size)
 {
-	struct block_walk walk = segment_walk(view, BLOCK_WATCH);
-	struct watch watch;
-
-	while (segment_next_watch(&walk, &watch)) {
-		empty_polls_event sample = {
-			{ .size = sizeof(sample), .event = EVENT_empty_polls, .time = tick },
-			.cq = watch.serial,
-			.total = watch.empty_polls,
-		};
-
-		if (watch.kind == KIND_CQ && sample.total)
-			replay_add(replay, &sample.head, HELD_AS_SAMPLE);
+	for (size_t at = 0, length; size - at >= sizeof(struct record); at += length) {
+		length = ((const struct record *)(records + at))->size;
+		add_stored(replay, records + at, size - at, HELD_AS_SAMPLE);
+		if (!length || length % 8 || length > size - at)
+			break;
 	}
 }

@@ -1,1 +1,3 @@
-tracer_sources += files('core.c', 'gather.c', 'process.c', 'replay.c', 'salvage.c', 'sift.c')
+tracer_sources += files('choose.c', 'copier.c', 'core.c', 'directory.c',
+  'gather.c', 'names.c', 'process.c',
+  'replay.c', 'salvage.c', 'saved.c', 'sift.c')

@@ -1,143 +1,54 @@
-/* Copying the segment of a running process, which is never stopped and may be writing to it. */
+/* Snapshots of running processes. Each is looked at twice, to tell what moves and what stands
+ * still. */
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-#include "../waits.h"
+#include "../live.h"
+#include "../outside/outside.h"
+#include "../outside/waits.h"
 #include "base/memory.h"
+#include "copier.h"
+#include "names.h"
 #include "replay.h"
 #include "snapshot.h"
 
-/* Between two looks at the counts of empty polls: long enough for a loaded host to run the poller.
- */
-#define SAMPLE_INTERVAL (200 * MILLISECOND)
+/* This is long enough for a loaded host to run a thread that polls. */
+#define BETWEEN_LOOKS (200 * MILLISECOND)
 
 struct target {
 	char name[24];
 	pid_t pid;
-	struct replay *replay;
-	struct segment_view mapping; /* or else: */
-	int memory;		     /* /proc/PID/mem */
-	uint64_t address;
+	bool traced;
 	bool failed;
+	struct segment_copier copier;
+	struct thread_readings *threads;
+	struct snapshot snapshot;
 };
 
-static void fetch(struct target *target, void *to, uint64_t offset, size_t size)
+/* What is read once for the whole host. */
+struct host_readings {
+	struct port_counters *ports;
+	struct qp_readings *qps; /* only if some process is not traced */
+};
+
+void snapshot_add(struct snapshot *snapshot, struct record *record, uint64_t tick)
 {
-	if (target->mapping.header) {
-		target->failed |= offset + size > target->mapping.size;
-		if (!target->failed)
-			memcpy(to, (const char *)target->mapping.header + offset, size);
-		__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	} else if (pread(target->memory, to, size, (off_t)(target->address + offset)) !=
-		   (ssize_t)size) {
-		target->failed = true;
-	}
+	record->time = tick;
+	buf_bytes(&snapshot->samples, record, record->size);
 }
 
-/* Fetches a part of the copy again. */
-static void refetch(struct target *target, const struct segment_view *copy, void *part, size_t size)
+static void add_sample(struct record *record, void *context)
 {
-	fetch(target, part, (char *)part - (char *)copy->header, size);
-}
+	struct snapshot *snapshot = context;
 
-/* What lies between the `oldest` of afterwards and the `head` of before is sound. */
-static void refetch_rings(struct target *target, const struct segment_view *copy)
-{
-	struct block_walk walk = segment_walk(copy, BLOCK_RING);
-
-	for (struct ring *ring; (ring = segment_next(&walk, sizeof(*ring)));) {
-		refetch(target, copy, &ring->head, sizeof(*ring) - offsetof(struct ring, head));
-		refetch(target, copy, ring->data, walk.size - sizeof(*ring));
-		refetch(target, copy, &ring->oldest, sizeof(ring->oldest));
-	}
-}
-
-static void drop_reused_blocks(struct target *target, const struct segment_view *copy,
-			       enum block_type type)
-{
-	struct block_walk walk = segment_walk(copy, type);
-
-	for (struct block *block; (block = segment_next(&walk, sizeof(*block)));) {
-		uint32_t generation = block->generation;
-
-		refetch(target, copy, &block->generation, sizeof(generation));
-		if (block->generation != generation)
-			block->generation = 0;
-	}
-}
-
-/* Returns 0 or a negative errno. The copy is to be freed, whichever it is. */
-static int copy_segment(struct target *target, struct segment_view *copy, uint64_t *tick)
-{
-	struct segment_header header = { 0 };
-	struct segment_view front;
-
-	*copy = (struct segment_view){ 0 };
-	fetch(target, &header, 0, sizeof(header));
-
-	int error = target->failed ? -ESRCH : segment_wrap(&front, &header, sizeof(header));
-
-	if (error)
-		return error;
-	/* A block is counted before it is listed, so this covers the lists that we have. */
-	fetch(target, &header.used, offsetof(struct segment_header, used), sizeof(header.used));
-	if (header.used < sizeof(header) || header.used > SEGMENT_MAX ||
-	    header.used % SEGMENT_ALIGN)
-		return -EBADMSG;
-	*copy = (struct segment_view){ aligned_alloc(SEGMENT_ALIGN, header.used), header.used };
-	if (!copy->header)
-		return -ENOMEM;
-
-	/* The clock is this host's, so its rate can be measured up to now. */
-	struct clock_map now = clock_sample(header.tick_source == TICKS_TSC, &header.clock);
-
-	header.clock.ns_per_tick = now.ns_per_tick;
-	*tick = now.ticks;
-	*copy->header = header;
-	refetch(target, copy, copy->header + 1, header.used - sizeof(header));
-	if (target->failed)
-		return -ESRCH;
-	refetch_rings(target, copy);
-	drop_reused_blocks(target, copy, BLOCK_KEPT);
-	drop_reused_blocks(target, copy, BLOCK_WATCH);
-	return target->failed ? -ESRCH : 0;
-}
-
-/* Only root can open the mapping of a file that was closed, but its owner can read the memory. */
-static int open_memory(struct target *target)
-{
-	char path[32];
-	char *line = NULL;
-	size_t room = 0;
-
-	snprintf(path, sizeof(path), "/proc/%d/maps", target->pid);
-
-	FILE *maps = fopen(path, "re");
-
-	if (!maps)
-		return errno == ENOENT ? -ESRCH : -errno;
-	while (!target->address && getline(&line, &room, maps) > 0) {
-		if (strstr(line, " /memfd:" SEGMENT_NAME " (deleted)\n"))
-			target->address = strtoull(line, NULL, 16);
-	}
-	free(line);
-	fclose(maps);
-	if (!target->address)
-		return -ENOENT;
-	snprintf(path, sizeof(path), "/proc/%d/mem", target->pid);
-	target->memory = open(path, O_RDONLY | O_CLOEXEC);
-	return target->memory < 0 ? -errno : 0;
+	snapshot_add(snapshot, record, snapshot->taken_at);
 }
 
 static void explain(const struct target *target, int error)
 {
-	if (error == -ENOENT)
-		source_warn(target->name, "the process is not traced: it was not started with "
-					  "'ibvtrace flight', or has made no RDMA call yet");
-	else if (error == -ESRCH)
+	if (error == -ESRCH)
 		source_warn(target->name, "there is no such process");
 	else if (error == -EACCES || error == -EPERM)
 		source_warn(target->name, "permission denied: run this as the process's own user, "
@@ -148,95 +59,192 @@ static void explain(const struct target *target, int error)
 		source_warn(target->name, "cannot read its flight recorder: %s", strerror(-error));
 }
 
-static int take_first_look(struct target *target)
+static void create_empty_segment(struct target *target)
 {
-	struct segment_view copy = { 0 };
-	uint64_t tick;
-	int error = segment_open_process(&target->mapping, target->pid);
+	struct segment_header *header = aligned_alloc(SEGMENT_ALIGN, sizeof(*header));
 
-	if (error == -ENOENT || error == -EACCES)
-		error = open_memory(target);
-	if (!error)
-		error = copy_segment(target, &copy, &tick);
-	if (!error)
-		replay_sample_polls(target->replay, &copy, tick);
-	free(copy.header);
-	return error;
+	if (!header)
+		abort();
+	*header = (struct segment_header){
+		.version = SEGMENT_VERSION,
+		.used = sizeof(*header),
+		.pid = target->pid,
+		.clock = clock_sample(TICKS_MONOTONIC, NULL),
+		.epoch_offset = epoch_offset(),
+	};
+	memcpy(header->magic, SEGMENT_MAGIC, sizeof(header->magic));
+	snprintf(header->host, sizeof(header->host), "%s", this_host());
+	target->snapshot.segment = (struct segment_view){ header, sizeof(*header) };
 }
 
-static void add_waits(struct target *target, const struct segment_view *copy, uint64_t tick)
+static int look(struct target *target)
 {
-	struct block_walk walk = segment_walk(copy, BLOCK_WATCH);
+	struct snapshot *snapshot = &target->snapshot;
+	struct segment_view copy;
+	uint64_t tick = clock_ns(CLOCK_MONOTONIC);
+
+	if (target->traced) {
+		int error = copier_copy(&target->copier, &copy, &tick);
+
+		free(error ? copy.header : snapshot->segment.header);
+		if (error)
+			return error;
+		snapshot->segment = copy;
+	}
+	snapshot->taken_at = tick;
+
+	process_state_event state = read_process_state(target->pid, &snapshot->segment);
+
+	if (state.cpu_ns)
+		add_sample(&state.head, snapshot);
+	return 0;
+}
+
+static int take_first_look(struct target *target, struct host_readings *host)
+{
+	struct snapshot *snapshot = &target->snapshot;
+	int error = copier_open(&target->copier, target->pid);
+	union record_buffer buffer;
+
+	target->traced = !error;
+	if (error == -ENOENT) {
+		create_empty_segment(target);
+		snapshot_add(snapshot, read_untraced_process(&buffer, target->pid), 0);
+		host->qps = host->qps ?: qp_readings_begin();
+	} else if (error) {
+		return error;
+	}
+	error = look(target);
+	if (error)
+		return error;
+	sample_empty_polls(&snapshot->segment, add_sample, snapshot);
+	target->threads = thread_readings_begin(target->pid);
+	return 0;
+}
+
+static void add_waits(struct snapshot *snapshot)
+{
+	struct block_walk walk = segment_walk(&snapshot->segment, BLOCK_WATCH);
 	struct map waiters = { 0 };
 	struct watch watch;
 
-	find_waiters(target->pid, &waiters);
+	find_waiters((pid_t)snapshot->pid, &waiters);
 	while (segment_next_watch(&walk, &watch)) {
-		channel_wait_event wait = {
-			{ .size = sizeof(wait), .event = EVENT_channel_wait, .time = tick },
-			watch.serial,
-		};
+		channel_wait_event wait = { { .size = sizeof(wait), .event = EVENT_channel_wait },
+					    watch.serial };
 
 		wait.head.tid = (uintptr_t)map_get(&waiters, watch.number);
 		if (watch.kind == KIND_CHANNEL && wait.head.tid)
-			replay_add(target->replay, &wait.head, HELD_AS_SAMPLE);
+			add_sample(&wait.head, snapshot);
 	}
 	map_free(&waiters);
 }
 
-static int take_second_look(struct target *target)
+/* It may have ended since the first look. */
+static void note_ending(struct snapshot *snapshot)
 {
-	struct replay *replay = target->replay;
-	struct segment_view copy;
-	int error = copy_segment(target, &copy, &replay->taken_at);
+	const struct segment_header *header = snapshot->segment.header;
+	struct proc_stat stat;
+	uint64_t threads = 0;
 
-	if (!error) {
-		replay->pid = target->pid;
-		replay->how = ENDING_RUNNING;
-		add_waits(target, &copy, replay->taken_at);
-		replay_load(replay, &copy);
-	}
-	free(copy.header);
-	return error;
+	/* A main thread that has called pthread_exit() is a zombie, while the others run on. */
+	proc_status_number((pid_t)snapshot->pid, "Threads:", 10, &threads);
+	if (proc_read_stat((pid_t)snapshot->pid, &stat) && (stat.state != 'Z' || threads > 1))
+		snapshot->how = ENDING_RUNNING;
+	else
+		snapshot->how = header->exited ? ENDING_EXIT : ENDING_UNKNOWN;
+	snapshot->code = snapshot->how == ENDING_EXIT ? header->exit_code : 0;
 }
 
-static bool look_at_all(struct target *targets, size_t count, int (*look)(struct target *))
+static void add_details(struct target *target, struct host_readings *host)
 {
-	for (size_t i = 0; i < count; i++) {
-		int error = look(&targets[i]);
+	struct snapshot *snapshot = &target->snapshot;
+	tcp_traffic_event tcp;
 
-		if (error) {
-			explain(&targets[i], error);
-			return false;
-		}
-	}
-	return true;
+	add_waits(snapshot);
+	thread_readings_compare(target->threads, add_sample, snapshot);
+	if (read_tcp_traffic(&tcp, target->pid))
+		add_sample(&tcp.head, snapshot);
+	if (!target->traced)
+		qp_readings_compare(host->qps, target->pid, add_sample, snapshot);
+	/* The counters are the host's, so only its first snapshot has them. */
+	port_counters_compare(host->ports, add_sample, snapshot);
+	port_counters_free(host->ports);
+	host->ports = NULL;
+	snapshot_name_call_sites(snapshot);
 }
 
-bool process_add_sources(struct source_list *sources, const uint32_t *pids, size_t count)
+static void tell_of_untraced(const struct target *targets, size_t count)
 {
-	if (!count)
-		return true;
+	const struct target *first = NULL;
+	size_t untraced = 0;
+	char name[64];
 
-	struct target *targets = allocate(count * sizeof(*targets));
-
-	for (size_t i = 0; i < count; i++) {
-		targets[i] = (struct target){ .pid = (pid_t)pids[i], replay_new(), .memory = -1 };
-		snprintf(targets[i].name, sizeof(targets[i].name), "pid %u", pids[i]);
-		source_add(sources, &targets[i].replay->source);
+	for (const struct target *target = targets; target < targets + count; target++) {
+		if (!target->traced && !target->failed && !untraced++)
+			first = target;
 	}
+	if (!first)
+		return;
+	snprintf(name, sizeof(name), untraced > 1 ? "%s and %zu more" : "%s", first->name,
+		 untraced - 1);
+	source_warn(name,
+		    "not traced, or no RDMA call yet, so only seen from outside. For its calls and "
+		    "requests, start it with 'ibvtrace flight'");
+}
 
-	bool read = look_at_all(targets, count, take_first_look);
+/* Each thread that runs takes a descriptor until the second look. */
+static void allow_many_files(void)
+{
+	struct rlimit files;
 
-	if (read) {
-		nanosleep(&(struct timespec){ .tv_nsec = SAMPLE_INTERVAL }, NULL);
-		read = look_at_all(targets, count, take_second_look);
+	if (!getrlimit(RLIMIT_NOFILE, &files)) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
 	}
-	for (size_t i = 0; i < count; i++) {
-		segment_close(&targets[i].mapping);
-		if (targets[i].memory >= 0)
-			close(targets[i].memory);
+}
+
+bool snapshot_processes(const struct pid_list *processes,
+			bool (*use)(const struct snapshot *snapshot, void *context), void *context)
+{
+	struct target *targets = allocate_array(processes->count, sizeof(*targets));
+	struct target *end = targets + processes->count;
+	struct host_readings host = { port_counters_read() };
+	bool whole = true;
+
+	allow_many_files();
+	for (struct target *target = targets; target < end; target++) {
+		target->snapshot.pid = target->pid = processes->pids[target - targets];
+		snprintf(target->name, sizeof(target->name), "pid %d", target->pid);
+
+		int error = take_first_look(target, &host);
+
+		target->failed = error;
+		if (error)
+			explain(target, error);
 	}
+	tell_of_untraced(targets, processes->count);
+	nanosleep(&(struct timespec){ .tv_nsec = BETWEEN_LOOKS }, NULL);
+
+	/* All are copied before the slow work, so that they show nearly one moment. */
+	for (struct target *target = targets; target < end; target++) {
+		if (target->failed)
+			continue;
+		/* If it has just gone, the first look is the last. */
+		look(target);
+		note_ending(&target->snapshot);
+	}
+	for (struct target *target = targets; target < end; target++) {
+		if (!target->failed)
+			add_details(target, &host);
+		whole &= !target->failed && use(&target->snapshot, context);
+		copier_close(&target->copier);
+		thread_readings_free(target->threads);
+		free(target->snapshot.segment.header);
+		buf_free(&target->snapshot.samples);
+	}
+	port_counters_free(host.ports);
+	qp_readings_free(host.qps);
 	free(targets);
-	return read;
+	return whole;
 }

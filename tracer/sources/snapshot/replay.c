@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "../outside/outside.h"
 #include "base/memory.h"
 #include "ibvtrace/schema.h"
+#include "snapshot.h"
 
 /*
  * A running process is judged as it was when we began to copy it. Should the copy take longer than
@@ -160,7 +162,9 @@ static void label_records(struct replay *replay, const struct segment_header *he
 		/* In another PID namespace, the process knows itself by another number. */
 		if (record->tid == header->pid)
 			record->tid = pid;
-		record->pid = record->event == EVENT_tick ? 0 : pid;
+		record->pid = record->event == EVENT_tick || record->event == EVENT_port_counter ?
+				      0 :
+				      pid;
 		record->replay |= REPLAY_SNAPSHOT;
 		if (!(entry->holders & HELD_IN_RING))
 			record->replay |= REPLAY_OUT_OF_TURN;
@@ -204,6 +208,11 @@ static void describe_source(struct replay *replay, const struct segment_header *
 	replay->source.rank = process->rank;
 }
 
+static void add_sample(struct record *record, void *replay)
+{
+	replay_add(replay, record, HELD_AS_SAMPLE);
+}
+
 void replay_load(struct replay *replay, const struct segment_view *view)
 {
 	const struct segment_header *header = view->header;
@@ -213,11 +222,19 @@ void replay_load(struct replay *replay, const struct segment_view *view)
 	uint64_t last = last_tick(replay, header);
 
 	/* It moved while we copied, so its rings and queues show different moments. */
-	if (replay->taken_at && last > replay->taken_at)
+	if (replay->taken_at && last > replay->taken_at) {
 		replay->horizon = UINT64_MAX;
-	replay_sample_polls(replay, view, last);
+		replay->queues_unknown |= replay->goes_on;
+	}
+
+	size_t first_sample = replay->count;
+
+	sample_empty_polls(view, add_sample, replay);
+	for (size_t i = first_sample; i < replay->count; i++)
+		replay->entries[i].record->time = last;
 	add_losses(replay, header);
-	add_ending(replay, last);
+	if (!replay->goes_on)
+		add_ending(replay, last);
 	sort_and_merge(replay);
 	put_process_first(replay, header);
 	replay_sift(replay, header);
@@ -261,6 +278,19 @@ struct replay *replay_new(void)
 	replay->source = (struct source){ next, close_replay, rewind_replay };
 	replay_add(replay, &nameless.head, HELD_AS_SAMPLE);
 	return replay;
+}
+
+void snapshot_add_source(struct source_list *sources, const struct snapshot *snapshot)
+{
+	struct replay *replay = replay_new();
+
+	replay->pid = snapshot->pid;
+	replay->how = snapshot->how;
+	replay->code = snapshot->code;
+	replay->taken_at = snapshot->taken_at;
+	replay_add_samples(replay, snapshot->samples.data, snapshot->samples.length);
+	replay_load(replay, &snapshot->segment);
+	source_add(sources, &replay->source);
 }
 
 void warn_of_segment(const char *name, int error)

@@ -38,6 +38,8 @@ struct replay {
 	uint32_t ending_thread;
 	uint64_t taken_at; /* the tick at which a running process was looked at, or 0 */
 
+	bool goes_on; /* the process is followed from here on, so the replay has no ending */
+
 	/* What is missing. */
 	uint64_t horizon;
 	uint64_t overwritten;
@@ -52,8 +54,8 @@ struct replay *replay_new(void);
 void replay_add(struct replay *replay, const struct record *full, enum holder holder);
 /* Copies out all that a segment holds. The view must not change meanwhile. */
 void replay_gather(struct replay *replay, const struct segment_view *view);
-/* Adds the count of each CQ's empty polls. */
-void replay_sample_polls(struct replay *replay, const struct segment_view *view, uint64_t tick);
+/* Adds records that lie end to end, and are not trusted. */
+void replay_add_samples(struct replay *replay, const char *records, size_t size);
 /* Marks the sorted entries that the model must not see. */
 void replay_sift(struct replay *replay, const struct segment_header *header);
 /* Gathers, sorts and sifts, after which the source can be read and the view is not needed. */
