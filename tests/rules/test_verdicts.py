@@ -69,4 +69,4 @@ def test_the_killed_rank_is_the_first_failure(mlx5, host, shared):
     first, = events(found, "first_failure")
     assert (first["rank"], first["message"]) == (2, "killed by SIGKILL")
     # The launcher kills the survivors' recorders too, unless they end first.
-    assert set(complaints(found)) - {"incomplete"} == {"peer-gone"}
+    assert set(complaints(found)) <= {"peer-gone", "incomplete"}

@@ -235,7 +235,7 @@ static void check_success(struct rules *rules, const struct step *step)
 		return;
 	}
 	/* UC and UD sends, and iWARP's writes, succeed whatever the receiver does. */
-	bool confirmed = qp_type_is(qp->type, QP_RELIABLE) && !is_on_iwarp(&qp->object);
+	bool confirmed = qp_type_is(qp->type, QP_RELIABLE) && (!is_on_iwarp(&qp->object) || request_is(request, WR_FETCHES));
 
 	if (life_of(finding)->success_disproves &&
 	    (confirmed || finding->rule == RULE_LKEY_UNKNOWN)) {

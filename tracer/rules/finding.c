@@ -345,9 +345,16 @@ void escalate(struct rules *rules, struct finding *finding, const char *result)
 
 void change_rule(struct rules *rules, struct finding *finding, enum rule rule)
 {
+	size_t count = finding->detail_count;
+
 	map_remove(&rules->by_key, life_of(finding)->key, finding);
-	while (finding->detail_count)
-		free(finding->details[--finding->detail_count].text);
+	finding->detail_count = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (strcmp(finding->details[i].label, "vendor") != 0)
+			free(finding->details[i].text);
+		else
+			finding->details[finding->detail_count++] = finding->details[i];
+	}
 	forget_probe(finding);
 	finding->rule = rule;
 	finding->severity = rule_info(rule)->severity;

@@ -220,7 +220,8 @@ struct finding *check_operation(struct rules *rules, struct qp *qp, const struct
 	bool rights_apply = status || (request->length && peer->access_set <= request->posted.time);
 	struct finding *finding = check_dc_key(rules, qp, request, peer);
 
-	if (!finding && rights_apply)
+	/* On iWARP the kernel gives a QP its rights as it connects, without a call that is seen. */
+	if (!finding && rights_apply && !is_on_iwarp(&peer->object))
 		finding = check_qp_access(rules, qp, request, peer);
 	finding =
 		finding ?:

@@ -18,6 +18,8 @@ int main(int argc, char **argv)
 	int rank;
 
 	MPI_Init(&argc, &argv);
+	/* The launcher would otherwise stop the survivors before they notice. */
+	signal(SIGTERM, SIG_IGN);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	for (int round = 0; round < ROUNDS; round++)
 		MPI_Alltoall(out, sizeof(*out), MPI_BYTE, in, sizeof(*in), MPI_BYTE,

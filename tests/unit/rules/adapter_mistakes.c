@@ -217,6 +217,8 @@ static void iwarp_write_is_lost(bool wrong)
 	scene.shape.iwarp = scene.shape.cm = true;
 	open_adapters("siw0", 0);
 	make_pair(IBV_QPT_RC);
+	there->attributes->qp_access_flags = 0;
+	move(there, IBV_QPS_INIT);
 	ENTERS(client, rdma_connect, .cm_id = here->cm_id);
 	tell_addresses(there, RDMA_CM_EVENT_CONNECT_REQUEST, 7471, 40000);
 	CALLS(in_thread(server, 1), rdma_accept, .cm_id = there->cm_id);
