@@ -16,3 +16,9 @@ endif
 if have_ibvtrace
   executable('rules_load', 'rules_load.c', dependencies: scene)
 endif
+
+bench_ucx = dependency('ucx', include_type: 'system', required: false)
+if bench_ucx.found()
+  executable('ucx_loop', 'ucx_loop.c', override_options: 'b_sanitize=none',
+    dependencies: [bench_ucx, meson.get_compiler('c').find_library('m')])
+endif

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "../call.h"
+#include "../queue.h"
 
 /* A failure is followed only by the flushes of its queue, so it is near the end of its CQ. */
 #define RECENT_CQES 1024
@@ -84,7 +85,10 @@ static void sample(struct direct_queue *queue, bool is_last)
 	/* A queue that was followed for a while has published its requests up to there. */
 	sample.unread = queue->next ? sample.posted - queue->next : UINT16_MAX;
 	sample.with_indexes = is_last && sample.posted;
-	queue->failed |= sample_qp(&sample);
+	if (sample_qp(&sample)) {
+		queue->failed = true;
+		counter_add(&qp->watch->send.errors, 1, true);
+	}
 }
 
 static void read_group(struct queue_group *group, bool with_samples, bool is_last)
@@ -150,21 +154,23 @@ static void pause_queue(const struct call *call, struct direct_queue *queue)
 		queue->ring.ring_format = RING_NONE;
 		queue_announce(queue);
 	}
-	if (queue_is_followed(queue)) {
-		queue->paused_word = queue->word;
-		queue->word = &queue->seen;
-	}
+	if (!queue_is_followed(queue))
+		return;
+	queue->paused_word = queue->word;
+	queue->word = &queue->seen;
+	if (call->effect == EFFECT_DESTROYS)
+		group_wait_for_owner(queue->group);
 }
 
 static void resume_queue(const struct call *call, struct direct_queue *queue)
 {
+	if (call->effect == EFFECT_DESTROYS && !call_failed(call)) {
+		queue_remove(queue);
+		return;
+	}
 	queue->word = queue->paused_word ?: queue->word;
 	queue->paused_word = NULL;
-	if (call_failed(call))
-		return;
-	if (call->effect == EFFECT_DESTROYS) {
-		queue_remove(queue);
-	} else if (call_resets(call)) {
+	if (call_resets(call) && !call_failed(call)) {
 		/* UCX starts again at index 0, but leaves the old count in the doorbell record. */
 		queue->next = 0;
 		queue->seen = *queue->word;

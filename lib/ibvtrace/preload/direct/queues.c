@@ -2,6 +2,7 @@
 #include "queues.h"
 
 #include <linux/futex.h>
+#include <linux/membarrier.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -22,9 +23,10 @@ static void leave_parent(struct queue_group *group)
 {
 	if (group->epoch == tracer.epoch)
 		return;
-	group->all = group->cqs = group->send_cqs = (struct queue_list){ 0 };
+	group->all = group->cqs = (struct queue_list){ 0 };
 	group->busiest = NULL;
-	group->empty_polls = NULL;
+	group->send_cq_count = 0;
+	group->owner = NULL;
 	group->locked = 0;
 	store_release(group->epoch, tracer.epoch);
 }
@@ -32,6 +34,7 @@ static void leave_parent(struct queue_group *group)
 /* Returns an empty group, or NULL if memory is out. */
 static struct queue_group *group_new(void)
 {
+	long barriers = syscall(SYS_membarrier, MEMBARRIER_CMD_QUERY, 0);
 	struct shield shield = tracer_lock();
 	struct queue_group *group = all_groups;
 
@@ -45,6 +48,9 @@ static struct queue_group *group_new(void)
 		leave_parent(group);
 		group->in_use = true;
 		group->compressed = false;
+		group->idle_calls = 0;
+		group->owner = NULL;
+		group->may_have_owner = barriers > 0 && barriers & MEMBARRIER_CMD_PRIVATE_EXPEDITED;
 	}
 	tracer_unlock(shield);
 	return group;
@@ -79,7 +85,59 @@ COLD void group_wait(struct queue_group *group)
 
 NOINLINE void queue_read(struct direct_queue *queue)
 {
-	queue->reader->read(queue, ticks_after(tracer.source));
+	struct queue_group *group = queue->group;
+
+	group->time = group->time ?: ticks_now(tracer.source);
+	queue->reader->read(queue, group->time);
+}
+
+/* The word of a queue that is paused or gone is one of ours, which never changes. */
+static void copy_word(struct queue_group *group, unsigned int index,
+		      const struct direct_queue *queue)
+{
+	static const uint32_t still;
+	bool is_in_ring = queue && queue->word != &queue->seen;
+
+	store_relaxed(group->words[index].word, is_in_ring ? queue->word : &still);
+	store_relaxed(group->words[index].seen, is_in_ring ? queue->seen : 0);
+}
+
+ALWAYS_INLINE void copy_words(struct queue_group *group)
+{
+	uint32_t count = group->cqs.count < MOST_WORDS ? group->cqs.count : 0;
+
+	copy_word(group, 0, group->busiest);
+	for (uint32_t i = 0; i < count; i++)
+		copy_word(group, 1 + i, group->cqs.at[i]);
+	store_release(group->words_before, 1 + (count ? group->send_cq_count : 0));
+	store_release(group->words_after, 1 + count);
+	/* With too many CQs, no copies stand for them, and the first word is made to differ. */
+	if (unlikely(count != group->cqs.count))
+		store_relaxed(group->words[0].seen, ~load_relaxed(*group->words[0].word));
+}
+
+void group_unlock(struct queue_group *group)
+{
+	copy_words(group);
+	group->time = 0;
+	store_release(group->locked, 0);
+}
+
+/*
+ * An idle progress call must cost next to nothing, so a group's owner looks at the rings' words
+ * with no atomic operation and no fence. Whoever takes a word away pays instead: membarrier() is a
+ * fence on the owner's CPU, after which the owner is either seen to be looking, or will miss that
+ * word.
+ */
+void group_wait_for_owner(struct queue_group *group)
+{
+	copy_words(group);
+	if (!group->owner || group->owner == &self)
+		return;
+	syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0);
+	syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0);
+	while (load_acquire(group->owner_is_looking))
+		group_wait(group);
 }
 
 static bool list_add(struct queue_list *list, struct direct_queue *queue)
@@ -98,37 +156,38 @@ static bool list_add(struct queue_list *list, struct direct_queue *queue)
 	return true;
 }
 
-static void list_remove(struct queue_list *list, const struct direct_queue *queue)
+/* A CQ's place in the list of CQs, or that list's length. */
+static uint32_t place_among_cqs(const struct queue_group *group, const struct direct_queue *cq)
 {
-	for (uint32_t i = 0; i < list->count; i++) {
-		if (list->at[i] == queue)
-			list->at[i] = list->at[--list->count];
-	}
-}
+	uint32_t place = 0;
 
-static void count_polls_on_first_cq(struct queue_group *group)
-{
-	group->empty_polls =
-		group->cqs.count ? &group->cqs.at[0]->object->watch->empty_polls : NULL;
+	while (place < group->cqs.count && group->cqs.at[place] != cq)
+		place++;
+	return place;
 }
 
 void queue_remove(struct direct_queue *queue)
 {
 	struct queue_group *group = queue->group;
 	struct direct_queue *last = group->all.at[group->all.count - 1];
+	uint32_t place = place_among_cqs(group, queue);
 
 	group->all.at[queue->place] = last;
 	last->place = queue->place;
 	store_relaxed(group->all.count, group->all.count - 1);
-	list_remove(&group->cqs, queue);
-	list_remove(&group->send_cqs, queue);
-	count_polls_on_first_cq(group);
+	if (place < group->cqs.count) {
+		group->send_cq_count -= place < group->send_cq_count;
+		for (group->cqs.count--; place < group->cqs.count; place++)
+			group->cqs.at[place] = group->cqs.at[place + 1];
+	}
 	if (group->busiest == queue)
 		group->busiest = NULL;
 	for (size_t i = 0; i < COUNT(queue->object->direct); i++) {
 		if (queue->object->direct[i] == queue)
 			queue->object->direct[i] = NULL;
 	}
+	if (queue->word != &queue->seen)
+		group_wait_for_owner(group);
 	free(queue);
 }
 
@@ -152,9 +211,13 @@ void queue_announce(const struct direct_queue *queue)
 
 void queue_unfollow(struct direct_queue *queue, enum visibility visibility)
 {
+	bool was_in_ring = queue->word != &queue->seen;
+
 	queue->visibility = visibility;
 	queue->word = &queue->seen;
 	queue->paused_word = NULL;
+	if (was_in_ring)
+		group_wait_for_owner(queue->group);
 	watch_bypass(queue->object);
 }
 
@@ -237,13 +300,14 @@ static struct direct_queue *add_ring(struct queue_group *group, struct object *o
 
 static void note_send_cq(const struct direct_queue *queue)
 {
+	struct queue_group *group = queue->group;
 	const struct object *cq = queue->object->send_cq;
+	uint32_t place = cq ? place_among_cqs(group, cq->direct[0]) : 0;
 
-	if (queue->visibility != VISIBILITY_FOLLOWED || !cq || !cq->direct[0] ||
-	    cq->direct[0]->group != queue->group)
+	if (!cq || place < group->send_cq_count || place == group->cqs.count)
 		return;
-	list_remove(&queue->group->send_cqs, cq->direct[0]);
-	list_add(&queue->group->send_cqs, cq->direct[0]);
+	group->cqs.at[place] = group->cqs.at[group->send_cq_count];
+	group->cqs.at[group->send_cq_count++] = cq->direct[0];
 }
 
 static void start_following(struct direct_queue *queue)
@@ -255,7 +319,6 @@ static void start_following(struct direct_queue *queue)
 	if (queue->object->kind != KIND_CQ)
 		return;
 	list_add(&group->cqs, queue);
-	count_polls_on_first_cq(group);
 	for (uint32_t i = 0; i < group->all.count; i++)
 		note_send_cq(group->all.at[i]);
 	/* The last word of its first entry. UCX may mark the entries as empty only after this. */

@@ -47,23 +47,42 @@ struct queue_list {
 	uint32_t capacity;
 };
 
+/* Room for the CQs of three transports on ten devices. */
+#define MOST_WORDS 64
+
 /* The queues of one UCX worker, or all that have none. Groups are reused, but never freed. */
 struct queue_group {
 	_Alignas(64) const void *worker;
 	struct queue_group *next_in_bucket;
 	unsigned int (*progress)(void *worker);
-	uint32_t locked;
+	uint64_t idle_calls;
 	uint32_t epoch; /* a forked child has none of its parent's rings */
+	bool is_due;	/* the next progress call is to look at every queue */
+
+	/*
+	 * The first thread to make progress looks for news without the lock, in these copies of the
+	 * queues' words. The first `words_before` matter before a progress call, and all after one.
+	 */
+	bool owner_is_looking;
+	uint8_t words_before;
+	uint8_t words_after;
+	const struct thread *owner;
+	struct {
+		const uint32_t *word;
+		uint32_t seen;
+	} words[MOST_WORDS];
+
+	uint32_t locked;
 	uint32_t turn;
-	uint32_t credit; /* how many queues may be looked at, for the work that was done */
-	bool worked;	 /* the last progress call did something */
+	uint32_t credit; /* how many queues may be looked at, for the calls and requests so far */
+	bool may_have_owner;
 	bool compressed;
 	bool in_use;
+	uint64_t time; /* stamps all that is read until the lock is released; 0 before the first */
 	struct direct_queue *busiest; /* the last to show many requests at once */
-	uint64_t *empty_polls; /* the count of its first CQ, which takes the idle progress calls */
-	struct queue_list send_cqs;
 	struct queue_list all;
-	struct queue_list cqs;
+	struct queue_list cqs; /* the followed ones, with those of send queues first */
+	uint32_t send_cq_count;
 	struct queue_group *next;
 };
 
@@ -80,10 +99,7 @@ void group_release(struct queue_group *group);
 
 void group_wait(struct queue_group *group);
 
-/*
- * The lock keeps another thread from freeing a ring while we read it, so even an idle progress call
- * takes it. That is why it is no mutex, whose unlocking is a second atomic operation. The thread
- * must be in THREAD_BUSY.
+/* It is no mutex, whose unlocking is a second atomic operation. The thread must be in THREAD_BUSY.
  */
 ALWAYS_INLINE void group_lock(struct queue_group *group)
 {
@@ -91,10 +107,7 @@ ALWAYS_INLINE void group_lock(struct queue_group *group)
 		group_wait(group);
 }
 
-ALWAYS_INLINE void group_unlock(struct queue_group *group)
-{
-	store_release(group->locked, 0);
-}
+void group_unlock(struct queue_group *group);
 
 ALWAYS_INLINE bool queue_has_news(const struct direct_queue *queue)
 {
@@ -127,5 +140,5 @@ struct direct_setup {
 /* Call this after the return of the call that told of the rings. A second time, it does nothing. */
 void direct_add(struct object *object, struct direct_setup setup);
 
-/* Stops following a group, one of whose CQs has compressed entries. It is under the lock. */
+/* Stops following a group, one of whose CQs has compressed entries. It needs the lock. */
 void group_found_compression(struct queue_group *group);

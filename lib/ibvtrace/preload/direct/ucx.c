@@ -1,11 +1,11 @@
 /*
  * Following a UCX worker's queues around ucp_worker_progress(), without looking at each every time.
  *
- * A request must be read before UCX polls a later completion of its QP and posts over it, which can
- * both happen in one call. So on entry we read the CQs of the send queues, and with each completion
+ * A request must be read before UCX polls a later completion of its QP and posts over it, and both
+ * can happen in one call. So on entry we read the CQs of the send queues, and with each completion
  * its QP. For a completion that arrives only during the call, we try to have read the QP already:
- * the busiest one and one more in turn on every entry, and all of them when the program has just
- * been given work, as often as the calls and requests so far have paid for.
+ * the busiest QP on every entry, all in turn while the worker is idle, and all at once when the
+ * program has just been given work, as often as the calls and requests so far have paid for.
  */
 #include "../symbols.h"
 #include "queues.h"
@@ -13,6 +13,8 @@
 #define BUCKETS 256
 /* Credit is saved up for this many looks at every queue, at most. */
 #define SAVED_ROUNDS 16
+/* After this many idle calls, this many queues have their turn. */
+#define TURN 32
 
 /* libucp has no symbol versions, and we do not need its headers. */
 PLAIN_HOOK(int8_t, ucp_worker_create, void *context, const void *parameters, void **worker);
@@ -66,46 +68,87 @@ static void read_all(struct queue_group *group)
 	leave_group(group);
 }
 
-NOINLINE static void spend_credit(struct queue_group *group)
+/* A few requests are in no danger, and are cheaper to read together with later ones. */
+static void read_long_queues(struct queue_group *group)
 {
 	uint32_t count = group->all.count;
 
-	group->worked = false;
-	if (group->credit > SAVED_ROUNDS * count)
-		group->credit = SAVED_ROUNDS * count;
 	if (group->credit < count)
 		return;
-	group->credit -= count;
-	read_news(&group->all);
-}
+	group->credit = group->credit < SAVED_ROUNDS * count ? group->credit - count :
+							       (SAVED_ROUNDS - 1) * count;
+	for (uint32_t i = 0; i < count; i++) {
+		struct direct_queue *queue = group->all.at[i];
+		uint16_t unread = be32toh(load_relaxed(*queue->word)) - be32toh(queue->seen);
 
-ALWAYS_INLINE void before_progress(struct queue_group *group)
-{
-	if (!enter_group(group))
-		return;
-	if (++group->turn >= group->all.count) {
-		group->turn = 0;
-		group->credit += group->credit < UINT32_MAX / 2 ? group->all.count : 0;
+		if (unlikely(unread) && unread >= (1U << queue->ring.log_entries) / 4)
+			queue_read(queue);
 	}
-	if (likely(group->all.count) && unlikely(queue_has_news(group->all.at[group->turn])))
-		queue_read(group->all.at[group->turn]);
-	if (group->busiest && unlikely(queue_has_news(group->busiest)))
-		queue_read(group->busiest);
-	if (unlikely(group->worked))
-		spend_credit(group);
-	else if (likely(group->empty_polls))
-		store_relaxed(*group->empty_polls, *group->empty_polls + 1);
-	read_news(&group->send_cqs);
-	leave_group(group);
 }
 
-NOINLINE static void after_work(struct queue_group *group)
+static void take_turns(struct queue_group *group)
+{
+	uint32_t count = group->all.count;
+	uint32_t first = group->turn < count ? group->turn : 0;
+
+	group->turn = count - first < TURN ? count : first + TURN;
+	group->credit += TURN;
+	read_news(&(struct queue_list){ group->all.at + first, group->turn - first });
+	if (group->cqs.count)
+		store_relaxed(group->cqs.at[0]->object->watch->empty_polls,
+			      load_relaxed(group->idle_calls));
+}
+
+NOINLINE static void read_before(struct queue_group *group)
 {
 	if (!enter_group(group))
 		return;
-	group->worked = true;
-	read_news(&group->cqs);
+	if (!group->owner && group->may_have_owner)
+		store_relaxed(group->owner, &self);
+	read_news(&(struct queue_list){ group->cqs.at, group->send_cq_count });
+	if (group->busiest && queue_has_news(group->busiest))
+		queue_read(group->busiest);
+	if (load_relaxed(group->is_due))
+		read_long_queues(group);
+	store_relaxed(group->is_due, false);
 	leave_group(group);
+}
+
+NOINLINE static unsigned int read_in_turn(struct queue_group *group)
+{
+	if (enter_group(group)) {
+		take_turns(group);
+		leave_group(group);
+	}
+	return 0;
+}
+
+/* Whether one of the first `*count` words may have changed. See group_wait_for_owner(). */
+ALWAYS_INLINE bool may_have_news(struct queue_group *group, const uint8_t *count)
+{
+	bool found = false;
+
+	if (unlikely(load_relaxed(group->owner) != &self) || unlikely(!thread_is_ready()) ||
+	    unlikely(group->epoch != tracer.epoch))
+		return true;
+	store_relaxed(group->owner_is_looking, true);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	for (unsigned int i = load_acquire(*count); i--;)
+		found |= load_relaxed(*load_relaxed(group->words[i].word)) !=
+			 load_relaxed(group->words[i].seen);
+	store_release(group->owner_is_looking, false);
+	return found;
+}
+
+NOINLINE static unsigned int read_after(struct queue_group *group, unsigned int count)
+{
+	if (load_relaxed(group->credit) >= load_relaxed(group->all.count))
+		store_relaxed(group->is_due, true);
+	if (may_have_news(group, &group->words_after) && enter_group(group)) {
+		read_news(&group->cqs);
+		leave_group(group);
+	}
+	return count;
 }
 
 unsigned int hook_ucp_worker_progress(void *worker)
@@ -114,13 +157,16 @@ unsigned int hook_ucp_worker_progress(void *worker)
 
 	if (unlikely(!group))
 		return real(ucp_worker_progress)(worker);
-	before_progress(group);
+	if (unlikely(load_relaxed(group->is_due) || may_have_news(group, &group->words_before)))
+		read_before(group);
 
 	unsigned int count = group->progress(worker);
+	uint64_t idle_calls = load_relaxed(group->idle_calls) + 1;
 
 	if (unlikely(count))
-		after_work(group);
-	return count;
+		return read_after(group, count);
+	store_relaxed(group->idle_calls, idle_calls);
+	return likely(idle_calls % TURN) ? 0 : read_in_turn(group);
 }
 
 /* The program is about to sleep, perhaps for good, so what it has posted must be known by now. */

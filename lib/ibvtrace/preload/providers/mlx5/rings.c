@@ -7,7 +7,9 @@
 
 /* A QP that shows this many blocks at once is the likeliest to fill its ring between two looks. */
 #define BURST 8
-#define CREDIT_PER_REQUEST 2
+/* The rings and counters of more queues than this are in no cache, and are worth prefetching. */
+#define MANY_QUEUES 64
+#define PREFETCHED_CQES 16
 
 static const struct site no_site;
 
@@ -120,6 +122,21 @@ ALWAYS_INLINE uint16_t read_doorbell(struct direct_queue *queue)
 	return be32toh(queue->seen) - queue->next;
 }
 
+NOINLINE static void prefetch_sends(const struct direct_queue *queue,
+				    const struct work_queue *counts, uint32_t blocks)
+{
+	struct slot_array slots = queue_slots(counts);
+	uint64_t base = counts->retired == counts->posted ? counts->posted : counts->base;
+
+	for (uint32_t i = 0; i < blocks; i++) {
+		__builtin_prefetch(
+			mlx5_segment(mlx5_wqe_at(&queue->ring, (const void *)queue->ring.ring_addr,
+						 queue->next + i),
+				     0));
+		__builtin_prefetch(slot_at(slots, base, counts->posted + 1 + i), 1);
+	}
+}
+
 NOINLINE static void read_sends(struct direct_queue *queue, uint64_t time)
 {
 	struct post post = begin_reading(queue, EVENT_ibv_post_send, time);
@@ -138,6 +155,8 @@ NOINLINE static void read_sends(struct direct_queue *queue, uint64_t time)
 
 	if (left >= BURST)
 		queue->group->busiest = queue;
+	if (left >= BURST && queue->group->all.count > MANY_QUEUES)
+		prefetch_sends(queue, post.queue, kept);
 	for (left = kept; left;) {
 		uint16_t index = end - left;
 		struct mlx5_wqe wqe = mlx5_wqe_at(&ring, (const void *)ring.ring_addr, index);
@@ -160,7 +179,7 @@ NOINLINE static void read_sends(struct direct_queue *queue, uint64_t time)
 		post_lose(&post, lost);
 	queue->next = end;
 	store_relaxed(post.queue->direct_index, end);
-	queue->group->credit += CREDIT_PER_REQUEST * post.count;
+	queue->group->credit += post.count;
 }
 
 NOINLINE static void read_receives(struct direct_queue *queue, uint64_t time)
@@ -203,7 +222,8 @@ ALWAYS_INLINE bool catch_up(struct object *qp, struct completion *completion, ui
 	struct direct_queue *queue = owner->direct[owner == qp && !is_send];
 
 	store_relaxed((is_send ? &qp->watch->send : &qp->watch->recv)->poller, self.tid);
-	store_relaxed(owner->watch->recv.poller, self.tid);
+	if (owner != qp)
+		store_relaxed(owner->watch->recv.poller, self.tid);
 	if (unlikely(!queue || queue->visibility != VISIBILITY_FOLLOWED))
 		return !is_send && qp->by_firmware;
 	if (!is_send)
@@ -249,13 +269,49 @@ COLD static void skip_overwritten(struct direct_queue *cq)
 	}
 }
 
+/*
+ * Each completion leads through four cache misses to its QP's next WQE. Taking each step for
+ * several completions at once lets their misses overlap.
+ */
+NOINLINE static void prefetch_qps(const struct direct_queue *cq)
+{
+	const struct object *qps[PREFETCHED_CQES];
+	unsigned int count = 0;
+
+	for (uint32_t i = 0, last = 0; i < COUNT(qps); i++) {
+		const struct mlx5_cqe64 *cqe = cqe_at(cq, cq->next + i);
+		uint32_t qp_num = be32toh(load_relaxed(cqe->sop_drop_qpn)) & MLX5_NUMBER_MASK;
+
+		if (qp_num != last && is_on_lap(load_relaxed(cqe->op_own), cq->next + i, &cq->ring))
+			qps[count++] = load_relaxed(*numbered_bucket(cq->object->context, qp_num));
+		last = qp_num;
+	}
+	for (unsigned int i = 0; i < count; i++) {
+		if (!qps[i])
+			continue;
+		__builtin_prefetch(qps[i]->direct[0], 1);
+		__builtin_prefetch(&qps[i]->watch->send.posted, 1);
+		__builtin_prefetch(&qps[i]->watch->send.retired, 1);
+	}
+	for (unsigned int i = 0; i < count; i++) {
+		const struct direct_queue *queue = qps[i] ? qps[i]->direct[0] : NULL;
+
+		if (!queue)
+			continue;
+		__builtin_prefetch(queue->word);
+		__builtin_prefetch(mlx5_segment(
+			mlx5_wqe_at(&queue->ring, (const void *)queue->ring.ring_addr, queue->next),
+			0));
+		__builtin_prefetch(slot_at(queue_slots(&qps[i]->watch->send), 0, 1), 1);
+	}
+}
+
 NOINLINE static void read_completions(struct direct_queue *cq, uint64_t time)
 {
 	const struct poll poll = { cq->object, no_site, time };
 	struct completion completion;
 
-	if (cq->group->empty_polls)
-		store_relaxed(poll.cq->watch->empty_polls, *cq->group->empty_polls);
+	store_relaxed(poll.cq->watch->empty_polls, load_relaxed(cq->group->idle_calls));
 	for (uint32_t count = 0;; count++, cq->next++) {
 		const struct mlx5_cqe64 *cqe = cqe_at(cq, cq->next);
 
@@ -276,6 +332,10 @@ NOINLINE static void read_completions(struct direct_queue *cq, uint64_t time)
 			group_found_compression(cq->group);
 			return;
 		} else if (mlx5_read_completion(&completion, cqe)) {
+			if (count % PREFETCHED_CQES == 1 && completion.side == QUEUE_SEND &&
+			    cq->group->all.count > MANY_QUEUES)
+				prefetch_qps(cq);
+
 			struct object *qp = completion_qp(poll.cq, completion.qp_num);
 
 			if (likely(object_alive(qp)) && catch_up(qp, &completion, time))
