@@ -89,6 +89,23 @@ void watch_untrack(struct object *object)
 	object->watch->send.untracked = object->watch->recv.untracked = 1;
 }
 
+COLD void watch_untrack_cq(struct object *cq)
+{
+	struct shield shield = tracer_lock();
+
+	cq->unmatched = true;
+	for (size_t i = 0; i < COUNT(numbered_buckets); i++) {
+		for (struct object *qp = numbered_buckets[i]; qp; qp = qp->next_numbered) {
+			if (!object_alive(qp) || (qp->send_cq != cq && qp->recv_cq != cq))
+				continue;
+			watch_untrack(qp);
+			if (qp->srq)
+				watch_untrack(qp->srq);
+		}
+	}
+	tracer_unlock(shield);
+}
+
 void watch_bypass(struct object *object)
 {
 	watch_untrack(object);

@@ -15,6 +15,8 @@ void watch_create(struct object *object, int64_t send_depth, int64_t recv_depth)
 void watch_reset(struct object *object);
 /* What is outstanding cannot be known from now on. */
 void watch_untrack(struct object *object);
+/* The same for every QP of a CQ, whose completions turn out not to name their QP. */
+void watch_untrack_cq(struct object *cq);
 /* The program has taken the queues' memory. */
 void watch_bypass(struct object *object);
 

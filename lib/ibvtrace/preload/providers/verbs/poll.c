@@ -183,6 +183,9 @@ NOINLINE static void polled_one(struct object *object, struct ibv_cq_ex *cq, int
 		miss_completions(object->context, &wc, !status);
 		return;
 	}
+	/* Many programs, UCX among them, create such a CQ and poll it only with ibv_poll_cq(). */
+	if (!status && unlikely(!(known & HAS_QP_NUM)) && !object->unmatched)
+		watch_untrack_cq(object);
 	if (!status)
 		publish_wc(&(struct poll){ object, site, ticks_after(tracer.source) }, &wc, known);
 	else if (status == ENOENT)
@@ -234,7 +237,6 @@ PATCHER(KIND_CQ, patch_cq_ex)(struct object *object)
 
 	if (!saved)
 		return;
-	object->unmatched = !cq->read_qp_num;
 	PATCH(cq, saved, start_poll, start_poll);
 	PATCH(cq, saved, next_poll, next_poll);
 }
