@@ -68,7 +68,8 @@ Numbers are decimal, or hex with 0x.
 *-o*, *--output* _FILE_
 	Write there; *-* is standard output. The default is standard error, or for
 	*report* standard output. Colour is used only on a terminal, and not if
-	*NO_COLOR* is set.
+	*NO_COLOR* is set. With *'|*_COMMAND_*'* the output is piped to that shell command,
+	which ignores Ctrl-C so that it gets the last lines too.
 
 	This file, and those of *--perfetto* and *-w*, hold command lines and keys. They
 	are readable by their owner alone, who under *sudo*(8) is the user who ran it.
@@ -89,12 +90,24 @@ Numbers are decimal, or hex with 0x.
 	files and their debug information, if those are still the ones that ran;
 	otherwise an offset is shown.
 
-*-e*, *--events* _NAME_,...
+*-t*, *-tt*, *-ttt*, *--timestamps*
+	Start each line with the time of day; with its microseconds; or with the seconds
+	and microseconds since 1970. These go beside *dmesg -T* and *rdmadump*(1).
+
+*-r*, *--relative-timestamps*
+	Start each line with the time since the line before, or with *-t* add that.
+
+*-f*, *--follow-forks*, *-T*, *--call-times*
+	Accepted as in *strace*(1). Children are always followed, and calls always timed.
+
+*-e*, *--events* [*trace=*]_NAME_,...
 	Show only these calls and classes; *!*_NAME_ leaves one out. The classes are
 	*data* (which is *send*, *recv* and *completion*; *post* is the first two),
 	*control* (all other calls), *device*, *memory*, *cq*, *qp*, *srq*, *address*,
 	*mcast*, *flow*, *event*, *cm*, *rsocket*, *umad*, *vendor*, *query*, *kernel*,
-	*fact* and *all*. The rules see everything, whatever is shown.
+	*fact* and *all*; strace's *%* may precede one. A _NAME_ may also be a glob, as in
+	*'ibv_create\*'*, or */* and an extended regular expression without commas or
+	spaces, as in *'/^rdma_(connect|accept)'*. The rules see everything, whatever is shown.
 
 *-Z*, *--failed*
 	Show only the calls, posts, completions and events that report a failure.
@@ -102,6 +115,10 @@ Numbers are decimal, or hex with 0x.
 *--qp* [_DEVICE_*/*]_N_
 	Show only what concerns the QP with this number, and no findings about other
 	QPs. It may be repeated.
+
+*--rank* _N_,_N_*-*_M_,...
+	Show only these ranks of a job, and no findings about other processes. All ranks
+	are still traced and judged.
 
 *--findings*
 	With *report*: print findings only, and exit as *check* does.

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "base/output_file.h"
+#include "job/job.h"
 #include "output/filter.h"
 #include "output/notes.h"
 #include "output/output.h"
@@ -24,6 +25,7 @@ struct session {
 	struct sink sink;
 	struct model model;
 	struct rules rules;
+	struct jobs jobs;
 	struct page page;
 	struct note_filter notes;
 	struct output *outputs;
@@ -90,7 +92,7 @@ static void report(void *context, const struct finding *finding, bool again)
 	const struct process *process = model_process(&session->model, finding->host, finding->pid);
 
 	if (options->suppressed[finding->rule] ||
-	    (process && !filter_accepts_rank(options, process->rank)) ||
+	    (process && !finding->culprit_count && !filter_accepts_rank(options, process->rank)) ||
 	    (finding->has_qp && !filter_accepts_qp(options, finding->device, finding->qp_num)))
 		return;
 	session->errors += finding->severity == SEVERITY_ERROR;
@@ -122,6 +124,9 @@ static void take(struct sink *sink, const char *host, const struct record *recor
 	struct step step;
 
 	model_apply(&session->model, host, record, &step);
+	if (step.process)
+		symbols_learn(step.process, record);
+	jobs_step(&session->jobs, &step);
 	if (record->event != EVENT_trace_begin)
 		show(session, &step);
 	if (!(record->replay & REPLAY_SHOWN_ONLY))
@@ -134,8 +139,12 @@ static void take(struct sink *sink, const char *host, const struct record *recor
 /* For as long as no output shows posts. */
 static void take_quietly(struct sink *sink, const char *host, const struct record *record)
 {
-	if (!rules_shortcut(&((struct session *)sink)->rules, host, record))
+	struct session *session = (struct session *)sink;
+
+	if (!rules_shortcut(&session->rules, host, record))
 		take(sink, host, record);
+	else if (record->event == EVENT_ibv_post_send)
+		jobs_take_send(&session->jobs, session->model.last_process, record);
 }
 
 void session_add_output(struct sink *sink, struct output *output)
@@ -177,14 +186,15 @@ static void add_outputs(struct session *session, const struct options *options)
 	bool reports = options->command == COMMAND_REPORT;
 	bool brief = options->findings_only || options->summary;
 
+	/* It is closed first, so that the verdict comes first. */
+	if (options->summary || (reports && !brief))
+		session_add_output(&session->sink, job_output(page));
 	session_add_output(&session->sink,
 			   reports && !brief ? postmortem_output(page, trace) : trace);
 	if (!reports || !brief)
 		session_add_output(&session->sink, interrupt_output(page));
 	if (options->summary)
 		session_add_output(&session->sink, summary_output(page));
-	if (options->summary && reports)
-		session_add_output(&session->sink, job_output(page));
 	if (options->perfetto)
 		session_add_output(&session->sink, timeline_output(page));
 
@@ -214,6 +224,8 @@ struct sink *session_open(const struct options *options)
 	session->page.colour = !options->json && use_colour(session->fd);
 	rules_init(&session->rules, &session->model, report, session);
 	session->rules.expects_all_ranks = expects_all_ranks(options);
+	jobs_init(&session->jobs, &session->model, report, session);
+	session->page.jobs = &session->jobs;
 	add_outputs(session, options);
 	return &session->sink;
 }
@@ -224,6 +236,7 @@ struct verdict session_close(struct sink *sink)
 	struct verdict verdict = { .written = true };
 
 	rules_finish(&session->rules);
+	jobs_finish(&session->jobs);
 	note_filter_finish(&session->notes, show_repeats, session);
 	for (struct output *output; (output = session->outputs);) {
 		session->outputs = output->next;
@@ -237,6 +250,7 @@ struct verdict session_close(struct sink *sink)
 	}
 	if (session->command_fd >= 0)
 		wait_for_piped_command(session->command_fd);
+	jobs_free(&session->jobs);
 	rules_free(&session->rules);
 	model_free(&session->model);
 	symbols_free();

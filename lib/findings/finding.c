@@ -28,6 +28,7 @@ void finding_clear(struct finding *finding)
 	free(finding->message);
 	free(finding->where);
 	free(finding->fix);
+	free(finding->culprits);
 }
 
 void finding_vset(char **text, const char *format, va_list args)

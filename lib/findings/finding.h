@@ -24,6 +24,13 @@ struct detail {
 	char *text;
 };
 
+/* A process that a finding about a job blames. */
+struct culprit {
+	const char *host; /* NULL, with a pid of 0, for a rank that left no trace */
+	uint32_t pid;
+	int64_t rank; /* -1 if it has none */
+};
+
 struct finding {
 	enum rule rule;
 	enum severity severity;
@@ -36,6 +43,8 @@ struct finding {
 	struct detail *details;
 	size_t detail_count;
 	char *fix;
+	struct culprit *culprits;
+	size_t culprit_count;
 
 	const struct call_site *site; /* may be NULL */
 	bool has_qp;
@@ -78,6 +87,7 @@ void json_line_end(struct buf *out);
 void json_header_line(struct buf *out, uint64_t time, const char *host, uint32_t pid);
 /* Writes nothing if `site` is NULL. */
 void json_site(struct buf *out, const char *key, const struct call_site *site);
+void json_culprit(struct buf *out, const char *key, const struct culprit *culprit);
 /* These two write the keys that follow json_line_start(). */
 void finding_json(struct buf *out, const struct finding *finding);
 void finding_json_repeats(struct buf *out, const struct finding *finding);

@@ -49,6 +49,18 @@ void json_site(struct buf *out, const char *key, const struct call_site *site)
 	json_object_end(out);
 }
 
+void json_culprit(struct buf *out, const char *key, const struct culprit *culprit)
+{
+	json_object(out, key);
+	json_str(out, "host", culprit->host);
+	json_id(out, "pid", culprit->pid);
+	if (culprit->rank >= 0)
+		json_int(out, "rank", culprit->rank);
+	else
+		json_null(out, "rank");
+	json_object_end(out);
+}
+
 static void write_title(struct buf *out, const struct finding *finding)
 {
 	json_str(out, "rule", rule_info(finding->rule)->id);
@@ -71,6 +83,12 @@ void finding_json(struct buf *out, const struct finding *finding)
 	json_str(out, "fix", finding->fix);
 	json_uint(out, "count", finding->count);
 	json_uint(out, "flushed", finding->flushed);
+	if (finding->culprit_count) {
+		json_array(out, "culprits");
+		for (size_t i = 0; i < finding->culprit_count; i++)
+			json_culprit(out, NULL, &finding->culprits[i]);
+		json_array_end(out);
+	}
 	if (finding->has_qp) {
 		json_str(out, "device", finding->device);
 		json_uint(out, "qp_num", finding->qp_num);

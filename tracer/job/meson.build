@@ -1,0 +1,2 @@
+tracer_sources += files('balance.c', 'evidence.c', 'hung.c', 'members.c', 'names.c', 'paths.c', 'routes.c',
+  'speed.c', 'state.c', 'stragglers.c', 'waits.c')

@@ -1,265 +1,353 @@
-/* report -c: the job at a glance. Its traffic, and then its failures with the first one first. */
+/* A run at a glance: the verdict on each job, its ranks, its failures and its traffic. */
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "failures.h"
 #include "filter.h"
 #include "json.h"
-#include "output.h"
 #include "phrases.h"
+#include "ranks.h"
 #include "text/json.h"
-#include "text/units.h"
 #include "traffic.h"
-#include "values.h"
 
-/* Of the failures after the first, so many are printed in full and the rest as a line each. */
-#define MOST_IN_FULL 3
-#define MOST_KEPT 10000
+#define PAGE_LINES 60
+/* The totals of -c, which follow. */
+#define SUMMARY_LINES 5
+#define MOST_PAIRS 64
+#define MOST_NOTES 1000
 
-/* An error finding, or a process that ended badly. */
-struct failure {
-	uint64_t time;
-	size_t order;
-	const char *host;
-	uint32_t pid;
-	int64_t rank;
-	const char *rule; /* NULL for a process's end */
-	char *who;
-	char *message;
-	char *text;  /* of a finding, in full */
-	bool is_gap; /* it says that the trace is incomplete, which caused nothing */
+/* A warning or a note. */
+struct mild_finding {
+	char *text;
+	bool is_warning;
 };
 
 struct job_view {
 	struct output output;
 	struct page *page;
-	const struct model *model;
+	bool of_snapshots;
 	struct traffic traffic;
-	struct failure *failures;
-	size_t failure_count;
-	uint64_t unlisted;
-	struct page milder; /* warnings and notes */
-	struct page repeats;
+	struct failures failures;
+	struct buf verdicts; /* the findings about jobs as wholes */
+	struct mild_finding *mild;
+	size_t mild_count;
+	uint64_t mild_unlisted;
+	struct buf repeats;
 };
 
-static char *take_text(struct buf *buf)
+/* A part of the page, which can be printed at each of `LEVELS` lengths; the last is in full. */
+typedef void section_function(struct job_view *view, struct page *page, int level);
+#define LEVELS 4
+#define IN_FULL (LEVELS - 1)
+
+bool page_is_folded(const struct page *page)
 {
-	buf_text(buf);
-	return buf->data;
+	return !page->options->verbose && !page->options->rank_range_count &&
+	       jobs_have_parallel(page->jobs);
 }
 
-static struct failure *add_failure(struct job_view *job, const char *host, uint32_t pid,
-				   uint64_t time)
+/* A live run has printed its findings as they came. */
+static bool shows_findings(const struct job_view *view)
 {
-	const struct process *process = model_process(job->model, host, pid);
-	struct buf who = { 0 };
-
-	if (job->failure_count == MOST_KEPT) {
-		job->unlisted++;
-		return NULL;
-	}
-	if (process)
-		buf_process(&who, process);
-	else if (pid)
-		buf_printf(&who, "pid %u", pid);
-	else
-		buf_str(&who, "the trace");
-
-	struct failure *failure = APPEND(job->failures, job->failure_count);
-
-	*failure = (struct failure){ time, job->failure_count, host, pid, .who = take_text(&who) };
-	failure->rank = process ? process->rank : -1;
-	return failure;
-}
-
-static struct failure *add_ending(struct job_view *job, const struct process *process)
-{
-	struct failure *failure = add_failure(job, process->host, process->pid, process->ended);
-	struct buf message = { 0 };
-
-	if (failure) {
-		buf_ending(&message, process);
-		failure->message = take_text(&message);
-	}
-	return failure;
-}
-
-static bool ended_badly(const struct process *process)
-{
-	return process->how == ENDING_SIGNAL || (process->how == ENDING_EXIT && process->code);
-}
-
-/* A death is seen only once the kernel is done with the process, and its peers can notice first. */
-static void put_cause_before(struct job_view *job, const struct finding *finding, uint64_t time)
-{
-	const struct process *process =
-		model_process(job->model, finding->cause_host, finding->cause_pid);
-	struct failure *ending = NULL;
-
-	for (struct failure *each = job->failures; each < job->failures + job->failure_count;
-	     each++) {
-		if (!each->rule && each->host == finding->cause_host &&
-		    each->pid == finding->cause_pid)
-			ending = each;
-	}
-	if (!ending && process && process->how == ENDING_UNKNOWN)
-		ending = add_ending(job, process);
-	if (ending && ending->time >= time)
-		ending->time = time - 1;
+	return view->page->options->command == COMMAND_REPORT;
 }
 
 static void job_step(struct output *output, const struct step *step)
 {
-	struct job_view *job = (struct job_view *)output;
+	struct job_view *view = (struct job_view *)output;
+	const struct options *options = view->page->options;
 
-	job->model = step->model;
-	if (step->record->event == EVENT_process_exit && ended_badly(step->process))
-		add_ending(job, step->process);
-	if (!step->qp || filter_accepts_qp(job->page->options, object_device(&step->qp->object),
-					   step->qp->number))
-		traffic_step(&job->traffic, step);
+	view->of_snapshots |= step->record->replay & REPLAY_SNAPSHOT;
+	failures_step(&view->failures, step);
+	if (options->summary && shows_findings(view) &&
+	    (!step->qp ||
+	     filter_accepts_qp(options, object_device(&step->qp->object), step->qp->number)))
+		traffic_step(&view->traffic, step);
 }
 
 static void job_finding(struct output *output, const struct finding *finding)
 {
-	struct job_view *job = (struct job_view *)output;
-	struct page full = { .colour = job->page->colour, .options = job->page->options };
+	struct job_view *view = (struct job_view *)output;
+	struct buf text = { 0 };
 
-	if (finding->severity != SEVERITY_ERROR)
-		return finding_print(&job->milder.text, job->milder.colour, finding);
-
-	/* What is found as a process ends happened before its end. */
-	const struct process *process = model_process(job->model, finding->host, finding->pid);
-	uint64_t time = process && process->ended && process->ended <= finding->time ?
-				process->ended - 1 :
-				finding->time;
-
-	if (finding->cause_pid)
-		put_cause_before(job, finding, time);
-
-	struct failure *failure = add_failure(job, finding->host, finding->pid, time);
-
-	if (!failure)
+	if (!shows_findings(view))
 		return;
-	finding_print(&full.text, full.colour, finding);
-	failure->is_gap = finding->rule == RULE_INCOMPLETE;
-	failure->rule = rule_info(finding->rule)->id;
-	failure->message = duplicate_text(finding->message, strlen(finding->message));
-	failure->text = take_text(&full.text);
+	if (finding->culprit_count || finding->rule == RULE_SHARED_FAILURE)
+		return finding_print(&view->verdicts, view->page->colour, finding);
+	if (finding->severity == SEVERITY_ERROR)
+		return failures_add(&view->failures, finding, view->page->colour);
+	if (view->mild_count == MOST_NOTES && finding->severity == SEVERITY_NOTE) {
+		view->mild_unlisted++;
+		return;
+	}
+	finding_print(&text, view->page->colour, finding);
+	buf_text(&text);
+	*APPEND(view->mild, view->mild_count) =
+		(struct mild_finding){ text.data, finding->severity == SEVERITY_WARNING };
 }
 
 static void job_repeats(struct output *output, const struct finding *finding)
 {
-	finding_print_repeats(&((struct job_view *)output)->repeats.text, finding);
+	struct job_view *view = (struct job_view *)output;
+
+	if (shows_findings(view))
+		finding_print_repeats(&view->repeats, finding);
 }
 
-static int by_time(const void *left, const void *right)
+static void print_verdicts(struct job_view *view, struct page *page, int level)
 {
-	const struct failure *a = left;
-	const struct failure *b = right;
+	static const size_t most_jobs[LEVELS] = { 1, 2, 4, SIZE_MAX };
+	size_t count = 0;
 
-	if (a->is_gap != b->is_gap)
-		return a->is_gap ? 1 : -1;
-	if (a->time != b->time)
-		return a->time < b->time ? -1 : 1;
-	return a->order < b->order ? -1 : 1;
-}
-
-static void print_failure(struct buf *out, const struct failure *failure, uint64_t since,
-			  const char *relation, bool in_full)
-{
-	buf_str(out, "  ");
-	buf_duration(out, failure->time > since ? failure->time - since : 0);
-	buf_printf(out, " %s, %s:", relation, failure->who);
-	if (failure->rule && in_full)
-		buf_printf(out, "\n%s", failure->text);
-	else if (failure->rule)
-		buf_printf(out, " error[%s]: %s\n", failure->rule, failure->message);
-	else
-		buf_printf(out, " %s\n", failure->message);
-}
-
-static void print_failures(struct job_view *job)
-{
-	struct buf *out = &job->page->text;
-	size_t in_full = 0;
-
-	if (!job->failure_count)
-		return;
-	print_heading(job->page, "First failure");
-	print_failure(out, job->failures, job->model->started, "into the job", true);
-	if (job->failure_count > 1)
-		print_heading(job->page, "Later failures, which it may have caused");
-	for (size_t i = 1; i < job->failure_count; i++) {
-		const struct failure *failure = &job->failures[i];
-
-		print_failure(out, failure, job->failures->time, "later",
-			      failure->rule && in_full++ < MOST_IN_FULL);
+	list_for_each(struct job, job, &page->jobs->all, link) {
+		if (job_is_parallel(job) && count++ < most_jobs[level])
+			print_verdict(page, job,
+				      job->outcome != OUTCOME_HUNG || !view->verdicts.length);
 	}
-	if (job->unlisted)
-		buf_printf(out, "  ... and %llu more\n", (unsigned long long)job->unlisted);
-	if (in_full > MOST_IN_FULL)
-		buf_str(out, "  (--findings prints each in full)\n");
+	if (count > most_jobs[level])
+		buf_printf(&page->text, "... and %s\n",
+			   counted(count - most_jobs[level], "more job"));
+	buf_str(&page->text, buf_text(&view->verdicts));
 }
 
-static void write_first_failure(struct job_view *job)
+static void print_tables(struct job_view *view, struct page *page, int level)
 {
-	const struct failure *first = job->failures;
-	struct buf *out = &job->page->text;
+	static const size_t most_rows[LEVELS] = { MOST_ROWS / 2, MOST_ROWS, MOST_ROWS, 0 };
+	size_t count = 0;
 
-	if (!job->failure_count)
+	list_for_each(struct job, job, &page->jobs->all, link) {
+		if (job_is_parallel(job) && (level > 1 || !count++))
+			print_ranks(page, job, most_rows[level]);
+	}
+}
+
+static void print_failure_list(struct job_view *view, struct page *page, int level)
+{
+	static const size_t most_kinds[LEVELS] = { 1, 2, 6, 0 };
+
+	if (shows_findings(view))
+		print_failures(page, &view->failures, level > 0, most_kinds[level]);
+}
+
+/* Warnings come before notes. Those past the first few get only their first line. */
+static void print_mild(struct job_view *view, struct page *page, int level)
+{
+	static const size_t most_in_full[LEVELS] = { 0, 1, 3, SIZE_MAX };
+	static const size_t most[LEVELS] = { 1, 3, 8, SIZE_MAX };
+	size_t count = 0;
+
+	if (view->mild_count)
+		print_heading(page, "Warnings and notes");
+	for (int warnings = 1; warnings >= 0; warnings--) {
+		for (size_t i = 0; i < view->mild_count && count < most[level]; i++) {
+			const char *text = view->mild[i].text;
+
+			if (view->mild[i].is_warning == warnings)
+				buf_bytes(&page->text, text,
+					  count++ < most_in_full[level] ? strlen(text) :
+									  strcspn(text, "\n") + 1);
+		}
+	}
+	if (view->mild_count + view->mild_unlisted > count)
+		buf_printf(&page->text, "  ... and %llu more, which --findings prints\n",
+			   (unsigned long long)(view->mild_count + view->mild_unlisted - count));
+}
+
+static int by_change(const void *left, const void *right)
+{
+	const struct moved_counter *a = left;
+	const struct moved_counter *b = right;
+	int errors = !strcmp(b->kind, "error") - !strcmp(a->kind, "error");
+
+	return errors ?: (a->change < b->change) - (a->change > b->change);
+}
+
+static void print_counters(struct job_view *view, struct page *page, int level)
+{
+	static const size_t most[LEVELS] = { 1, 3, 6, SIZE_MAX };
+	size_t count = page->jobs->counter_count;
+
+	if (!count)
 		return;
-	json_line(out, "first_failure", first->time, first->host, first->pid, 0);
-	if (first->rank >= 0)
-		json_int(out, "rank", first->rank);
-	json_str(out, "rule", first->rule);
-	json_str(out, "message", first->message);
-	json_uint(out, "later_failures", job->failure_count - 1 + job->unlisted);
+
+	struct moved_counter *sorted = duplicate(page->jobs->counters, count * sizeof(*sorted));
+
+	qsort(sorted, count, sizeof(*sorted), by_change);
+	print_heading(page, "Port counters that moved, for any program on their host");
+	for (size_t i = 0; i < count && i < most[level]; i++)
+		buf_printf(&page->text, "  %s\n", the_counter(&sorted[i]));
+	if (count > most[level])
+		buf_printf(&page->text, "  ... and %zu more\n", count - most[level]);
+	free(sorted);
+}
+
+static void print_heat_maps(struct job_view *view, struct page *page, int level)
+{
+	static const size_t most_cells[LEVELS] = { 0, 8, 16, 32 };
+
+	list_for_each(struct job, job, &page->jobs->all, link) {
+		if (job_is_parallel(job) && level)
+			print_heat_map(page, job, most_cells[level]);
+	}
+}
+
+static void print_pair_table(struct job_view *view, struct page *page, int level)
+{
+	static const size_t most[LEVELS] = { 0, 4, 16, MOST_PAIRS };
+
+	if (level)
+		print_pairs(page, &view->traffic, most[level]);
+}
+
+static void print_slowest_table(struct job_view *view, struct page *page, int level)
+{
+	if (level > 1)
+		print_slowest(page, &view->traffic);
+}
+
+static void print_repeats(struct job_view *view, struct page *page, int level)
+{
+	if (level > 1)
+		buf_str(&page->text, buf_text(&view->repeats));
+}
+
+/* In the order of the page, which is also that of their claims to its lines. */
+static section_function *const sections[] = {
+	print_verdicts, print_tables,	 print_failure_list, print_mild,	  print_repeats,
+	print_counters, print_heat_maps, print_pair_table,   print_slowest_table,
+};
+
+static size_t count_lines(const struct buf *text)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < text->length; i++)
+		count += text->data[i] == '\n';
+	return count;
+}
+
+static struct buf render(struct job_view *view, section_function *section, int level)
+{
+	struct page page = *view->page;
+
+	page.text = (struct buf){ 0 };
+	section(view, &page, level);
+	buf_text(&page.text);
+	return page.text;
+}
+
+/* Each section starts at its shortest, and they grow in turn for as long as there is room. */
+static void print_folded(struct job_view *view)
+{
+	size_t room = PAGE_LINES - 2 - (view->page->options->summary ? SUMMARY_LINES : 0);
+	struct buf texts[COUNT(sections)] = { 0 };
+	size_t used = 0;
+
+	for (int level = 0; level < IN_FULL; level++) {
+		for (size_t i = 0; i < COUNT(sections); i++) {
+			struct buf longer = render(view, sections[i], level);
+			size_t total = used - count_lines(&texts[i]) + count_lines(&longer);
+			bool fits = total <= room || !level;
+
+			buf_free(fits ? &texts[i] : &longer);
+			if (fits) {
+				texts[i] = longer;
+				used = total;
+			}
+		}
+	}
+	for (size_t i = 0; i < COUNT(sections); i++) {
+		for (const char *line = texts[i].data; *line && room; room--) {
+			size_t length = strcspn(line, "\n") + 1;
+
+			buf_bytes(&view->page->text, line, length);
+			line += length;
+		}
+		buf_free(&texts[i]);
+	}
+	if (!view->page->options->summary)
+		print_how_to_unfold(view->page);
+}
+
+void print_how_to_unfold(struct page *page)
+{
+	buf_str(&page->text, "\n--rank N shows a rank in full, and -v all of them.\n");
+}
+
+static void write_counter(struct buf *out, const struct moved_counter *counter, uint64_t now)
+{
+	json_line(out, "counter_summary", now, counter->host, 0, 0);
+	json_str(out, "device", counter->device);
+	json_uint(out, "port_num", counter->port);
+	json_str(out, "name", counter->name);
+	json_str(out, "kind", counter->kind);
+	json_uint(out, "change", counter->change);
+	json_uint(out, "interval_ns", counter->interval);
 	json_line_end(out);
 }
 
-static void print_job(struct job_view *job)
+static void write_all(struct job_view *view, uint64_t now)
 {
-	print_traffic(job->page, &job->traffic);
-	if (job->milder.text.length) {
-		print_heading(job->page, "Warnings and notes");
-		buf_str(&job->page->text, buf_text(&job->milder.text));
+	struct page *page = view->page;
+
+	list_for_each(struct job, job, &page->jobs->all, link) {
+		if (job_is_parallel(job))
+			write_job(page, job, now);
 	}
-	print_failures(job);
-	buf_str(&job->page->text, buf_text(&job->repeats.text));
+	for (size_t i = 0; i < page->jobs->counter_count; i++)
+		write_counter(&page->text, &page->jobs->counters[i], now);
+	if (!page->options->summary || !shows_findings(view))
+		return;
+	write_traffic(page, &view->traffic, now);
+	write_first_failure(page, &view->failures);
+}
+
+static void print_all(struct job_view *view)
+{
+	struct page all = *view->page;
+
+	all.text = (struct buf){ 0 };
+	for (size_t i = 0; i < COUNT(sections); i++)
+		sections[i](view, &all, IN_FULL);
+	/* Each heading comes with an empty line before it. */
+	buf_str(&view->page->text, buf_text(&all.text) + (*buf_text(&all.text) == '\n'));
+	if (all.text.length && view->page->options->summary)
+		buf_char(&view->page->text, '\n');
+	buf_free(&all.text);
 }
 
 static bool job_close(struct output *output, const struct model *model)
 {
-	struct job_view *job = (struct job_view *)output;
+	struct job_view *view = (struct job_view *)output;
+	struct page *page = view->page;
+	bool is_job = jobs_have_parallel(page->jobs);
 
-	if (job->failure_count)
-		qsort(job->failures, job->failure_count, sizeof(*job->failures), by_time);
-	if (job->page->options->json) {
-		write_traffic(job->page, &job->traffic, model->now);
-		write_first_failure(job);
-	} else {
-		print_job(job);
-	}
-	for (size_t i = 0; i < job->failure_count; i++) {
-		free(job->failures[i].who);
-		free(job->failures[i].message);
-		free(job->failures[i].text);
-	}
-	free(job->failures);
-	buf_free(&job->milder.text);
-	buf_free(&job->repeats.text);
-	traffic_free(&job->traffic);
-	free(job);
+	if (page->options->json)
+		write_all(view, model->now);
+	else if (!page->options->summary && !(view->of_snapshots && is_job))
+		print_counters(view, page, IN_FULL);
+	else if (page_is_folded(page))
+		print_folded(view);
+	else
+		print_all(view);
+	for (size_t i = 0; i < view->mild_count; i++)
+		free(view->mild[i].text);
+	free(view->mild);
+	buf_free(&view->verdicts);
+	buf_free(&view->repeats);
+	failures_free(&view->failures);
+	traffic_free(&view->traffic);
+	free(view);
 	return true;
 }
 
 struct output *job_output(struct page *page)
 {
-	struct job_view *job = allocate(sizeof(*job));
+	struct job_view *view = allocate(sizeof(*view));
 
-	job->output = (struct output){ job_step, job_finding, job_repeats, job_close };
-	job->page = page;
-	job->milder = (struct page){ .colour = page->colour, .options = page->options };
-	job->repeats = job->milder;
-	return &job->output;
+	view->output = (struct output){ job_step, job_finding, job_repeats, job_close };
+	view->page = page;
+	view->output.ignores_posts = !page->options->summary || !shows_findings(view);
+	view->failures.model = page->jobs->model;
+	return &view->output;
 }

@@ -12,6 +12,7 @@ struct page {
 	bool colour;
 	const struct options *options;
 	struct timeline *timeline; /* or NULL */
+	const struct jobs *jobs;
 };
 
 /* Any of the functions but `close` may be NULL. */
@@ -32,6 +33,10 @@ struct output *text_output(struct page *page);
 struct output *json_output(struct page *page);
 struct output *summary_output(struct page *page);
 struct output *job_output(struct page *page);
+
+/* Whether a job is to be shown in a page, with its ranks folded and without their details. */
+bool page_is_folded(const struct page *page);
+void print_how_to_unfold(struct page *page);
 
 static inline void style_on(struct page *page, const char *style)
 {

@@ -6,6 +6,7 @@
 #include "ibvtrace/constants.h"
 #include "json.h"
 #include "phrases.h"
+#include "ranks.h"
 #include "state.h"
 #include "text/escape.h"
 #include "text/json.h"
@@ -208,6 +209,7 @@ size_t print_open_calls(struct page *page, const struct process *process, uint64
 struct interrupt_view {
 	struct output output;
 	struct page *page;
+	uint64_t shown_at;
 };
 
 static void print_interrupted(struct page *page, const struct process *process, uint64_t now)
@@ -228,16 +230,38 @@ static void print_interrupted(struct page *page, const struct process *process, 
 		out->length = start;
 }
 
+/* Each rank of a recording has an interrupt of its own, and the verdict is the first one's. */
+static void show_jobs(struct interrupt_view *view, uint64_t now)
+{
+	struct page *page = view->page;
+
+	list_for_each(struct job, job, &page->jobs->all, link) {
+		if (!job_is_parallel(job) || job->judged_at <= view->shown_at ||
+		    page->options->summary)
+			continue;
+		if (page->options->json) {
+			write_job(page, job, now);
+			continue;
+		}
+		print_verdict(page, job, job->outcome != OUTCOME_HUNG);
+		print_ranks(page, job, page_is_folded(page) ? MOST_ROWS : 0);
+	}
+	view->shown_at = now;
+}
+
 static void interrupt_step(struct output *output, const struct step *step)
 {
 	struct page *page = ((struct interrupt_view *)output)->page;
 
 	if (step->record->event != EVENT_interrupt)
 		return;
+	show_jobs((struct interrupt_view *)output, step->model->now);
 	list_for_each(struct process, process, &step->model->running, link) {
 		uint64_t *shown_at = ATTACHED(uint64_t, process, output);
 
-		if (process->host != step->host || *shown_at > process->last_call)
+		if (process->host != step->host || *shown_at > process->last_call ||
+		    !filter_accepts_rank(page->options, process->rank) ||
+		    (!page->options->json && page_is_folded(page)))
 			continue;
 		*shown_at = step->model->now;
 		if (page->options->json)

@@ -47,6 +47,12 @@ void buf_place(struct buf *out, const char *lead, const struct process *process,
 	buf_call_site(out, site);
 }
 
+void buf_rate(struct buf *out, uint64_t bytes_per_second)
+{
+	buf_size(out, bytes_per_second);
+	buf_str(out, "/s");
+}
+
 void buf_cell(struct buf *out, int width, void (*format)(struct buf *, uint64_t), uint64_t value,
 	      bool known)
 {

@@ -13,6 +13,8 @@ void buf_request(struct buf *out, const struct request *request);
 /* The call site after `lead`, or nothing if it is not known. */
 void buf_place(struct buf *out, const char *lead, const struct process *process,
 	       struct place place);
+/* "1.50 GiB/s" */
+void buf_rate(struct buf *out, uint64_t bytes_per_second);
 /* A space, and then the value or "-", aligned to the right. */
 void buf_cell(struct buf *out, int width, void (*format)(struct buf *, uint64_t), uint64_t value,
 	      bool known);

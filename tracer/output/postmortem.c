@@ -7,8 +7,10 @@
 
 #include "base/memory.h"
 #include "filter.h"
+#include "job/job.h"
 #include "output.h"
 #include "phrases.h"
+#include "samples.h"
 #include "state.h"
 #include "text/escape.h"
 #include "values.h"
@@ -29,6 +31,7 @@ struct snapshot {
 	struct map thread_index;
 	struct list threads;
 	uint64_t overwritten;
+	struct samples samples;
 };
 
 struct postmortem {
@@ -43,6 +46,7 @@ struct postmortem {
 	struct page line_page;
 	struct output *lines;
 	struct page findings;
+	struct page states; /* held back, since a job's verdict comes first */
 };
 
 static struct history *history_of(struct snapshot *snapshot, uint32_t tid)
@@ -67,6 +71,7 @@ static void free_snapshot(struct snapshot *snapshot)
 		free(history);
 	}
 	map_free(&snapshot->thread_index);
+	samples_free(&snapshot->samples);
 	free(snapshot);
 }
 
@@ -160,7 +165,9 @@ static void print_title(struct page *page, const struct step *step, const struct
 	style_on(page, STYLE_BOLD);
 	buf_process(out, process);
 	buf_str(out, ": ");
-	if (process->how == ENDING_UNKNOWN)
+	if (process->how == ENDING_RUNNING && snapshot->samples.stopped)
+		buf_str(out, "stopped");
+	else if (process->how == ENDING_UNKNOWN)
 		buf_str(out, "how it ended is not known");
 	else
 		buf_ending(out, process);
@@ -173,6 +180,11 @@ static void print_title(struct page *page, const struct step *step, const struct
 	}
 	buf_str(out, "\n  as of    ");
 	buf_date(out, step->record->time);
+	if (snapshot->samples.untraced)
+		return buf_str(
+			out,
+			"\n  missing  it is not traced, so its calls, objects and requests are "
+			"not known;\n           start it as 'ibvtrace flight -- PROGRAM' to get them\n");
 	if (process->last_call == step->record->time)
 		buf_str(out, ", the time of its last RDMA call");
 	else
@@ -187,6 +199,9 @@ static void print_title(struct page *page, const struct step *step, const struct
 static void print_state(struct page *page, const struct step *step, const struct snapshot *snapshot)
 {
 	print_title(page, step, snapshot);
+	print_samples(page, &snapshot->samples);
+	if (snapshot->samples.untraced)
+		return buf_char(&page->text, '\n');
 	print_heading(page, "Live objects");
 	print_objects(page, step->process);
 	print_heading(page, "Outstanding requests");
@@ -209,6 +224,8 @@ static void take_text_step(struct postmortem *view, const struct step *step)
 		map_put(&view->snapshots, step->process->id, snapshot);
 	}
 	view->any = true;
+	if (page_is_folded(view->page))
+		return;
 	if (step->record->event == EVENT_lost && lost->reason == LOSS_HISTORY)
 		snapshot->overwritten += lost->count;
 	if (step->record->event == EVENT_thread_exit &&
@@ -216,8 +233,13 @@ static void take_text_step(struct postmortem *view, const struct step *step)
 		history_of(snapshot, step->record->tid)->ended = true;
 	if (!(step->info->classes & CLASS_FACT))
 		remember(view, snapshot, step);
-	if (step->record->event == EVENT_process_exit)
-		print_state(view->page, step, snapshot);
+	else
+		note_sample(&snapshot->samples, step);
+	if (step->record->event == EVENT_process_exit) {
+		print_state(&view->states, step, snapshot);
+		map_remove(&view->snapshots, step->process->id, snapshot);
+		free_snapshot(snapshot);
+	}
 }
 
 static void postmortem_step(struct output *output, const struct step *step)
@@ -263,7 +285,12 @@ static bool postmortem_close(struct output *output, const struct model *model)
 	struct buf *findings = &view->findings.text;
 	bool written = view->trace->close(view->trace, model);
 
-	if (view->any) {
+	bool is_job = jobs_have_parallel(view->page->jobs);
+
+	if (view->states.text.length && !page_is_folded(view->page))
+		buf_printf(&view->page->text, "%s%s", is_job ? "\n" : "",
+			   buf_text(&view->states.text));
+	if (view->any && !is_job) {
 		style_on(view->page, STYLE_BOLD);
 		buf_str(&view->page->text, "Findings");
 		style_off(view->page);
@@ -275,6 +302,7 @@ static bool postmortem_close(struct output *output, const struct model *model)
 	map_free(&view->snapshots);
 	view->lines->close(view->lines, model);
 	buf_free(&view->line_page.text);
+	buf_free(&view->states.text);
 	buf_free(findings);
 	free(view);
 	return written;
@@ -292,6 +320,7 @@ struct output *postmortem_output(struct page *page, struct output *trace)
 		.line_page = { .colour = page->colour, .options = &view->line_options },
 		.findings = { .colour = page->colour, .options = page->options },
 	};
+	view->states = view->findings;
 	view->line_options.call_sites = true;
 	view->lines = text_output(&view->line_page);
 	return &view->output;

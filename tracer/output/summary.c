@@ -1,4 +1,5 @@
 /* -c: for each call its count, errors and time; for each QP its requests, bytes and latency. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/histogram.h"
@@ -38,8 +39,14 @@ struct qp_total {
 	uint64_t errors;
 	bool sends_unknown;
 	bool receives_unknown;
-	struct histogram latency; /* of sends */
-	char module[32];	  /* its owner, if that is in the kernel */
+	bool direct;	/* its times are those at which its rings were read */
+	uint64_t first; /* the times of its first and last send or message */
+	uint64_t last;
+	uint64_t deepest; /* the most sends that were outstanding */
+	uint32_t depth;
+	struct histogram sizes; /* of sends, as is the next */
+	struct histogram latency;
+	char module[32]; /* its owner, if that is in the kernel */
 };
 
 struct summary {
@@ -47,9 +54,11 @@ struct summary {
 	struct page *page;
 	const char *host;
 	bool several_hosts;
+	bool has_gaps;
 	struct call_total calls[EVENT_LIMIT];
 	struct map qp_index;
 	struct list qps;
+	struct qp_total all;
 };
 
 static struct qp_total *total_of(struct summary *summary, const struct qp *qp)
@@ -94,7 +103,17 @@ static void count_traffic(struct qp_total *total, const struct step *step)
 
 	if (step->qp->send.direct)
 		note_unknown(total, step);
+	if (step->info->like == EVENT_ibv_post_send || step->info->like == EVENT_completion) {
+		total->first = total->first ?: step->record->time;
+		total->last = step->record->time;
+		total->direct |= record_has(step->record, IS_DIRECT);
+	}
 	if (step->info->like == EVENT_ibv_post_send) {
+		histogram_add(&total->sizes, step->request->length);
+		if (step->queue->outstanding > total->deepest) {
+			total->deepest = step->queue->outstanding;
+			total->depth = step->queue->depth;
+		}
 		total->sends++;
 		total->send_bytes += step->request->length;
 	} else if (step->info->like == EVENT_post_failed) {
@@ -125,6 +144,7 @@ static void summary_step(struct output *output, const struct step *step)
 
 	summary->host = summary->host ?: step->host;
 	summary->several_hosts |= step->host != summary->host;
+	summary->has_gaps |= record->event == EVENT_lost;
 	if (step->cq)
 		summary->calls[EVENT_empty_polls].count += take_empty_polls(options, step->cq);
 	if (record->phase == PHASE_ENTER || step->info->classes & (CLASS_FACT | CLASS_ADOPTED) ||
@@ -137,8 +157,13 @@ static void summary_step(struct output *output, const struct step *step)
 	total->errors += step_is_failure(step);
 	if (record->phase == PHASE_RETURN)
 		total->time += ((const struct call_record *)record)->duration;
-	if (step->qp && (step->queue || qp_sends_unseen(step->qp)))
-		count_traffic(total_of(summary, step->qp), step);
+	if (!step->qp || (!step->queue && !qp_sends_unseen(step->qp)))
+		return;
+
+	struct qp_total *qp_total = total_of(summary, step->qp);
+
+	count_traffic(qp_total, step);
+	count_traffic(&summary->all, step);
 }
 
 static int by_time(const void *left, const void *right)
@@ -176,6 +201,17 @@ static void print_call(struct summary *summary, const struct call_total *total, 
 	buf_char(out, '\n');
 }
 
+static void print_calls(struct summary *summary, uint64_t now)
+{
+	for (size_t id = 0; id < EVENT_LIMIT; id++)
+		summary->calls[id].id = id;
+	qsort(summary->calls, EVENT_LIMIT, sizeof(*summary->calls), by_time);
+	for (size_t i = 0; i < EVENT_LIMIT; i++) {
+		if (summary->calls[i].count || summary->calls[i].errors)
+			print_call(summary, &summary->calls[i], now);
+	}
+}
+
 static bool errors_are_known(const struct qp_total *total)
 {
 	return total->errors || (!total->sends_unknown && !total->receives_unknown);
@@ -187,6 +223,35 @@ static void write_count(struct buf *out, const char *key, uint64_t count, bool k
 		json_uint(out, key, count);
 	else
 		json_null(out, key);
+}
+
+/* Bytes a second, between its first and last send or completion. */
+static uint64_t rate_of(const struct qp_total *total, uint64_t bytes)
+{
+	return (uint64_t)((double)bytes * SECOND / (double)(total->last - total->first ?: 1));
+}
+
+static bool has_rates(const struct qp_total *total)
+{
+	return total->last > total->first && total->sends + total->receives > 1;
+}
+
+static void write_load(struct buf *out, const struct qp_total *total)
+{
+	bool sends = total->sends && !total->sends_unknown;
+
+	json_uint(out, "elapsed_ns", total->last - total->first);
+	write_count(out, "send_bytes_per_second", rate_of(total, total->send_bytes),
+		    has_rates(total) && !total->sends_unknown);
+	write_count(out, "receive_bytes_per_second", rate_of(total, total->receive_bytes),
+		    has_rates(total) && !total->receives_unknown);
+	write_count(out, "size_min", total->sizes.least, sends);
+	write_count(out, "size_p50", histogram_percentile(&total->sizes, 0.5), sends);
+	write_count(out, "size_max", total->sizes.most, sends);
+	write_count(out, "most_outstanding", total->deepest, sends);
+	json_uint(out, "latency_samples", total->latency.count);
+	if (total->direct)
+		json_bool(out, "direct", true);
 }
 
 static void write_qp(struct buf *out, const struct qp_total *total, uint64_t now)
@@ -204,12 +269,12 @@ static void write_qp(struct buf *out, const struct qp_total *total, uint64_t now
 	write_count(out, "receive_bytes", total->receive_bytes, !total->receives_unknown);
 	write_count(out, "errors", total->errors, errors_are_known(total));
 	json_latencies(out, &total->latency);
+	write_load(out, total);
 	json_line_end(out);
 }
 
-static void print_qp(struct summary *summary, const struct qp_total *total)
+static void print_name(struct summary *summary, const struct qp_total *total)
 {
-	static const double fractions[] = { 0.5, 0.9, 0.99, 1 };
 	struct buf *out = &summary->page->text;
 	struct buf name = { 0 };
 
@@ -229,6 +294,14 @@ static void print_qp(struct summary *summary, const struct qp_total *total)
 	}
 	buf_printf(out, "%-30s", total->serial ? buf_text(&name) : "all others");
 	buf_free(&name);
+}
+
+static void print_qp(struct summary *summary, const struct qp_total *total)
+{
+	static const double fractions[] = { 0.5, 0.9, 0.99, 1 };
+	struct buf *out = &summary->page->text;
+
+	print_name(summary, total);
 	buf_cell(out, 10, buf_uint, total->sends, !total->sends_unknown);
 	buf_cell(out, 9, buf_size, total->send_bytes, !total->sends_unknown);
 	buf_cell(out, 10, buf_uint, total->receives, !total->receives_unknown);
@@ -237,38 +310,123 @@ static void print_qp(struct summary *summary, const struct qp_total *total)
 	for (size_t i = 0; i < COUNT(fractions); i++)
 		buf_cell(out, 8, buf_duration, histogram_percentile(&total->latency, fractions[i]),
 			 total->latency.count);
+	buf_str(out, total->direct && total->latency.count ? " ~\n" : "\n");
+}
+
+static void print_load(struct summary *summary, const struct qp_total *total)
+{
+	struct buf *out = &summary->page->text;
+	bool sends = total->sends && !total->sends_unknown;
+
+	print_name(summary, total);
+	buf_cell(out, 10, buf_duration, total->last - total->first, true);
+	buf_cell(out, 11, buf_rate, rate_of(total, total->send_bytes), has_rates(total) && sends);
+	buf_cell(out, 11, buf_rate, rate_of(total, total->receive_bytes),
+		 has_rates(total) && total->receives && !total->receives_unknown);
+	buf_cell(out, 9, buf_size, total->sizes.least, sends);
+	buf_cell(out, 8, buf_size, histogram_percentile(&total->sizes, 0.5), sends);
+	buf_cell(out, 8, buf_size, total->sizes.most, sends);
+	buf_printf(out, " %11s",
+		   !sends	? "-" :
+		   total->depth ? phrase("%" PRIu64 " of %u", total->deepest, total->depth) :
+				  phrase("%" PRIu64, total->deepest));
+	buf_cell(out, 10, buf_uint, total->latency.count, true);
 	buf_char(out, '\n');
+}
+
+static void print_totals(struct summary *summary, const struct model *model)
+{
+	const struct qp_total *all = &summary->all;
+	struct buf *out = &summary->page->text;
+	bool partial = false;
+
+	list_for_each(struct qp_total, total, &summary->qps, link)
+		partial |= total->sends_unknown;
+	buf_printf(out, "\nelapsed %s", the_duration(model->now - model->started));
+	if (all->sends)
+		buf_printf(out, "; %s%s in %s", partial || summary->has_gaps ? "at least " : "",
+			   the_size(all->send_bytes), counted(all->sends, "send"));
+	if (all->sends && has_rates(all))
+		buf_printf(out, " over %s, which is %s/s", the_duration(all->last - all->first),
+			   the_size(rate_of(all, all->send_bytes)));
+	if (all->sends)
+		buf_printf(out,
+			   "\nsizes from %s to %s, p50 %s; at most %" PRIu64
+			   " outstanding in a queue",
+			   the_size(all->sizes.least), the_size(all->sizes.most),
+			   the_size(histogram_percentile(&all->sizes, 0.5)), all->deepest);
+	if (all->latency.count)
+		buf_printf(out, "\nsend latency p50 %s, p99 %s, of %s%s",
+			   the_duration(histogram_percentile(&all->latency, 0.5)),
+			   the_duration(histogram_percentile(&all->latency, 0.99)),
+			   counted(all->latency.count, "sample"),
+			   all->direct ?
+				   "; ~ direct queues are timed as they are read, not at the post" :
+				   "");
+	buf_char(out, '\n');
+}
+
+static void print_tables(struct summary *summary, const struct model *model)
+{
+	struct buf *out = &summary->page->text;
+	bool any_load = false;
+
+	buf_printf(out, "%-30s %10s %7s %9s %9s\n", "call", "count", "errors", "time", "average");
+	print_calls(summary, model->now);
+	if (summary->qps.count)
+		buf_printf(out, "\n%-30s %10s %9s %10s %9s %7s %8s %8s %8s %8s\n", "pid, QP",
+			   "sends", "bytes", "receives", "bytes", "errors", "send p50", "p90",
+			   "p99", "max");
+	list_for_each(struct qp_total, total, &summary->qps, link) {
+		print_qp(summary, total);
+		any_load |= total->first;
+	}
+	if (any_load)
+		buf_printf(out, "\n%-30s %10s %11s %11s %9s %8s %8s %11s %10s\n", "pid, QP",
+			   "elapsed", "sent", "received", "send min", "p50", "max", "deepest",
+			   "samples");
+	list_for_each(struct qp_total, total, &summary->qps, link) {
+		if (total->first)
+			print_load(summary, total);
+	}
+}
+
+static void write_all(struct summary *summary, const struct model *model)
+{
+	struct buf *out = &summary->page->text;
+
+	print_calls(summary, model->now);
+	list_for_each(struct qp_total, total, &summary->qps, link)
+		write_qp(out, total, model->now);
+	json_line(out, "run_summary", model->now, summary->host, 0, 0);
+	json_uint(out, "elapsed_ns", model->now - model->started);
+	json_line_end(out);
+}
+
+static void free_total(struct qp_total *total)
+{
+	histogram_free(&total->sizes);
+	histogram_free(&total->latency);
 }
 
 static bool summary_close(struct output *output, const struct model *model)
 {
 	struct summary *summary = (struct summary *)output;
-	struct buf *out = &summary->page->text;
-	bool json = summary->page->options->json;
 
-	for (size_t id = 0; id < EVENT_LIMIT; id++)
-		summary->calls[id].id = id;
-	qsort(summary->calls, EVENT_LIMIT, sizeof(*summary->calls), by_time);
-	if (!json && model->started)
-		buf_printf(out, "%-30s %10s %7s %9s %9s\n", "call", "count", "errors", "time",
-			   "average");
-	for (size_t i = 0; i < EVENT_LIMIT; i++) {
-		if (summary->calls[i].count || summary->calls[i].errors)
-			print_call(summary, &summary->calls[i], model->now);
+	if (model->started && summary->page->options->json) {
+		write_all(summary, model);
+	} else if (model->started && page_is_folded(summary->page)) {
+		print_totals(summary, model);
+		print_how_to_unfold(summary->page);
+	} else if (model->started) {
+		print_tables(summary, model);
+		print_totals(summary, model);
 	}
-
-	if (!json && summary->qps.count)
-		buf_printf(out, "\n%-30s %10s %9s %10s %9s %7s %8s %8s %8s %8s\n", "pid, QP",
-			   "sends", "bytes", "receives", "bytes", "errors", "send p50", "p90",
-			   "p99", "max");
 	list_for_each(struct qp_total, total, &summary->qps, link) {
-		if (json)
-			write_qp(out, total, model->now);
-		else
-			print_qp(summary, total);
-		histogram_free(&total->latency);
+		free_total(total);
 		free(total);
 	}
+	free_total(&summary->all);
 	map_free(&summary->qp_index);
 	free(summary);
 	return true;

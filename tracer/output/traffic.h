@@ -49,5 +49,6 @@ void traffic_step(struct traffic *traffic, const struct step *step);
 void traffic_free(struct traffic *traffic);
 
 /* traffic_tables.c. These sort the lists. */
-void print_traffic(struct page *page, struct traffic *traffic);
+void print_pairs(struct page *page, struct traffic *traffic, size_t most);
+void print_slowest(struct page *page, struct traffic *traffic);
 void write_traffic(struct page *page, struct traffic *traffic, uint64_t now);

@@ -7,8 +7,6 @@
 #include "text/units.h"
 #include "traffic.h"
 
-/* In text. JSON has them all. */
-#define MOST_PAIRS 64
 #define MOST_SLOW 5
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
@@ -97,10 +95,9 @@ static void print_flows(struct page *page, const char *title, struct flow *const
 		print_flow(&page->text, flows[i], width);
 }
 
-void print_traffic(struct page *page, struct traffic *traffic)
+void print_pairs(struct page *page, struct traffic *traffic, size_t most)
 {
-	size_t pairs = traffic->pair_count < MOST_PAIRS ? traffic->pair_count : MOST_PAIRS;
-	size_t slow = 0;
+	size_t pairs = traffic->pair_count < most ? traffic->pair_count : most;
 
 	sort_flows(traffic->pairs, traffic->pair_count, by_bytes);
 	sort_flows(traffic->pairs, pairs, by_parties);
@@ -110,6 +107,11 @@ void print_traffic(struct page *page, struct traffic *traffic)
 			   traffic->pair_count - pairs);
 	if (pairs && traffic->incomplete)
 		buf_str(&page->text, "  (at least: some requests are not in the trace)\n");
+}
+
+void print_slowest(struct page *page, struct traffic *traffic)
+{
+	size_t slow = 0;
 
 	sort_flows(traffic->connections, traffic->connection_count, by_latency);
 	while (slow < MOST_SLOW && slow < traffic->connection_count &&

@@ -1,0 +1,4 @@
+executable('proxy_ring', 'proxy_ring.c', dependencies: [rig, verbs, dependency('threads')])
+if mpi.found()
+  executable('mpi_steps', 'mpi_steps.c', dependencies: mpi, override_options: 'b_sanitize=none')
+endif

@@ -1,0 +1,18 @@
+/* The top of a job's report: its verdict, what was not seen, and its ranks. */
+#pragma once
+
+#include "job/job.h"
+#include "output.h"
+
+#define MOST_ROWS 8
+
+/* ranks.c */
+/* The title and what was not seen. With `sentences`, also the verdict in its own words. */
+void print_verdict(struct page *page, const struct job *job, bool sentences);
+/* Like ranks share a row, of which there are `most_rows` at most. With 0, each rank has its own. */
+void print_ranks(struct page *page, const struct job *job, size_t most_rows);
+void write_job(struct page *page, const struct job *job, uint64_t now);
+
+/* heat_map.c */
+/* Neighbouring ranks share a cell, if there are more than `most_cells` of them. */
+void print_heat_map(struct page *page, const struct job *job, size_t most_cells);
