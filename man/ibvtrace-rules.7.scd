@@ -57,6 +57,33 @@ While a program runs, a hang with a known cause is reported after one or two
 seconds, and any other after three or more. When a QP or a process ends, or on
 Ctrl-C, a wait of 100 ms to a second is enough.
 
+# ADAPTERS
+
+These rules were tested with the real provider libraries on models of the
+adapters (see *rdmalab*(1)), and with the siw driver, but not on hardware.
+
+*ConnectX*
+	A DC request is checked against the target that it names. A request that was
+	read from a direct queue has the index of its WQE for a wr_id, and no call
+	site; its keys are checked only if it fails. A DEVX command that fails gets
+	the firmware's status and syndrome. NVIDIA publishes no list of syndromes or
+	of vendor errors, so only the vendor errors that public logs tie to one status
+	are decoded.
+
+*EFA*
+	An SRD QP survives a failed request, so each failure is judged alone.
+	libfabric sends again when the peer has no receive, and expects that a peer may
+	have finished. Those two failures count as probes do, unless the peer's
+	process has died.
+
+*iWARP*
+	The ends are paired by the addresses of their rdma_cm ids. A write completes
+	once it is sent, so its rkey is checked at the post.
+
+On InfiniBand, ports with different subnet prefixes, or with the same LID, are
+taken to be on different subnets. Where several QPs have a peer's LID and number,
+the one on a device of the same name is taken.
+
 # RULES
 
 @RULES@

@@ -12,7 +12,7 @@ ibvtrace - trace the RDMA calls of a program, and say why they failed
 *ibvtrace flight* [*--lttng*] [*--*] _CMD_...++
 *ibvtrace report* [_OPTIONS_] _SOURCE_...++
 *ibvtrace kernel* [_OPTIONS_] [*--* _CMD_...]++
-*ibvtrace explain* [_RULE_ | [*status*] _STATUS_ | [*reject*] _CODE_]
+*ibvtrace explain* [_RULE_ | [*status*] _STATUS_ | [*reject* | *vendor*] _CODE_]
 
 # DESCRIPTION
 
@@ -58,8 +58,9 @@ waiting. *ibvtrace-events*(7) lists the events and their fields.
 	Traces what happens in the kernel, with eBPF: see *ibvtrace-kernel*(1).
 
 *explain*
-	Lists the rules, or describes a rule, a completion status or a CM reject code,
-	by name or number. A bare number is explained as both.
+	Lists the rules, or describes a rule, a completion status, a CM reject code or
+	the _vendor_err_ of an mlx5 or EFA completion, by name or number. A bare number
+	is explained as each that it can be.
 
 # OPTIONS
 

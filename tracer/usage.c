@@ -13,7 +13,7 @@ const char usage_text[] =
 	"  ibvtrace [OPTIONS] -p PID,...         follow running processes\n"
 	"  ibvtrace report [OPTIONS] SOURCE...   read traces, snapshots, cores, captures, or -p\n"
 	"  ibvtrace kernel [OPTIONS] [-- CMD...] trace RDMA in the kernel with eBPF\n"
-	"  ibvtrace explain [RULE|STATUS|CODE]   describe a rule, completion status or reject code\n"
+	"  ibvtrace explain [RULE|STATUS|CODE]   describe a rule, status, reject code or vendor error\n"
 	"\n"
 	"Output:\n"
 	"  -o, --output FILE       write there; by default to stderr, or for report to stdout;\n"

@@ -39,8 +39,8 @@ def test_text_shows_probes_only_when_asked(host, healthy):
     assert report(host, "--findings", "-v", healthy).stdout.count("note[no-device]") >= 4
 
 
-def test_a_note_that_processes_share_is_shown_once(host):
-    text = host.run(["ibvtrace", "check", "sh", "-c", "wreck few; wreck few; wreck few"]).stderr
+def test_a_note_that_processes_share_is_shown_once(mlx5):
+    text = mlx5.run(["ibvtrace", "check", "sh", "-c", "wreck few; wreck few; wreck few"]).stderr
     assert text.count("note[leak]") == 1
     assert "(leak, likewise in 2 more processes" in text
 
@@ -59,7 +59,8 @@ def test_check_ties_every_error_to_the_killed_rank(mlx5, shared):
                                *mpirun(4, "mpi_fate", "kill", transports=VERBS)], check=False)
     found = [json.loads(line) for line in output.read_text().splitlines()]
     assert run.returncode != 0
-    assert set(complaints(found)) == {"peer-gone"}
+    assert set(complaints(found)) - {"job-hung"} == {"peer-gone"}
+    assert all("rank 2" in hung["message"] for hung in events(found, "finding", rule="job-hung"))
     assert "rank 2" in json.dumps(events(found, "finding", rule="peer-gone")[0]["details"])
 
 
@@ -69,4 +70,4 @@ def test_the_killed_rank_is_the_first_failure(mlx5, host, shared):
     first, = events(found, "first_failure")
     assert (first["rank"], first["message"]) == (2, "killed by SIGKILL")
     # The launcher kills the survivors' recorders too, unless they end first.
-    assert set(complaints(found)) <= {"peer-gone", "incomplete"}
+    assert set(complaints(found)) <= {"peer-gone", "job-hung", "incomplete"}

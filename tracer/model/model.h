@@ -31,7 +31,7 @@ struct open_call {
 struct thread {
 	uint32_t tid;
 	struct link link;
-	uint64_t last_record; /* its time */
+	uint64_t last_record; /* the time of its last call, post or poll */
 	unsigned int depth;
 	struct open_call
 		*calls[DEEPEST_CALL]; /* the first `depth` are in progress; any can be NULL */
@@ -61,12 +61,12 @@ struct process {
 	int code;
 
 	bool requests_lost; /* what is in the queues is not known */
-	bool calls_lost;    /* nor are the objects and their states */
-	bool history_lost;  /* both are known, but not how they came about */
-	bool foreign_keys;  /* it can use keys that we did not see being made */
+	bool calls_lost;    /* the objects and their states are not known */
+	bool history_lost;  /* older records are missing, so nothing can be counted */
+	bool foreign_keys;  /* it can use keys that we did not see being created */
 	bool kernel_view;   /* only the kernel's probes see it, from some time after its start */
 	uint64_t lost;
-	unsigned int registering; /* calls in progress that make a key */
+	unsigned int registering; /* calls in progress that create a key */
 	unsigned int windows;
 	uint64_t rkeys_since; /* an rkey that ended before this may be forgotten */
 
@@ -74,7 +74,7 @@ struct process {
 	size_t module_count;
 	struct map thread_index;
 	struct list threads;
-	uint64_t threads_seen; /* that have made calls */
+	uint64_t threads_seen; /* how many have made calls */
 	struct list channels;  /* of struct channel, alive */
 	struct map objects;
 	struct list alive;     /* of struct object, oldest first */
@@ -269,6 +269,6 @@ struct qp *qp_target(const struct model *model, const struct qp *qp);
 struct qp *request_target(const struct qp *qp, const struct request *request);
 /* Rails are usually named alike on every host. */
 bool have_same_device_name(const struct qp *qp, const struct qp *other);
-/* Neither it nor its process has ended. */
+/* Whether the QP is alive, and its process too. */
 bool qp_runs(const struct qp *qp);
 bool qp_points_at(const struct qp *qp, const struct qp *other);

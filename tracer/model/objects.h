@@ -19,8 +19,8 @@ struct object {
 	struct mark created;
 	struct mark destroying; /* the entry of a destroy call that has not failed */
 	struct mark destroyed;
-	struct mark last_event; /* the last that the program took for it */
-	uint64_t acknowledged;	/* how many events */
+	struct mark last_event; /* when the program last took an event for it */
+	uint64_t acknowledged;	/* how many of its events the program has acknowledged */
 	struct attachment *attachments;
 };
 
@@ -51,7 +51,7 @@ enum adapter {
 struct context {
 	struct object object;
 	char name[sizeof(field_label) + 1];
-	bool described; /* the rest is known */
+	bool described; /* a device record has given the members below */
 	int transport;
 	enum adapter adapter;
 	uint32_t comp_vectors;
@@ -68,7 +68,7 @@ struct domain {
 /* An MR, or a memory window. */
 struct region {
 	struct object object;
-	uint32_t pd; /* a root */
+	uint32_t pd; /* never a parent domain, but the PD that it stands for */
 	uint32_t lkey;
 	uint32_t rkey;
 	bool bounds_known;
@@ -77,7 +77,7 @@ struct region {
 	uint64_t length;
 	uint32_t access;
 	uint32_t previous;   /* the MR that had its lkey before it, or 0 */
-	uint32_t bound_to;   /* a window's MR */
+	uint32_t bound_to;   /* the MR that a window is bound to */
 	struct mark changed; /* registered again, or bound */
 	struct mark invalidated;
 };
@@ -91,7 +91,7 @@ static inline bool region_covers(const struct region *region, uint64_t addr, uin
 struct address_handle {
 	struct object object;
 	struct address_vector address;
-	uint32_t last_user; /* the QP */
+	uint32_t last_user; /* the QP that last posted through it */
 };
 
 struct cq {
@@ -217,7 +217,7 @@ struct membership {
 	struct object *member;
 	struct gid group;
 	struct mark since;
-	uint32_t qkey; /* a cm_id's */
+	uint32_t qkey; /* the group's, if the member is a cm_id */
 };
 
 static inline struct address_vector qp_address(const struct qp *qp)

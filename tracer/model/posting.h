@@ -51,7 +51,7 @@ __attribute__((always_inline)) static inline struct request *
 queue_post(struct queue *queue, struct qp *qp, const struct record *record, bool is_send,
 	   const struct sge *sges, size_t count)
 {
-	/* A send starts as a receive does. */
+	/* A send's record starts with the same fields as a receive's. */
 	const receive_event *event = (const void *)record;
 	struct request *request = queue_push(queue);
 

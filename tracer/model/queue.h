@@ -93,10 +93,10 @@ struct queue {
 	uint32_t max_sge;
 	bool uncertain;	 /* some request or completion could not be accounted for */
 	bool direct;	 /* the program writes its entries itself */
-	bool unseen;	 /* and they are not followed */
+	bool unseen;	 /* it is direct, and its entries are not followed */
 	bool overlapped; /* threads have posted at once, so the order is not known */
 	uint64_t last_completion;
-	uint32_t poller;       /* the thread that took it */
+	uint32_t poller;       /* the thread that polled the last completion */
 	struct queue *removed; /* if set, gets a copy of each request that leaves uncompleted */
 };
 

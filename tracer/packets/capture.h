@@ -32,15 +32,15 @@ struct captured {
 	bool has_ack : 1;
 	bool copy : 1;	    /* seen on a second interface */
 	bool goes_back : 1; /* the one before it had this PSN or a later one */
-	bool behind : 1;    /* some earlier one did */
-	bool resent : 1;    /* so did a neighbour: it is no mere straggler */
+	bool behind : 1;    /* an earlier packet had this PSN or a later one */
+	bool resent : 1;    /* it is behind, and so is a neighbour: it was not just reordered */
 };
 
 struct stream {
 	struct captured *packets; /* by PSN and then by frame, once the capture is read */
 	size_t count;
 
-	/* While it is read. */
+	/* These are used only while the capture is read. */
 	uint64_t tap;
 	size_t previous; /* one more than the index of the last with data */
 	uint32_t highest;

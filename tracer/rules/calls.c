@@ -5,7 +5,7 @@
 #include "checks.h"
 #include "statuses.h"
 
-/* Answers that only look like failures. */
+/* Whether a failed call is really an answer, which the program asked for. */
 static bool is_expected(const struct step *step)
 {
 	int error = call_error(step);
@@ -25,7 +25,7 @@ static bool is_expected(const struct step *step)
 	/* The connection was established first; rdma_notify(3). */
 	if (step->info->like == EVENT_rdma_notify && error == EISCONN)
 		return true;
-	/* An empty entry; ibv_query_gid_ex(3). */
+	/* The GID entry is empty: see ibv_query_gid_ex(3). */
 	return step->info->like == EVENT_ibv_query_gid && error == ENODATA;
 }
 
@@ -50,7 +50,7 @@ static const char *candidates_for(const struct step *step)
 		return "another RDMA program has the port: see 'rdma res show cm_id'";
 	if (like == EVENT_rdma_bind_addr && (error == ENODEV || error == EADDRNOTAVAIL))
 		return "the address is not on an interface that has an RDMA device: see 'rdma link'";
-	/* rdma_connect(3), rdma_accept(3) */
+	/* The limits are those in rdma_connect(3) and rdma_accept(3). */
 	if (like == EVENT_rdma_connect && connect->head.record.tail > 56)
 		return "too much private data (56 bytes at most to connect, 196 to accept); an id in the wrong state";
 	if (like == EVENT_rdma_connect || like == EVENT_rdma_resolve_route)
@@ -180,8 +180,8 @@ static void check_failure(struct rules *rules, const struct step *step, struct f
 	pass_up(rules, step, finding);
 }
 
-/* Some calls succeed and bring bad news. */
-static struct finding *check_news(struct rules *rules, const struct step *step)
+/* Some calls succeed, but return an event or a result that tells of a failure. */
+static struct finding *check_result(struct rules *rules, const struct step *step)
 {
 	switch (step->info->like) {
 	case EVENT_ibv_get_device_list:
@@ -209,7 +209,7 @@ static void check_success(struct rules *rules, const struct step *step, struct f
 		pass_up(rules, step, inner);
 	note_progress(step);
 
-	struct finding *finding = check_news(rules, step);
+	struct finding *finding = check_result(rules, step);
 
 	if (!finding)
 		return;

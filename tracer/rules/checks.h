@@ -1,4 +1,4 @@
-/* Inside the rules: making findings, and the checks of each file. */
+/* What the files of the rules share: the creation of findings, and their checks. */
 #pragma once
 
 #include <inttypes.h>
@@ -49,7 +49,7 @@ void show_now(struct rules *rules, struct finding *finding);
 void withdraw(struct rules *rules, struct finding *finding);
 /* Takes back every occurrence, unless one is known to have failed. */
 void dismiss(struct rules *rules, struct finding *finding);
-/* News of a loss comes late: dismisses what a lost call could have made right. */
+/* Dismisses the held findings that a lost call could disprove, since a loss is reported late. */
 void doubt_findings(struct rules *rules, const struct step *loss);
 
 /* The finding, or NULL if there is none or it was taken back. */
@@ -76,11 +76,11 @@ void mark_as_probe(struct finding *finding, const struct process *process, enum 
 		   bool unsupported);
 void forget_probe(struct finding *finding);
 void hold_probe(struct rules *rules, struct finding *finding);
-/* For each call that succeeds. */
+/* Records what a successful call says of the failures before it. */
 void note_progress(const struct step *step);
 /* Sets `is_probe`, and returns whether the finding is worth holding for longer. */
 bool probe_is_undecided(struct finding *finding);
-/* For a process that has ended. */
+/* Makes errors of the failures that a process which has ended gave up over. */
 void judge_probes(struct rules *rules, const struct process *process);
 
 /* incomplete.c */
@@ -165,7 +165,7 @@ struct finding *explain_by_peer(struct rules *rules, struct qp *qp, const struct
 /* Holds an unexplained failure, in case the peer's process turns out to have been dying. */
 void await_peer_death(struct rules *rules, struct finding *finding, const struct qp *qp,
 		      const struct request *request, uint64_t failed_at);
-/* For a process that has ended. */
+/* Turns the failures that were held for a process's end into peer-gone. */
 void explain_by_death(struct rules *rules, const struct process *process);
 
 /* receives.c */
@@ -249,7 +249,7 @@ static inline bool is_connection_checked(const struct qp *qp)
 	       qp->attributes.path_mtu == qp->peer->attributes.path_mtu;
 }
 
-/* So are the contents of one of its queues. */
+/* The model has exactly the requests that one of the QP's queues holds. */
 static inline bool queue_is_known(const struct qp *qp, const struct queue *queue)
 {
 	const struct process *process = qp->object.process;

@@ -49,7 +49,7 @@ static void show_private_data(struct finding *finding, const rdma_get_cm_event_e
 	struct buf *data = phrase_buffer();
 	size_t length = event->head.record.tail;
 
-	/* The message pads it with zeroes. */
+	/* The CM message pads private data with zeroes. */
 	while (length && !event->private_data[length - 1])
 		length--;
 	buf_quoted(data, event->private_data, length);
@@ -145,7 +145,7 @@ struct finding *check_cm_event(struct rules *rules, const struct step *step)
 		return NULL;
 	switch (event->event_type) {
 	case RDMA_CM_EVENT_REJECTED:
-		/* iWARP has only an errno. */
+		/* On iWARP the status is a negative errno, and no reject code. */
 		return rejected(rules, step, id, event->status);
 	case RDMA_CM_EVENT_UNREACHABLE:
 		if (event->status == LOOKUP_UNSUPPORTED || event->status == LOOKUP_REJECTED)

@@ -143,6 +143,21 @@ static bool is_drained(const struct qp *qp)
 	       (id && id->disconnected) || is_on_iwarp(&qp->object);
 }
 
+/* A program that quits over a flushed receive never polls the send whose retries ran out. */
+static struct finding *explain_by_unpolled_send(struct rules *rules, struct qp *qp,
+						const struct failure *failure)
+{
+	if (failure->status != IBV_WC_WR_FLUSH_ERR || failure->request.is_send || !qp->peer ||
+	    !queue_is_known(qp, &qp->send))
+		return NULL;
+	queue_for_each(request, &qp->send) {
+		if (request->signaled)
+			return explain_by_peer(rules, qp, request,
+					       (struct evidence){ .waited_until = failure->since });
+	}
+	return NULL;
+}
+
 void settle_failure(struct rules *rules, struct qp *qp, bool last)
 {
 	struct failure *failure = &qp_notes(qp)->failure;
@@ -160,7 +175,8 @@ void settle_failure(struct rules *rules, struct qp *qp, bool last)
 			  wr_is(failure->request.opcode, WR_TAKES_RECEIVE));
 
 	if (!finding && (!may_learn || last || rules->model->now >= failure->since + PATIENCE))
-		finding = unexplained(rules, qp, failure);
+		finding = explain_by_unpolled_send(rules, qp, failure) ?:
+				  unexplained(rules, qp, failure);
 	rules->variant = 0;
 	if (!finding)
 		return;
@@ -235,7 +251,8 @@ static void check_success(struct rules *rules, const struct step *step)
 		return;
 	}
 	/* UC and UD sends, and iWARP's writes, succeed whatever the receiver does. */
-	bool confirmed = qp_type_is(qp->type, QP_RELIABLE) && (!is_on_iwarp(&qp->object) || request_is(request, WR_FETCHES));
+	bool confirmed = qp_type_is(qp->type, QP_RELIABLE) &&
+			 (!is_on_iwarp(&qp->object) || request_is(request, WR_FETCHES));
 
 	if (life_of(finding)->success_disproves &&
 	    (confirmed || finding->rule == RULE_LKEY_UNKNOWN)) {
@@ -307,7 +324,7 @@ void check_completion(struct rules *rules, const struct step *step)
 	add_failure(rules, qp, failure);
 }
 
-/* ibv_get_async_event(3) */
+/* The events are described in ibv_get_async_event(3). */
 void check_qp_event(struct rules *rules, const struct step *step)
 {
 	int type = ((const ibv_get_async_event_event *)step->record)->event_type;

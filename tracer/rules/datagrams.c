@@ -55,7 +55,7 @@ static uint32_t qkey_sent(const struct qp *qp, const struct request *request)
 	return own ? qp->attributes.qkey : request->remote_qkey;
 }
 
-/* check_keys() in Linux's sw/rxe/rxe_recv.c. */
+/* The receiver drops it without a word: see check_keys() in Linux's sw/rxe/rxe_recv.c. */
 static struct finding *wrong_qkey(struct rules *rules, const struct qp *qp,
 				  const struct request *request, const char *whose,
 				  uint32_t expected)
@@ -296,7 +296,7 @@ static bool is_group_address(const struct net_address *address)
 					    address->bytes[0] == 0xff;
 }
 
-/* ib_attach_mcast() in Linux's core/verbs.c. */
+/* These are the checks of ib_attach_mcast() in Linux's core/verbs.c. */
 static struct finding *explain_attachment(struct rules *rules, const struct step *step)
 {
 	const ibv_attach_mcast_event *event = (const void *)step->record;

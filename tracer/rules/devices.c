@@ -1,7 +1,7 @@
 /* no-device, device-down and data-path-bypassed. */
 #include "checks.h"
 
-/* The firmware commands that make a queue: MLX5_CMD_OP_* in rdma-core's mlx5_ifc.h. */
+/* The firmware commands that create a queue: MLX5_CMD_OP_* in rdma-core's mlx5_ifc.h. */
 #define DEVX_CREATE_QP 0x500
 #define DEVX_CREATE_DCT 0x710
 
@@ -45,7 +45,7 @@ struct finding *explain_no_device(struct rules *rules, const struct step *step)
 			"this kernel has no RDMA support loaded: there is no /sys/class/infiniband");
 		set_fix(finding,
 			"load the adapter's driver; with no adapter, 'rdma link add rxe0 type rxe netdev "
-			"NETDEV' makes a Soft-RoCE device, and rdmalab(1) a whole guest");
+			"NETDEV' creates a Soft-RoCE device, and rdmalab(1) a whole guest");
 	} else if (!host->kernel_devices) {
 		set_message(finding,
 			    "the kernel has no RDMA device, or none in this network namespace");
@@ -68,7 +68,7 @@ struct finding *explain_no_device(struct rules *rules, const struct step *step)
 	return finding;
 }
 
-/* ibv_get_async_event(3) */
+/* The events are described in ibv_get_async_event(3). */
 void check_device_event(struct rules *rules, const struct step *step)
 {
 	const ibv_get_async_event_event *event = (const void *)step->record;

@@ -1,5 +1,5 @@
 /*
- * What the rules keep beside each finding. It is held for a moment after it is made, to take in
+ * What the rules keep beside each finding. It is held for a moment after its creation, to take in
  * what follows from it, or to be withdrawn if events prove it wrong.
  */
 #pragma once
@@ -34,7 +34,7 @@ struct doubt {
 struct finding_life {
 	struct finding finding;
 	enum finding_state state;
-	struct link link; /* among all */
+	struct link link; /* in the rules' list of all findings */
 	struct link held;
 	uint64_t key;
 	uint32_t process_id;
@@ -45,13 +45,13 @@ struct finding_life {
 	uint64_t flushed_shown;
 	char *result;
 	bool success_disproves; /* it is withdrawn if its request succeeds */
-	bool success_excuses;	/* it is then only a warning */
-	bool never_a_probe;	/* though other findings of its rule may be */
+	bool success_excuses;	/* it is only a warning if its request succeeds */
+	bool never_a_probe;	/* the failure is an error at once, whatever its rule */
 	struct probe probe;
 	struct doubt doubt;
 };
 
-/* Only for findings that the rules have made. */
+/* The finding must be one that the rules created. */
 static inline struct finding_life *life_of(const struct finding *finding)
 {
 	return (struct finding_life *)finding;

@@ -77,7 +77,7 @@ struct finding *check_arguments(struct rules *rules, const struct step *step)
 	return NULL;
 }
 
-/* Objects of one kind that were made at one place. */
+/* Objects of one kind that were created at one place. */
 struct group {
 	const struct object *first;
 	uint64_t count;

@@ -24,10 +24,10 @@ struct qp_notes {
 	uint64_t examined;     /* when the last stall that had no known cause began */
 	uint64_t late_receive; /* the ordinal of the last that was posted after its message */
 	struct mark late_receive_posted;
-	uint64_t datagram_at; /* when one that it can receive was last sent to it */
+	uint64_t datagram_at; /* when a datagram that it can receive was last sent to it */
 	uint64_t dropped; /* how many of its packets in a row Soft-RoCE dropped for that reason */
 	int drop_reason;
-	bool psn_checked; /* as a receiver */
+	bool psn_checked; /* its rq_psn has been compared with its peer's sq_psn */
 	bool mtu_warned;
 	bool mtu_failed;
 };
@@ -40,8 +40,8 @@ struct cq_notes {
 
 struct call_notes {
 	struct finding *inner; /* about the call's arguments, or a call beneath it */
-	uint64_t acknowledged; /* of its subject's events, at its entry */
-	bool told;	       /* that it does not return */
+	uint64_t acknowledged; /* the events of its object that were acknowledged at its entry */
+	bool told;	       /* it has been reported for not returning */
 };
 
 extern const char notes_key;

@@ -130,7 +130,7 @@ static struct finding *receive_beside_srq(struct rules *rules, const struct qp *
 {
 	struct finding *finding = invalid(rules, &qp->object, request);
 
-	/* ibv_post_recv(3), NOTES. */
+	/* The NOTES of ibv_post_recv(3) forbid this. */
 	set_message(finding, "a receive was posted to a QP that takes its receives from srq%u",
 		    qp->srq);
 	set_fix(finding, "post it with ibv_post_srq_recv()");

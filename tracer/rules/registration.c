@@ -33,7 +33,7 @@ static const char *the_mapping(const memory_event *memory)
 				   "";
 }
 
-/* ibv_reg_mr(3) */
+/* ibv_reg_mr(3) requires local write access with remote write or atomic access. */
 static struct finding *lacks_local_write(const struct registration *attempt)
 {
 	uint32_t remote = attempt->access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC);

@@ -63,6 +63,21 @@ static void death_is_seen_last(bool wrong)
 	end_program(server, ENDING_SIGNAL, SIGKILL);
 }
 
+static void only_the_flush_is_polled(bool wrong)
+{
+	connect_pair(IBV_QPT_RC);
+
+	struct work receive = posted(here, RECEIVE_OPCODE, 64);
+
+	CALLS(server, ibv_destroy_qp, .qp = there->qp);
+	if (!wrong)
+		return;
+	posted(here, IBV_WR_RDMA_WRITE, 64);
+	idle(500);
+	complete(here, &receive, IBV_WC_WR_FLUSH_ERR);
+	end_program(client, ENDING_EXIT, 1);
+}
+
 static void peer_outlives_the_failure(bool wrong)
 {
 	connect_pair(IBV_QPT_RC);
@@ -134,6 +149,7 @@ const struct mistake verdict_mistakes[] = {
 	MISTAKE(lacks_a_feature, CALL_FAILED, "error[call-failed]: ibv_alloc_dm"),
 	MISTAKE(death_is_seen_last, PEER_GONE, "was killed by SIGKILL before RDMA_WRITE",
 		has_two_processes),
+	MISTAKE(only_the_flush_is_polled, PEER_GONE, "the peer QP was destroyed"),
 	MISTAKE(peer_outlives_the_failure, WC_ERROR, "nothing that it did explains this"),
 	MISTAKE(launcher_stops_the_peer, WC_ERROR, "RETRY_EXC_ERR", has_two_processes),
 	MISTAKE(exits_after_polling_the_failure, WC_ERROR, "REM_ACCESS_ERR"),
