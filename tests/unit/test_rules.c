@@ -190,6 +190,20 @@ START_TEST(ended_processes_leave_nothing_behind)
 }
 END_TEST
 
+START_TEST(a_process_that_is_replaced_leaves_no_probe_behind)
+{
+	scene_start(shapes[0]);
+	for (int i = 0; i < 300; i++) {
+		FAILS(client, ibv_alloc_dm, EINVAL, .context = client->context);
+		play(client, EVENT_process, PHASE_ONCE, 0, &(process_event){ .comm = "app" }, "app",
+		     3);
+	}
+	idle(3000);
+	ck_assert_uint_eq(scene.found[RULE_CALL_FAILED], 300);
+	scene_free();
+}
+END_TEST
+
 START_TEST(lost_completions_leave_no_requests_behind)
 {
 	scene_start(shapes[0]);
@@ -214,5 +228,6 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, random_programs_get_only_the_mistake_put_in, 0, COUNT(shapes));
 	tcase_add_loop_test(tests, the_shortcut_changes_no_finding, 0, COUNT(shapes));
 	tcase_add_test(tests, ended_processes_leave_nothing_behind);
+	tcase_add_test(tests, a_process_that_is_replaced_leaves_no_probe_behind);
 	tcase_add_test(tests, lost_completions_leave_no_requests_behind);
 }

@@ -14,6 +14,7 @@ struct progress {
 	uint64_t created_at;
 	uint64_t ready_at;  /* it brought a QP to RTR or RTS, or established a connection */
 	bool connected;	    /* through rdma_cm */
+	bool judged;	    /* it has ended, and the model may free it */
 	struct list probes; /* of struct finding_life */
 };
 
@@ -30,7 +31,8 @@ void mark_as_probe(struct finding *finding, const struct process *process, enum 
 	struct probe *probe = &life_of(finding)->probe;
 
 	set_severity(finding, SEVERITY_NOTE);
-	if (finding->severity != SEVERITY_NOTE || life_of(finding)->process_id != process->id)
+	if (finding->severity != SEVERITY_NOTE || life_of(finding)->process_id != process->id ||
+	    progress_of(process)->judged)
 		return;
 	if (!probe->process)
 		list_append(&progress_of(process)->probes, &probe->link);
@@ -156,6 +158,7 @@ void judge_probes(struct rules *rules, const struct process *process)
 	struct progress *progress = progress_of(process);
 	uint64_t since = 0;
 
+	progress->judged = true;
 	/* If it failed again after the last thing that it created, it had got over the rest. */
 	list_for_each(struct finding_life, life, &progress->probes, probe.link) {
 		if (may_have_given_up(life) && life->probe.failed_at > progress->created_at)

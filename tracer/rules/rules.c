@@ -95,6 +95,13 @@ static void dispatch(struct rules *rules, const struct step *step)
 		return check_completion(rules, step);
 	case EVENT_post_failed:
 		return check_refusal(rules, step);
+	case EVENT_process:
+		/* A pid that comes round again ends its last process, which has no record for that.
+		 */
+		if (rules->model->ended.last)
+			judge_probes(rules,
+				     LIST_ENTRY(rules->model->ended.last, struct process, link));
+		return;
 	case EVENT_process_exit:
 		return end_process(rules, step->process);
 	case EVENT_lost:
