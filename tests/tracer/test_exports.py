@@ -3,6 +3,7 @@
 PKG_CONFIG_PATH selects another rdma-core to compare with.
 """
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -33,6 +34,24 @@ UNTRACED = {
               | (free|sort)_ca_device_list)""",
     "reads or fills a buffer, whose header umad_send and umad_recv show": r"""
         umad_(get_(mad|mad_addr|pkey|fd) | set_\w+ | size | status | (addr_)?dump | debug)""",
+    "only asks the vendor's library or device something": r"""
+        mlx5dv_(is_supported | query_\w+ | get_\w+ | devx_query_eqn | \w+_qp_ex)
+        | _mlx5dv_(query_port | get_export_sizes | mkey_check)
+        | efadv_(query_(ah|device|mr) | get_\w+ | \w+_from_ibv_\w+)""",
+    "steers packets, or sets up encryption, pacing or scheduling, and moves no request": r"""
+        mlx5dv_(dr_\w+ | dump_dr_\w+ | (create|destroy)_(flow_\w+ | steering_anchor)
+                | devx_(wq|ind_tbl)_\w+ | crypto_\w+ | dek_\w+ | pp_\w+ | sched_\w+
+                | map_ah_to_qp | set_context_attr)""",
+    "delivers the firmware's events and answers, whose effects show in completions": r"""
+        mlx5dv_(devx_((create|destroy)_(cmd_comp | event_channel | eq) | (alloc|free)_msi_vector
+                      | subscribe_\w+ | get_\w+ | obj_query_async | (cq|srq)_query)
+                | vfio_\w+) | efadv_create_comp_cntr""",
+    "hands out or shares a page, a number or a handle that no record names": r"""
+        mlx5dv_((alloc|free)_var | var_\w+ | devx_free_uar | devx_uar_\w+ | dm_map_op_addr
+                | devx_(obj|umem)_(export | import | unimport) | reserved_qpn_\w+)""",
+    "is shown as the firmware command that it sends": r"""
+        mlx5dv_(destroy_mkey | modify_qp_\w+ | dci_stream_id_reset)""",
+    "turns posted requests into NOPs, which still complete": r"mlx5dv_qp_cancel_posted_send_wrs",
 }
 HEADERS = {"libibverbs": ["infiniband/verbs.h"],
            "librdmacm": ["rdma/rdma_cma.h", "rdma/rdma_verbs.h"]}
@@ -66,12 +85,23 @@ def has_reason(name):
     return any(re.fullmatch(pattern, name, re.VERBOSE) for pattern in UNTRACED.values())
 
 
-@pytest.mark.parametrize("package", ["libibverbs", "librdmacm", "libibumad"])
+@pytest.mark.parametrize("package", ["libibverbs", "librdmacm", "libibumad", "libmlx5", "libefa"])
 def test_each_export_is_traced_or_has_a_reason(package):
     hooks = exports(PRELOAD, "@@?")
     functions = installed(package)
-    assert len(functions) > 30
+    assert len(functions) > (5 if package == "libefa" else 30)
     assert [name for name in functions if (name in hooks) == has_reason(name)] == []
+
+
+@pytest.mark.parametrize("library", ["libmlx5", "libefa"])
+def test_each_export_of_a_newer_vendor_library_is_traced_or_has_a_reason(library):
+    if not os.environ.get("RDMASCOPE_UCX"):
+        pytest.skip("RDMASCOPE_UCX is not set")
+    hooks = exports(PRELOAD, "@@?")
+    functions = exports(f"{os.environ['RDMASCOPE_UCX']}/lib/{library}.so")
+    assert functions.keys() > installed(library).keys()
+    assert [name for name in functions if (name in hooks) == has_reason(name)] == []
+    assert [name for name in functions if hooks.get(name, functions[name]) != functions[name]] == []
 
 
 @pytest.mark.parametrize("package", ["libibverbs", "librdmacm", "libibumad", "libmlx4", "libmlx5",
@@ -89,11 +119,15 @@ def test_each_inline_call_is_traced_or_has_a_reason(package):
     assert [name for name in calls if name not in EVENTS and not has_reason(name)] == []
 
 
-def test_each_builder_is_hooked():
-    header = (folder("libibverbs", "includedir") / "infiniband/verbs.h").read_text()
+@pytest.mark.parametrize("package, header", [("libibverbs", "verbs.h"), ("libmlx5", "mlx5dv.h"),
+                                             ("libefa", "efadv.h")])
+def test_each_builder_is_hooked(package, header):
+    """But for those that only add a key's layout, or a hint, to a request that another began."""
+    text = (folder(package, "includedir") / "infiniband" / header).read_text()
     hooks = subprocess.check_output(["nm", PRELOAD], text=True)
-    builders = re.findall(r"\(\*(wr_\w+)\)", header)
-    assert builders and [name for name in builders if f" t {name}\n" not in hooks] == []
+    builders = re.findall(r"\(\*(wr_(?!set_mkey_|set_processing_hints)\w+)\)", text)
+    assert builders or package == "libefa"
+    assert [name for name in builders if f" t {name}\n" not in hooks] == []
 
 
 def test_the_preload_exports_nothing_but_hooks():

@@ -218,7 +218,9 @@ static void take_request(struct step *step, struct request *request)
 	queue_take(step->queue, request, step->request);
 	if (!step->has_latency || event->status)
 		step->latency = event->head.time - step->request->posted.time;
-	step->has_latency = true;
+	/* A direct request that was read together with its completion took a time that is unknown.
+	 */
+	step->has_latency |= !request_is_direct(step->request);
 	if (step->cq)
 		count_backlog(step->cq, qp, step->request);
 }

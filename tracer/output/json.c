@@ -55,6 +55,9 @@ static void end_record(struct json *json, const struct process *process,
 {
 	struct buf *out = &json->page->text;
 
+	if (record_has(record, IS_DIRECT) &&
+	    event_info(record->event)->classes & (CLASS_SEND | CLASS_RECV | CLASS_COMPLETION))
+		json_bool(out, "direct", true);
 	if (record->depth)
 		json_uint(out, "depth", record->depth);
 	if (json->page->options->call_sites)

@@ -42,8 +42,9 @@ struct object {
 	uint32_t send_ops; /* the ibv_wr_*() calls that a QP was created with */
 	uint32_t pd;	   /* the serial of a QP's PD */
 	uint8_t port;
-	uint8_t access;	 /* what a QP lets its peer do */
-	bool compressed; /* a CQ may compress its entries */
+	uint8_t access;	     /* what a QP lets its peer do */
+	bool has_own_memory; /* the program gave a CQ its memory, which may be a GPU's */
+	bool compressed;     /* a CQ may compress its entries */
 	bool adopted;
 	bool unmatched; /* completions cannot be matched with the requests of this CQ or QP */
 	bool extended;	/* this and the next two are as in struct queue_shape */

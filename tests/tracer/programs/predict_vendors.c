@@ -74,8 +74,10 @@ static void mlx5(void)
 		rig.pd, MLX5DV_MKEY_INIT_ATTR_FLAGS_INDIRECT, .max_entries = 4 }));
 
 	predict("mlx5dv_create_mkey ...");
-	predict("  devx_create_mkey(*) = mr2 {lkey=%#x, *}", key->lkey);
+	predict("  devx_create_mkey(pd1) = mr2 {lkey=%#x, *}", key->lkey);
 	predict("mlx5dv_create_mkey(pd1*) = * {lkey=%#x, rkey=%#x}", key->lkey, key->rkey);
+	mlx5dv_devx_alloc_uar(rig.context, MLX5DV_UAR_ALLOC_TYPE_NC);
+	predict("mlx5dv_devx_alloc_uar(context1, flags=0x1) = 0x*");
 	mlx5dv_alloc_dm(rig.context, &(struct ibv_alloc_dm_attr){ 64 },
 			&(struct mlx5dv_alloc_dm_attr){ 0 });
 	predict("mlx5dv_alloc_dm(context1, length=64) = dm1");

@@ -331,7 +331,8 @@ static void add_object(struct object *object, struct direct_setup *setup)
 {
 	struct queue_group *group = choose_group(object);
 
-	if (!is_in_host_memory(&setup->rings[0]) || !is_in_host_memory(&setup->rings[1]))
+	if (!setup->is_kernels &&
+	    (!is_in_host_memory(&setup->rings[0]) || !is_in_host_memory(&setup->rings[1])))
 		setup->visibility = VISIBILITY_DEVICE_MEMORY;
 	if (setup->visibility == VISIBILITY_DEVICE_MEMORY ||
 	    setup->visibility == VISIBILITY_UNDECODED)

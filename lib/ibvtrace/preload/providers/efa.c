@@ -6,6 +6,15 @@
 #include "expose.h"
 #include "ibvtrace/semantics.h"
 
+/* The start of struct efadv_cq_init_attr, which is shorter in older headers. */
+struct newer_cq_attr {
+	uint64_t comp_mask;
+	uint64_t wc_flags;
+	uint64_t flags;
+};
+
+#define CQ_IN_DMABUF 1
+
 HOOK(efadv_create_cq, "EFA_1.2");
 struct ibv_cq_ex *hook_efadv_create_cq(struct ibv_context *context,
 				       struct ibv_cq_init_attr_ex *attr,
@@ -13,7 +22,12 @@ struct ibv_cq_ex *hook_efadv_create_cq(struct ibv_context *context,
 {
 	TRACE(efadv_create_cq);
 	cq_ex_begin(&call, context, attr);
-	return cq_ex_end(&call, real(efadv_create_cq)(context, attr, own, size));
+
+	struct ibv_cq_ex *cq = cq_ex_end(&call, real(efadv_create_cq)(context, attr, own, size));
+
+	if (call.subject && size >= sizeof(struct newer_cq_attr))
+		call.subject->has_own_memory = ((struct newer_cq_attr *)own)->flags & CQ_IN_DMABUF;
+	return cq;
 }
 
 HOOK(efadv_create_qp_ex, "EFA_1.1");
@@ -67,7 +81,7 @@ struct cq_memory {
 	uint32_t num_entries;
 };
 
-static struct direct_setup describe_cq_ring(const struct cq_memory *cq)
+static struct direct_setup describe_cq_ring(const struct object *object, const struct cq_memory *cq)
 {
 	const struct direct_ring ring = { (uintptr_t)cq->buffer, .ring_format = RING_EFA_CQ,
 					  .log_entries = __builtin_ctz(cq->num_entries | 1U << 31),
@@ -75,8 +89,11 @@ static struct direct_setup describe_cq_ring(const struct cq_memory *cq)
 	bool is_known = ring_is_plausible(&ring) &&
 			ring_bytes(&ring) == (size_t)cq->num_entries * cq->entry_size;
 
+	if (object && object->has_own_memory)
+		return (struct direct_setup){ .visibility = VISIBILITY_DEVICE_MEMORY };
 	return (struct direct_setup){ { ring },
-				      is_known ? VISIBILITY_SAMPLED : VISIBILITY_UNDECODED };
+				      is_known ? VISIBILITY_SAMPLED : VISIBILITY_UNDECODED,
+				      .is_kernels = true };
 }
 
 NEWER_HOOK(int, efadv_query_cq, "EFA_1.4", struct ibv_cq *cq, struct cq_memory *attr, uint32_t size)
@@ -91,6 +108,6 @@ NEWER_HOOK(int, efadv_query_cq, "EFA_1.4", struct ibv_cq *cq, struct cq_memory *
 
 	got_status(&call, status);
 	if (expose_end(&call, &queues))
-		direct_add(call.subject, describe_cq_ring(attr));
+		direct_add(call.subject, describe_cq_ring(call.subject, attr));
 	return status;
 }

@@ -123,6 +123,10 @@ ALWAYS_INLINE void publish_completion(const struct poll *poll, struct object *qp
 						   match_failure(poll->cq, qp, event);
 	event->head.time = poll->time;
 	event->head.present |= match.slot ? HAS_NUMBER | HAS_LATENCY : 0;
+	/* Its request was found in the same look at the rings, and may have been posted at any
+	 * time. */
+	if (completion->parts & IS_DIRECT && match.slot && match.slot->time == poll->time)
+		event->head.present &= ~HAS_LATENCY;
 	event->cq = poll->cq->serial;
 	event->qp = qp && qp->kind == KIND_QP ? qp->serial : 0;
 	event->number = match.number;

@@ -163,16 +163,22 @@ static void add_queues(const struct exposed *queues, const struct mlx5dv_obj *ob
 				  qp->dbrec));
 }
 
+static void number_pd(struct ibv_pd *pd, uint32_t number)
+{
+	struct object *object = object_of(pd);
+	struct object *context = object_of(pd->context);
+
+	if (object_alive(object) && context) {
+		object->context = context->patched;
+		object_set_number(object, number);
+	}
+}
+
 /* DEVX commands name verbs objects by the numbers that this call gives. */
 static void learn_numbers(const struct exposed *queues, const struct mlx5dv_obj *obj, uint64_t type)
 {
-	struct object *pd = type & MLX5DV_OBJ_PD ? object_of(obj->pd.in) : NULL;
-	struct object *context = pd ? object_of(obj->pd.in->context) : NULL;
-
-	if (object_alive(pd) && context) {
-		pd->context = context->patched;
-		object_set_number(pd, obj->pd.out->pdn);
-	}
+	if (type & MLX5DV_OBJ_PD)
+		number_pd(obj->pd.in, obj->pd.out->pdn);
 	if (object_alive(queues->objects[EXPOSED_CQ]))
 		object_set_number(queues->objects[EXPOSED_CQ], obj->cq.out->cqn);
 	if (object_alive(queues->objects[EXPOSED_SRQ]) &&
@@ -202,8 +208,16 @@ int hook_mlx5dv_init_obj(struct mlx5dv_obj *obj, uint64_t type)
 HOOK(mlx5dv_create_mkey, "MLX5_1.10");
 struct mlx5dv_mkey *hook_mlx5dv_create_mkey(struct mlx5dv_mkey_init_attr *attr)
 {
+	typeof(&mlx5dv_init_obj) init_obj =
+		symbol_find(&symbol_mlx5dv_init_obj, __builtin_return_address(0));
+	struct mlx5dv_pd pd = { 0 };
+
 	TRACE(mlx5dv_create_mkey);
 	event.pd = attr ? changes(&call, attr->pd) : 0;
+	/* The library sends a command of its own for the key, which names the PD by its number. */
+	if (attr && object_alive(call.subject) && init_obj &&
+	    !init_obj(&(struct mlx5dv_obj){ .pd = { attr->pd, &pd } }, MLX5DV_OBJ_PD))
+		number_pd(attr->pd, pd.pdn);
 	call_enter(&call);
 
 	struct mlx5dv_mkey *key = real(mlx5dv_create_mkey)(attr);

@@ -312,3 +312,13 @@ int hook_mlx5dv_devx_umem_dereg(struct mlx5dv_devx_umem *handle)
 	call_enter(&call);
 	return finish_status(&call, real(mlx5dv_devx_umem_dereg)(handle));
 }
+
+HOOK(mlx5dv_devx_alloc_uar, "MLX5_1.7");
+struct mlx5dv_devx_uar *hook_mlx5dv_devx_alloc_uar(struct ibv_context *context, uint32_t flags)
+{
+	TRACE(mlx5dv_devx_alloc_uar);
+	event.context = serial(&call, context);
+	event.flags = flags;
+	call_enter(&call);
+	return finish_pointer(&call, real(mlx5dv_devx_alloc_uar)(context, flags));
+}
