@@ -1,4 +1,4 @@
 findings = declare_dependency(
-  link_with: static_library('findings', 'catalogue.c', 'finding.c', 'json.c', 'text.c',
-    dependencies: text),
-  dependencies: text)
+  link_with: static_library('findings', 'advice.c', 'catalogue.c', 'finding.c', 'json.c', 'text.c',
+    dependencies: host),
+  dependencies: host)

@@ -2,6 +2,7 @@
 launcher_source = files('launcher.c', 'program.c')
 
 host = declare_dependency(
-  link_with: static_library('host', launcher_source, 'proc.c', dependencies: text,
+  link_with: static_library('host', launcher_source, 'adapters.c', 'gid.c', 'gpu.c', 'interfaces.c',
+    'libraries.c', 'pci.c', 'proc.c', 'settings.c', 'sysfs.c', dependencies: text,
     gnu_symbol_visibility: 'hidden'),
   dependencies: text)

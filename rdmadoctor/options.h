@@ -1,0 +1,22 @@
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+enum command {
+	COMMAND_EXAMINE,
+	COMMAND_COMPARE,
+};
+
+struct options {
+	enum command command;
+	bool json;
+	pid_t pid;
+	bool no_loopback;
+	char **files;
+	size_t file_count;
+};
+
+/* Exits after --help, --version or a mistake. */
+void parse_options(struct options *options, int argc, char **argv);
