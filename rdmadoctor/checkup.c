@@ -11,7 +11,8 @@ static void read_facts(struct checkup *checkup)
 	const struct subject *subject = &checkup->subject;
 
 	read_settings(&checkup->settings, subject->environment, subject->root, subject->cwd);
-	checkup->knows_interfaces = subject->shares_network && read_interfaces(&checkup->interfaces);
+	checkup->knows_interfaces =
+		subject->shares_network && read_interfaces(&checkup->interfaces);
 	if (!checkup->knows_interfaces)
 		add_unchecked(&checkup->report, "network interfaces, and which GIDs are usable",
 			      subject->shares_network ?

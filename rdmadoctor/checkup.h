@@ -54,12 +54,12 @@ struct checkup {
 	size_t port_count;
 };
 
-#define for_each_device(each, checkup) \
+#define for_each_device(each, checkup)                 \
 	for (struct device *each = (checkup)->devices; \
 	     each < (checkup)->devices + (checkup)->device_count; each++)
-#define for_each_port(each, checkup)                                                        \
-	for (struct port *each = (checkup)->ports; each < (checkup)->ports + (checkup)->port_count; \
-	     each++)
+#define for_each_port(each, checkup)               \
+	for (struct port *each = (checkup)->ports; \
+	     each < (checkup)->ports + (checkup)->port_count; each++)
 
 /* `pid` is 0 for this command's own view. The memory lasts until the command ends. */
 struct checkup *examine(pid_t pid, bool opens_devices);

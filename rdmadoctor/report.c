@@ -169,8 +169,10 @@ void start_json_line(struct buf *out, const struct report *report, const char *e
 void print_report_json(struct buf *out, const struct report *report)
 {
 	for (size_t i = 0; i < report->count; i++) {
-		start_json_line(out, report, "finding");
-		finding_json(out, &report->entries[i]->finding);
+		const struct finding *finding = &report->entries[i]->finding;
+
+		json_line_start(out, "finding", finding->time, finding->host, finding->pid, 0);
+		finding_json(out, finding);
 		json_line_end(out);
 	}
 	for (size_t i = 0; i < report->unchecked_count; i++) {

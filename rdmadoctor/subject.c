@@ -67,9 +67,9 @@ static void read_memlock(struct subject *subject)
 	if (end == limit)
 		subject->memlock = MEMLOCK_UNLIMITED;
 	/* Only in the initial user namespace, which maps every id, does the capability count. */
-	subject->may_exceed_memlock =
-		has_capability(subject->pid, CAP_IPC_LOCK) &&
-		(!proc_read(subject->pid, "uid_map", text, sizeof(text)) || strstr(text, "4294967295"));
+	subject->may_exceed_memlock = has_capability(subject->pid, CAP_IPC_LOCK) &&
+				      (!proc_read(subject->pid, "uid_map", text, sizeof(text)) ||
+				       strstr(text, "4294967295"));
 }
 
 static bool is_in_container(const struct subject *subject)
@@ -118,7 +118,8 @@ static void read_process(struct subject *subject, pid_t pid)
 	subject->environment = proc_environment(pid);
 	if (!subject->environment || access(proc_path(pid, "root/").text, X_OK))
 		exit_with_message(EXIT_TROUBLE, "cannot inspect process %d: %s%s", pid,
-				  strerror(errno), geteuid() ? " (run as its user, or as root)" : "");
+				  strerror(errno),
+				  geteuid() ? " (run as its user, or as root)" : "");
 	subject->name = phrase("%s", stat.comm);
 	subject->root = phrase("%s", proc_path(pid, "root").text);
 	subject->cwd = phrase("%s", proc_path(pid, "cwd").text);
@@ -176,7 +177,9 @@ static int error_by_mode(const struct subject *subject, const char *path)
 	if (stat(path, &node))
 		return errno;
 
-	int shift = node.st_uid == subject->uid ? 6 : is_in_group(subject->pid, node.st_gid) ? 3 : 0;
+	int shift = node.st_uid == subject->uid		   ? 6 :
+		    is_in_group(subject->pid, node.st_gid) ? 3 :
+							     0;
 	bool allowed = (node.st_mode >> shift & (R_OK | W_OK)) == (R_OK | W_OK);
 
 	return allowed || has_capability(subject->pid, CAP_DAC_OVERRIDE) ? 0 : EACCES;

@@ -21,9 +21,10 @@ static void explain_node(struct finding *finding, const struct device_access *ac
 	} else {
 		finding_set(&finding->message, "%s cannot be opened: %s", access->node,
 			    strerror(access->node_error));
-		finding_set(&finding->fix,
-			    "give this user read and write access to it (rdma-core's udev rules do), "
-			    "or allow it in the container's device list");
+		finding_set(
+			&finding->fix,
+			"give this user read and write access to it (rdma-core's udev rules do), "
+			"or allow it in the container's device list");
 	}
 }
 
@@ -43,10 +44,12 @@ bool explain_device_access(struct finding *finding, const struct device_access *
 	} else if (!access->kernel_devices) {
 		finding_set(&finding->message,
 			    "the kernel has no RDMA device, or none in this network namespace");
-		finding_set(&finding->fix,
-			    "load the adapter's driver (such as mlx5_ib), and see 'rdma link' and dmesg");
+		finding_set(
+			&finding->fix,
+			"load the adapter's driver (such as mlx5_ib), and see 'rdma link' and dmesg");
 	} else if (!access->uverbs_loaded && !access->for_cm) {
-		finding_set(&finding->message, "the kernel has %u RDMA %s, but ib_uverbs is not loaded",
+		finding_set(&finding->message,
+			    "the kernel has %u RDMA %s, but ib_uverbs is not loaded",
 			    access->kernel_devices, devices);
 		finding_set(&finding->fix, "run 'modprobe ib_uverbs'");
 	} else if (access->node_error) {
@@ -71,9 +74,10 @@ void advise_gid_index(struct finding *finding, enum library library, long index)
 			    terms->gid_index, index, terms->name,
 			    library == LIBRARY_NCCL ? " (as it does since 2.21)" : "");
 	else
-		finding_set(&finding->fix,
-			    "no one index suits these ports: unset %s, or choose other ports with %s",
-			    terms->gid_index, terms->devices);
+		finding_set(
+			&finding->fix,
+			"no one index suits these ports: unset %s, or choose other ports with %s",
+			terms->gid_index, terms->devices);
 }
 
 void advise_gpu_registration(struct finding *finding, enum library library)

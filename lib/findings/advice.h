@@ -26,6 +26,6 @@ void advise_gpu_registration(struct finding *finding, enum library library);
 /* The fix for PCIe that does not let an adapter and a GPU reach each other. */
 extern const char iommu_fix[];
 /* This is a format, which takes the PCI addresses of the bridges. */
-#define ACS_FIX                                                                   \
-	"turn ACS off in the firmware's set-up, or until the next boot with "     \
+#define ACS_FIX                                                               \
+	"turn ACS off in the firmware's set-up, or until the next boot with " \
 	"'for b in %s; do setpci -s $b ECAP_ACS+6.w=0; done'"

@@ -186,7 +186,8 @@ static void find_nodes(struct host_adapters *adapters, const char *sys)
 	struct sysfs_listing nodes = sysfs_list("%s/class/infiniband_verbs", sys);
 
 	adapters->uverbs_loaded = nodes.exists;
-	for (const struct sysfs_value *node = nodes.names; node < nodes.names + nodes.count; node++) {
+	for (const struct sysfs_value *node = nodes.names; node < nodes.names + nodes.count;
+	     node++) {
 		struct sysfs_value owner =
 			sysfs_read("%s/class/infiniband_verbs/%s/ibdev", sys, node->text);
 

@@ -42,7 +42,8 @@ void read_gpus(struct host_gpus *gpus, const char *sys)
 {
 	*gpus = (struct host_gpus){
 		.peer_memory = has_peer_memory(sys),
-		.nvidia_is_proprietary = strchr(sysfs_read("%s/module/nvidia/taint", sys).text, 'P'),
+		.nvidia_is_proprietary =
+			strchr(sysfs_read("%s/module/nvidia/taint", sys).text, 'P'),
 	};
 	add_gpus_of(gpus, sys, "nvidia");
 	/* Beside NVIDIA's GPUs, one of AMD's is most likely the display's. */

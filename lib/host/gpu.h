@@ -6,7 +6,7 @@
 struct host_gpus {
 	struct pci_path *all; /* by address, which is the order of nvidia-smi */
 	size_t count;
-	bool peer_memory;	     /* a peer-memory module is loaded */
+	bool peer_memory;	    /* a peer-memory module is loaded */
 	bool nvidia_is_proprietary; /* unlike the open module, it cannot export dma-bufs */
 };
 

@@ -25,7 +25,8 @@ static void add_address(struct interface *interface, const struct ifaddrs *entry
 
 	added->address = mapped(entry->ifa_addr);
 	for (int word = 0; word < 4; word++)
-		added->prefix += is_ipv4 && word < 3 ? 32 : __builtin_popcount(mask.s6_addr32[word]);
+		added->prefix +=
+			is_ipv4 && word < 3 ? 32 : __builtin_popcount(mask.s6_addr32[word]);
 }
 
 static struct interface *find_or_add(struct interfaces *interfaces, const struct ifaddrs *entry,
@@ -108,5 +109,6 @@ bool in_subnet(const struct interface_address *subnet, const struct in6_addr *ad
 	unsigned int bytes = subnet->prefix / 8, bits = subnet->prefix % 8;
 
 	return !memcmp(&subnet->address, address, bytes) &&
-	       (!bits || !((subnet->address.s6_addr[bytes] ^ address->s6_addr[bytes]) >> (8 - bits)));
+	       (!bits ||
+		!((subnet->address.s6_addr[bytes] ^ address->s6_addr[bytes]) >> (8 - bits)));
 }

@@ -16,7 +16,7 @@ struct library_terms {
 	const char *name;
 	const char *devices;
 	const char *gid_index;
-	const char *timeout; /* the QPs' ACK timeout */
+	const char *timeout;	   /* the QPs' ACK timeout */
 	const char *no_gpu_direct; /* a whole assignment, which makes it copy through host memory */
 };
 

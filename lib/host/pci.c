@@ -80,7 +80,8 @@ enum pci_distance pci_distance(const struct pci_path *a, const struct pci_path *
 
 	/* Below one switch, each has only itself and a downstream port. */
 	if (below < a->count)
-		return below <= 2 && pci_hops_below_fork(b, a) <= 2 ? PCI_SAME_SWITCH : PCI_SWITCHES;
+		return below <= 2 && pci_hops_below_fork(b, a) <= 2 ? PCI_SAME_SWITCH :
+								      PCI_SWITCHES;
 	if (!strcmp(a->root.text, b->root.text))
 		return PCI_HOST_BRIDGE;
 	return a->hops->numa_node == b->hops->numa_node ? PCI_SAME_NODE : PCI_OTHER_NODE;
@@ -124,7 +125,8 @@ static long extended_control(const struct pci_function *function, unsigned int i
 	for (int left = PCI_CFG_SPACE_EXP_SIZE / 8;
 	     left && at >= PCI_CFG_SPACE_SIZE && read_word(config, at, &word); left--) {
 		if (PCI_EXT_CAP_ID(word) == id) {
-			control = read_word(config, at + sizeof(word), &word) ? (long)(word >> 16) : -1;
+			control = read_word(config, at + sizeof(word), &word) ? (long)(word >> 16) :
+										-1;
 			break;
 		}
 		at = PCI_EXT_CAP_NEXT(word);

@@ -14,10 +14,14 @@
 static inline bool has_peer_memory(const char *sys)
 {
 	static const char signs[][36] = {
-		"module/nvidia_peermem",	 "module/nv_peer_mem",
-		"module/efa_nv_peermem",	 "kernel/mm/memory_peers/nv_mem",
-		"kernel/mm/memory_peers/nv_mem_nc", "kernel/mm/memory_peers/amdkfd",
-		"kernel/memory_peers/amdkfd",	 "memory_peers/amdkfd",
+		"module/nvidia_peermem",
+		"module/nv_peer_mem",
+		"module/efa_nv_peermem",
+		"kernel/mm/memory_peers/nv_mem",
+		"kernel/mm/memory_peers/nv_mem_nc",
+		"kernel/mm/memory_peers/amdkfd",
+		"kernel/memory_peers/amdkfd",
+		"memory_peers/amdkfd",
 	};
 	char path[128];
 

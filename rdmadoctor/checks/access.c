@@ -70,7 +70,8 @@ static void advise_module(const struct checkup *checkup, struct finding *finding
 static struct finding *report_access(struct checkup *checkup, enum severity severity,
 				     const char *node, int error)
 {
-	struct finding *finding = add_finding(&checkup->report, RULE_NO_DEVICE, severity, "%s", node);
+	struct finding *finding =
+		add_finding(&checkup->report, RULE_NO_DEVICE, severity, "%s", node);
 	struct device_access access = {
 		.core_loaded = checkup->adapters.core_loaded,
 		.uverbs_loaded = checkup->adapters.uverbs_loaded,
@@ -125,14 +126,16 @@ static void check_rdma_cm(struct checkup *checkup)
 	if (!error || !may_use)
 		return;
 
-	/* A host without the node may have no use for it, but one that has it means it to be used. */
+	/* A host without the node may have no use for it, but one that has it means it to be used.
+	 */
 	enum severity severity = must_use	 ? SEVERITY_ERROR :
 				 error == ENOENT ? SEVERITY_NOTE :
 						   SEVERITY_WARNING;
 
 	add_detail(report_access(checkup, severity, "rdma_cm", error), "affects", "%s",
-		   must_use ? "every program, since iWARP connects only through it" :
-			      "programs that connect through librdmacm; NCCL and MPI over UCX do not");
+		   must_use ?
+			   "every program, since iWARP connects only through it" :
+			   "programs that connect through librdmacm; NCCL and MPI over UCX do not");
 }
 
 void check_access(struct checkup *checkup)
@@ -203,7 +206,8 @@ void check_memlock(struct checkup *checkup)
 	else
 		finding = add_finding(&checkup->report, RULE_MEMLOCK_LIMIT,
 				      is_tiny ? SEVERITY_ERROR : SEVERITY_WARNING,
-				      "locked memory is limited to %s, %s", size_text(subject->memlock),
+				      "locked memory is limited to %s, %s",
+				      size_text(subject->memlock),
 				      is_tiny ? "too little for a job's queues and buffers" :
 						"so a process cannot register more than that");
 	set_fix(finding, "run 'ulimit -l unlimited' before the job; if that is refused, %s",

@@ -10,11 +10,11 @@
 
 /* Other error counters, such as those of flushes, move whenever some program ends. */
 static const char *const link_errors[] = {
-	"symbol_error",	    "link_error_recovery",
-	"link_downed",	    "local_link_integrity_errors",
-	"port_rcv_errors",  "port_rcv_remote_physical_errors",
-	"*icrc*",	    "excessive_buffer_overrun_errors",
-	"CRC_errors",	    "[rt]x_roce_errors",
+	"symbol_error",	   "link_error_recovery",
+	"link_downed",	   "local_link_integrity_errors",
+	"port_rcv_errors", "port_rcv_remote_physical_errors",
+	"*icrc*",	   "excessive_buffer_overrun_errors",
+	"CRC_errors",	   "[rt]x_roce_errors",
 };
 
 /* These also move under mere congestion, on a network that is allowed to drop. */
@@ -53,7 +53,8 @@ static void compare_counters(struct checkup *checkup, const struct port *port)
 	read_counters(checkup, port, &now);
 	for (size_t i = 0; i < now.counter_count; i++) {
 		const struct rdmares_counter *counter = &now.counters[i];
-		const struct rdmares_counter *earlier = rdmares_counter(&port->earlier, counter->name);
+		const struct rdmares_counter *earlier =
+			rdmares_counter(&port->earlier, counter->name);
 
 		if (!earlier || counter->value <= earlier->value)
 			continue;

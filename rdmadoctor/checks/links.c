@@ -14,7 +14,8 @@
 static const char *why_expected_up(const struct checkup *checkup, const struct port *port,
 				   enum severity *severity)
 {
-	const struct interface_address *address = interface_routable_address(port->facts->interface);
+	const struct interface_address *address =
+		interface_routable_address(port->facts->interface);
 	const struct rdmares_counter *downed = rdmares_counter(&port->earlier, "link_downed");
 	size_t alike = 0, active = 0, any_active = 0;
 
@@ -98,11 +99,12 @@ static void check_pkeys(struct checkup *checkup, const struct port *port)
 			phrase("has no P_Key at index %ld, which programs use", used));
 
 	if (full >= 0)
-		set_fix(finding, "use the P_Key at index %ld: NCCL_IB_PKEY=%ld, UCX_IB_PKEY=%#lx", full,
-			full, host_port_pkey(port->facts, full) & PKEY_NUMBER);
+		set_fix(finding, "use the P_Key at index %ld: NCCL_IB_PKEY=%ld, UCX_IB_PKEY=%#lx",
+			full, full, host_port_pkey(port->facts, full) & PKEY_NUMBER);
 	else
-		set_fix(finding, "make the port a full member of the job's partition, in the subnet "
-				 "manager's partitions.conf");
+		set_fix(finding,
+			"make the port a full member of the job's partition, in the subnet "
+			"manager's partitions.conf");
 }
 
 static void check_subnet_manager(struct checkup *checkup, const struct port *port)
@@ -141,11 +143,12 @@ static void check_rate(struct checkup *checkup, const struct port *port)
 	enum severity severity = port->choice == CHOICE_LEFT_OUT ? SEVERITY_NOTE : SEVERITY_WARNING;
 
 	if (facts->gbps && faster && 2 * faster_count >= alike)
-		add_finding_about(&checkup->report, RULE_LINK_DEGRADED, severity, port->label,
-				  "runs at %g Gb/s (%s), while %s of its kind run%s at %g Gb/s (%s)",
-				  facts->gbps, facts->lanes.text, counted(faster_count, "port"),
-				  faster_count == 1 ? "s" : "", faster->facts->gbps,
-				  faster->facts->lanes.text);
+		add_finding_about(
+			&checkup->report, RULE_LINK_DEGRADED, severity, port->label,
+			"runs at %g Gb/s (%s), while %s of its kind run%s at %g Gb/s (%s)",
+			facts->gbps, facts->lanes.text, counted(faster_count, "port"),
+			faster_count == 1 ? "s" : "", faster->facts->gbps,
+			faster->facts->lanes.text);
 	else if (facts->fabric == FABRIC_INFINIBAND && !strncmp(facts->lanes.text, "1X", 2) &&
 		 facts->gbps < 100)
 		add_finding_about(&checkup->report, RULE_LINK_DEGRADED, severity, port->label,
@@ -162,9 +165,10 @@ void check_links(struct checkup *checkup)
 		if (port->device->node_error && count_ready_ports(checkup))
 			continue;
 		if (facts->state < 0)
-			add_finding_about(&checkup->report, RULE_DEVICE_DOWN,
-					  port_severity(checkup, port, SEVERITY_ERROR), port->label,
-					  "does not tell its state: the driver or the firmware has failed");
+			add_finding_about(
+				&checkup->report, RULE_DEVICE_DOWN,
+				port_severity(checkup, port, SEVERITY_ERROR), port->label,
+				"does not tell its state: the driver or the firmware has failed");
 		else if (facts->fabric == FABRIC_INFINIBAND && facts->state > LINK_DOWN)
 			check_subnet_manager(checkup, port);
 		else if (facts->state != LINK_ACTIVE)

@@ -49,19 +49,22 @@ static void check_link(struct checkup *checkup, const struct device *device)
 
 	const struct pci_function *hop = &path->hops[at];
 	struct pci_link slot = at + 1 < path->count ? hop[1].best_link : (struct pci_link){ 0 };
-	bool is_slots_limit = slot.width && (hop->link.width == slot.width || hop->link.width == hop->best_link.width) &&
-			      (hop->link.gts == slot.gts || hop->link.gts == hop->best_link.gts);
+	bool is_slots_limit =
+		slot.width &&
+		(hop->link.width == slot.width || hop->link.width == hop->best_link.width) &&
+		(hop->link.gts == slot.gts || hop->link.gts == hop->best_link.gts);
 	double gbps = pci_link_gbps(hop->link);
 
 	/* An adapter in an older slot that still carries its rate is as its owner meant it. */
 	if (gbps >= needed && (is_slots_limit || at))
 		return;
 
-	struct finding *finding = add_finding_about(
-		&checkup->report, RULE_PCIE_DEGRADED, gbps < needed ? SEVERITY_WARNING : SEVERITY_NOTE,
-		device->name, "%s PCIe %s, not %s: that carries %.0f Gb/s, and its port %g",
-		at ? "is behind a switch with" : "has", link_phrase(hop->link),
-		link_phrase(hop->best_link), gbps, needed);
+	struct finding *finding =
+		add_finding_about(&checkup->report, RULE_PCIE_DEGRADED,
+				  gbps < needed ? SEVERITY_WARNING : SEVERITY_NOTE, device->name,
+				  "%s PCIe %s, not %s: that carries %.0f Gb/s, and its port %g",
+				  at ? "is behind a switch with" : "has", link_phrase(hop->link),
+				  link_phrase(hop->best_link), gbps, needed);
 
 	add_detail(finding, at ? "switch" : "adapter", "%s", hop->address.text);
 	if (is_slots_limit)
@@ -128,9 +131,10 @@ static void check_registration(struct checkup *checkup, const struct device *dev
 		return;
 	}
 	advise_gpu_registration(
-		add_finding_about(&checkup->report, RULE_GPU_DIRECT, gpu_severity(checkup), device->name,
-				  "cannot register GPU memory: no peer-memory module is loaded, and %s",
-				  obstacle),
+		add_finding_about(
+			&checkup->report, RULE_GPU_DIRECT, gpu_severity(checkup), device->name,
+			"cannot register GPU memory: no peer-memory module is loaded, and %s",
+			obstacle),
 		LIBRARY_UNKNOWN);
 }
 
@@ -175,7 +179,8 @@ static void check_acs(struct checkup *checkup)
 	if (bridges.count)
 		set_fix(add_finding(&checkup->report, RULE_GPU_DIRECT, gpu_severity(checkup),
 				    "ACS on %s sends transfers between GPUs and %s through the CPU",
-				    counted(bridges.count, "PCIe bridge"), listed(names, NAMES_LISTED)),
+				    counted(bridges.count, "PCIe bridge"),
+				    listed(names, NAMES_LISTED)),
 			ACS_FIX, joined(bridges, " "));
 }
 
@@ -188,10 +193,11 @@ void check_gpu_direct(struct checkup *checkup)
 			continue;
 		check_registration(checkup, device);
 		if (pci_is_translated(function) && !pci_uses_ats(function))
-			set_fix(add_finding_about(&checkup->report, RULE_GPU_DIRECT,
-						  gpu_severity(checkup), device->name,
-						  "is behind an IOMMU that translates its addresses, which "
-						  "can slow or break transfers to GPU memory"),
+			set_fix(add_finding_about(
+					&checkup->report, RULE_GPU_DIRECT, gpu_severity(checkup),
+					device->name,
+					"is behind an IOMMU that translates its addresses, which "
+					"can slow or break transfers to GPU memory"),
 				"%s", iommu_fix);
 	}
 	check_acs(checkup);

@@ -11,10 +11,10 @@
 static const char *provider_of(const struct device *device)
 {
 	static const char *const names[][2] = {
-		{ "mlx5_core", "mlx5" }, { "mlx4_core", "mlx4" }, { "efa", "efa" },
-		{ "bnxt_re", "bnxt_re" }, { "irdma", "irdma" },	  { "rxe", "rxe" },
-		{ "siw", "siw" },	  { "qede", "qedr" },	  { "cxgb4", "cxgb4" },
-		{ "erdma", "erdma" },	  { "mana", "mana" },	  { "ionic", "ionic" },
+		{ "mlx5_core", "mlx5" },  { "mlx4_core", "mlx4" }, { "efa", "efa" },
+		{ "bnxt_re", "bnxt_re" }, { "irdma", "irdma" },	   { "rxe", "rxe" },
+		{ "siw", "siw" },	  { "qede", "qedr" },	   { "cxgb4", "cxgb4" },
+		{ "erdma", "erdma" },	  { "mana", "mana" },	   { "ionic", "ionic" },
 	};
 
 	for (size_t i = 0; i < COUNT(names); i++) {
@@ -45,7 +45,8 @@ static enum severity severity_of(const struct checkup *checkup, const struct dev
 			continue;
 
 		enum severity own = port_severity(
-			checkup, port, port->facts->state == LINK_ACTIVE ? SEVERITY_ERROR : SEVERITY_WARNING);
+			checkup, port,
+			port->facts->state == LINK_ACTIVE ? SEVERITY_ERROR : SEVERITY_WARNING);
 
 		severity = own > severity ? own : severity;
 	}
@@ -57,9 +58,11 @@ static void report_no_provider(struct checkup *checkup, const struct device *dev
 {
 	const char *provider = provider_of(device);
 	struct finding *finding = add_finding_about(
-		&checkup->report, RULE_PROVIDER_MISMATCH, severity_of(checkup, device), device->name,
-		"has no provider: libibverbs finds no library for %s devices",
-		provider ?: *device->adapter->driver.text ? device->adapter->driver.text : "such");
+		&checkup->report, RULE_PROVIDER_MISMATCH, severity_of(checkup, device),
+		device->name, "has no provider: libibverbs finds no library for %s devices",
+		provider			      ?:
+			*device->adapter->driver.text ? device->adapter->driver.text :
+							"such");
 
 	if (reason)
 		add_detail(finding, "reason", "%s", reason);
@@ -90,8 +93,7 @@ static void report_unlisted(struct checkup *checkup, const struct device *device
 	if (!refusal) {
 		report_no_provider(
 			checkup, device,
-			(provider ? find_warning("couldn't load", phrase("lib%s-", provider), false) :
-				    NULL) ?:
+			(provider ? find_warning("couldn't load", phrase("lib%s-", provider), false) : NULL) ?:
 				find_warning("couldn't open config", "", false) ?:
 				find_warning("Fatal", "", false));
 		return;
@@ -99,7 +101,8 @@ static void report_unlisted(struct checkup *checkup, const struct device *device
 
 	const char *range = strstr(refusal, "(supports") ?: "";
 	struct finding *finding = add_finding_about(
-		&checkup->report, RULE_PROVIDER_MISMATCH, severity_of(checkup, device), device->name,
+		&checkup->report, RULE_PROVIDER_MISMATCH, severity_of(checkup, device),
+		device->name,
 		"has a kernel driver of ABI version %ld, which its provider refuses %.*s)",
 		device->adapter->abi_version, (int)strcspn(range, ")"), range);
 
@@ -120,7 +123,8 @@ static const char *find_file(const struct subject *subject, struct words directo
 		if (glob(phrase("%s%s/%s", subject->root, directories.all[i], pattern), 0, NULL,
 			 &matches))
 			continue;
-		found = phrase("%s", matches.gl_pathv[matches.gl_pathc - 1] + strlen(subject->root));
+		found = phrase("%s",
+			       matches.gl_pathv[matches.gl_pathc - 1] + strlen(subject->root));
 		globfree(&matches);
 	}
 	return found;
@@ -152,19 +156,22 @@ static void check_files(struct checkup *checkup)
 			if (device->is_open)
 				return;
 		}
-		report_no_library(checkup, "the process has no libibverbs",
-				  "it is not loaded, nor in LD_LIBRARY_PATH or the usual directories");
+		report_no_library(
+			checkup, "the process has no libibverbs",
+			"it is not loaded, nor in LD_LIBRARY_PATH or the usual directories");
 		return;
 	}
-	add_word(&directories, phrase("%.*s", (int)(strrchr(checkup->verbs_path, '/') - checkup->verbs_path),
-				      checkup->verbs_path));
+	add_word(&directories,
+		 phrase("%.*s", (int)(strrchr(checkup->verbs_path, '/') - checkup->verbs_path),
+			checkup->verbs_path));
 	for_each_device(device, checkup) {
 		const char *provider = provider_of(device);
 
 		if (!device->is_usable || device->is_open)
 			continue;
 		if (!provider || find_mapped(subject, phrase("/lib%s", provider)) ||
-		    find_file(subject, directories, phrase("libibverbs/lib%s-rdmav*.so", provider)) ||
+		    find_file(subject, directories,
+			      phrase("libibverbs/lib%s-rdmav*.so", provider)) ||
 		    find_file(subject, directories, phrase("lib%s-rdmav*.so", provider))) {
 			add_unchecked(&checkup->report,
 				      "that the process's providers accept the devices",
@@ -184,8 +191,7 @@ void check_providers(struct checkup *checkup)
 	const struct verbs_library *library = verbs_library();
 	const char *loaded = find_mapped(&checkup->subject, "/libibverbs");
 
-	if (!checkup->subject.shares_libraries ||
-	    (loaded && strcmp(loaded, library->path ?: ""))) {
+	if (!checkup->subject.shares_libraries || (loaded && strcmp(loaded, library->path ?: ""))) {
 		check_files(checkup);
 		return;
 	}

@@ -18,19 +18,21 @@ static void check_gids(struct checkup *checkup, const struct port *port)
 	struct finding *finding;
 
 	if (!facts->best_gid) {
-		finding = add_finding_about(&checkup->report, RULE_ADDR_BAD_GID, severity, port->label,
-					    "has no GID in this network namespace");
+		finding = add_finding_about(&checkup->report, RULE_ADDR_BAD_GID, severity,
+					    port->label, "has no GID in this network namespace");
 		if (*facts->netdev.text && !facts->interface)
 			add_detail(finding, "cause", "its interface, %s, is in another one",
 				   facts->netdev.text);
-		set_fix(finding, "use the host's network (--network host, hostNetwork: true), or give "
-				 "the container a macvlan or a virtual function on that interface");
+		set_fix(finding,
+			"use the host's network (--network host, hostNetwork: true), or give "
+			"the container a macvlan or a virtual function on that interface");
 	} else if (address) {
-		finding = add_finding_about(&checkup->report, RULE_ADDR_BAD_GID, severity, port->label,
-					    "has no GID for its interface's address");
+		finding = add_finding_about(&checkup->report, RULE_ADDR_BAD_GID, severity,
+					    port->label, "has no GID for its interface's address");
 		add_detail(finding, "address", "%s on %s", ip_text(&address->address).text,
 			   facts->netdev.text);
-		set_fix(finding, "the GID table may be full: see dmesg, and remove unused addresses");
+		set_fix(finding,
+			"the GID table may be full: see dmesg, and remove unused addresses");
 	} else {
 		finding = add_finding_about(
 			&checkup->report, RULE_ADDR_BAD_GID, severity, port->label,
@@ -71,7 +73,8 @@ static void check_mtu(struct checkup *checkup, const struct port *port)
 	size_t siblings = 0, larger_count = 0;
 
 	for_each_port(other, checkup) {
-		if (!subnet_of(other) || !(ports_are_alike(port, other) || share_subnet(port, other)))
+		if (!subnet_of(other) ||
+		    !(ports_are_alike(port, other) || share_subnet(port, other)))
 			continue;
 		siblings++;
 		if (roce_mtu(other) > roce_mtu(port)) {
@@ -86,16 +89,17 @@ static void check_mtu(struct checkup *checkup, const struct port *port)
 			port->label, "has an MTU of %u, while %s has %u", roce_mtu(port),
 			larger->label, roce_mtu(larger));
 
-		add_detail(finding, "cause", "%s has an MTU of %u", interface->name, interface->mtu);
+		add_detail(finding, "cause", "%s has an MTU of %u", interface->name,
+			   interface->mtu);
 		set_fix(finding, "run 'ip link set %s mtu %u', if the switch's port allows that",
 			shell_word(interface->name), larger->facts->interface->mtu);
 	} else if (interface->mtu >= LARGEST_ROCE_MTU && roce_mtu(port) < LARGEST_ROCE_MTU &&
 		   interface->mtu < LARGEST_ROCE_MTU + ROCE_HEADERS) {
-		set_fix(add_finding_about(&checkup->report, RULE_LINK_DEGRADED, SEVERITY_NOTE,
-					  port->label,
-					  "has an MTU of %u, since its interface's %u leaves no room for "
-					  "headers",
-					  roce_mtu(port), interface->mtu),
+		set_fix(add_finding_about(
+				&checkup->report, RULE_LINK_DEGRADED, SEVERITY_NOTE, port->label,
+				"has an MTU of %u, since its interface's %u leaves no room for "
+				"headers",
+				roce_mtu(port), interface->mtu),
 			"run 'ip link set %s mtu 4200'", shell_word(interface->name));
 	}
 }
@@ -139,7 +143,8 @@ static void check_arp(struct checkup *checkup)
 
 	for_each_port(port, checkup) {
 		for_each_port(other, checkup) {
-			if (!hear_the_same_requests(checkup, port, other) || !answers_for_others(port))
+			if (!hear_the_same_requests(checkup, port, other) ||
+			    !answers_for_others(port))
 				continue;
 			add_new_word(&lax, port->facts->netdev.text);
 			add_new_word(&sharing, port->facts->netdev.text);

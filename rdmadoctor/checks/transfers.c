@@ -10,7 +10,8 @@ static bool is_memlock_error(const struct checkup *checkup, int error)
 
 	/* With -p the limit that applied is this command's, which the report is not about. */
 	return (error == ENOMEM || error == EPERM) &&
-	       (subject->pid || (subject->memlock != MEMLOCK_UNLIMITED && !subject->may_exceed_memlock));
+	       (subject->pid ||
+		(subject->memlock != MEMLOCK_UNLIMITED && !subject->may_exceed_memlock));
 }
 
 static bool can_loop_back(struct checkup *checkup, const struct port *port)
@@ -51,8 +52,8 @@ static void judge_device(struct checkup *checkup, struct device *device)
 	struct report *report = &checkup->report;
 
 	if (probe->signal) {
-		set_fix(add_finding_about(report, RULE_PROVIDER_MISMATCH, SEVERITY_ERROR, device->name,
-					  "crashes the program that uses it (%s)",
+		set_fix(add_finding_about(report, RULE_PROVIDER_MISMATCH, SEVERITY_ERROR,
+					  device->name, "crashes the program that uses it (%s)",
 					  strsignal(probe->signal)),
 			"install libibverbs and the provider from one source, to match the kernel's driver");
 	} else if (!probe->finished) {
@@ -114,9 +115,10 @@ static void judge_port(struct checkup *checkup, struct port *port)
 	     !(host_port_pkey(port->facts, probe->use.pkey_index) & PKEY_FULL_MEMBER)))
 		return;
 
-	struct finding *finding = add_finding_about(
-		&checkup->report, RULE_LOOPBACK_FAILED, port_severity(checkup, port, SEVERITY_ERROR),
-		port->label, "cannot send to itself: %s", problem);
+	struct finding *finding =
+		add_finding_about(&checkup->report, RULE_LOOPBACK_FAILED,
+				  port_severity(checkup, port, SEVERITY_ERROR), port->label,
+				  "cannot send to itself: %s", problem);
 
 	add_detail(finding, "GID", "%s", gid_phrase(port->facts, probe->use.gid));
 }

@@ -60,7 +60,8 @@ static void label_hosts(struct comparison *comparison)
 
 		for (size_t j = 0; j < reports->count; j++)
 			namesakes += !strcmp(own->host, reports->all[j].host);
-		comparison->labels[i] = namesakes > 1 ? phrase("%s (%s)", own->host, own->file) : own->host;
+		comparison->labels[i] =
+			namesakes > 1 ? phrase("%s (%s)", own->host, own->file) : own->host;
 	}
 }
 
@@ -113,11 +114,14 @@ static void compare_fact(struct comparison *comparison, const struct fact *wante
 
 	for (size_t i = 0; i < comparison->reports.count; i++) {
 		const struct host_report *report = &comparison->reports.all[i];
-		const struct fact *fact = find_fact(report->facts, report->fact_count, wanted, hint);
+		const struct fact *fact =
+			find_fact(report->facts, report->fact_count, wanted, hint);
 
-		/* A fact that a host could not learn is no difference, but a setting that it lacks is. */
+		/* A fact that a host could not learn is no difference, but a setting that it lacks
+		 * is. */
 		if (fact || wanted->is_setting)
-			join_camp(&difference, fact ? fact->value : "(not set)", comparison->labels[i]);
+			join_camp(&difference, fact ? fact->value : "(not set)",
+				  comparison->labels[i]);
 	}
 	if (difference.camp_count > 1)
 		add_difference(comparison, difference, wanted->port);
@@ -133,9 +137,9 @@ static void compare_facts(struct comparison *comparison)
 	for (size_t i = 0; i < comparison->reports.count; i++) {
 		struct host_report *report = &comparison->reports.all[i];
 
-		*APPEND(report->facts, report->fact_count) = (struct fact){
-			NULL, "set of ports", report->ports.count ? joined(report->ports, " ") : "none"
-		};
+		*APPEND(report->facts, report->fact_count) =
+			(struct fact){ NULL, "set of ports",
+				       report->ports.count ? joined(report->ports, " ") : "none" };
 		for (size_t at = 0; at < report->fact_count; at++) {
 			if (!find_fact(seen, seen_count, &report->facts[at], at))
 				*APPEND(seen, seen_count) = report->facts[at];
@@ -161,10 +165,10 @@ static void report_difference(struct comparison *comparison, const struct differ
 			add_word(&odd, camps[i].hosts.all[host]);
 	}
 
-	struct finding *finding = add_finding(
-		&comparison->report, RULE_HOST_DIFFERS, SEVERITY_WARNING, "%s differ%s%s: %s",
-		listed(odd, NAMES_LISTED), odd.count == 1 ? "s" : "",
-		has_majority ? " from the rest" : "", what);
+	struct finding *finding =
+		add_finding(&comparison->report, RULE_HOST_DIFFERS, SEVERITY_WARNING,
+			    "%s differ%s%s: %s", listed(odd, NAMES_LISTED),
+			    odd.count == 1 ? "s" : "", has_majority ? " from the rest" : "", what);
 
 	if (odd.count == 1)
 		finding->host = odd.all[0];
@@ -193,17 +197,19 @@ static void repeat_errors(struct comparison *comparison)
 
 			add_new_word(&done, error->message);
 			for (size_t j = i; done.count > before && j < reports->count; j++) {
-				for (size_t other = 0; other < reports->all[j].error_count; other++) {
-					if (!strcmp(reports->all[j].errors[other].message, error->message))
+				for (size_t other = 0; other < reports->all[j].error_count;
+				     other++) {
+					if (!strcmp(reports->all[j].errors[other].message,
+						    error->message))
 						add_word(&hosts, comparison->labels[j]);
 				}
 			}
 			if (!hosts.count)
 				continue;
 
-			struct finding *finding =
-				add_finding(&comparison->report, error->rule, SEVERITY_ERROR, "on %s, %s",
-					    listed(hosts, NAMES_LISTED), error->message);
+			struct finding *finding = add_finding(
+				&comparison->report, error->rule, SEVERITY_ERROR, "on %s, %s",
+				listed(hosts, NAMES_LISTED), error->message);
 
 			finding->host = reports->all[i].host;
 			if (error->fix)
@@ -224,11 +230,12 @@ int compare_hosts(char *const *files, size_t count, bool json)
 	for (size_t i = 0; i < count; i++)
 		read_reports(&comparison.reports, files[i]);
 	if (comparison.reports.count < 2)
-		exit_with_message(EXIT_TROUBLE, "compare needs the reports of two hosts or more, and got %zu",
+		exit_with_message(EXIT_TROUBLE,
+				  "compare needs the reports of two hosts or more, and got %zu",
 				  comparison.reports.count);
 	if (empty->count)
-		set_fix(add_finding(report, RULE_HOST_MISSING, SEVERITY_ERROR, "there is no report in %s",
-				    listed(*empty, NAMES_LISTED)),
+		set_fix(add_finding(report, RULE_HOST_MISSING, SEVERITY_ERROR,
+				    "there is no report in %s", listed(*empty, NAMES_LISTED)),
 			"see why rdmadoctor did not run on that host");
 	label_hosts(&comparison);
 	repeat_errors(&comparison);
@@ -243,7 +250,8 @@ int compare_hosts(char *const *files, size_t count, bool json)
 		json_header_line(&out, report->time, this_host(), 0);
 		print_report_json(&out, report);
 	} else {
-		buf_printf(&out, "Compared %zu hosts' ports, drivers, firmware, limits and settings.\n",
+		buf_printf(&out,
+			   "Compared %zu hosts' ports, drivers, firmware, limits and settings.\n",
 			   comparison.reports.count);
 		print_report(&out, colour, report);
 		print_verdict(&out, colour, report, verdict, verdict);

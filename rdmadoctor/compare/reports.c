@@ -23,11 +23,15 @@ static const struct compared_key host_keys[] = {
 };
 
 static const struct compared_key port_keys[] = {
-	{ "driver", "driver" },	    { "driver_version", "driver version" },
-	{ "firmware", "firmware" }, { "board", "board" },
-	{ "link", "link layer" },   { "state", "state" },
+	{ "driver", "driver" },
+	{ "driver_version", "driver version" },
+	{ "firmware", "firmware" },
+	{ "board", "board" },
+	{ "link", "link layer" },
+	{ "state", "state" },
 	{ "rate_gbps", "rate", " Gb/s" },
-	{ "mtu", "MTU" },	    { "netdev_mtu", "interface MTU" },
+	{ "mtu", "MTU" },
+	{ "netdev_mtu", "interface MTU" },
 	{ "gid_index", "GID index" },
 	{ "pcie_width", "PCIe width", " lanes" },
 	{ "pcie_gts", "PCIe speed", " GT/s" },
@@ -49,9 +53,10 @@ static void add_facts(struct host_report *report, struct json_object *line, cons
 		const char *value = text_of(line, keys->key);
 
 		if (value)
-			*APPEND(report->facts, report->fact_count) = (struct fact){
-				port, keys->name, keys->unit ? phrase("%s%s", value, keys->unit) : value
-			};
+			*APPEND(report->facts, report->fact_count) =
+				(struct fact){ port, keys->name,
+					       keys->unit ? phrase("%s%s", value, keys->unit) :
+							    value };
 	}
 }
 
@@ -69,9 +74,9 @@ static void add_line(struct host_report *report, const char *event, struct json_
 		add_word(&report->ports, port);
 		add_facts(report, line, port, port_keys);
 	} else if (!strcmp(event, "setting")) {
-		*APPEND(report->facts, report->fact_count) = (struct fact){
-			NULL, text_of(line, "name") ?: "", text_of(line, "value") ?: "", true
-		};
+		*APPEND(report->facts, report->fact_count) =
+			(struct fact){ NULL, text_of(line, "name") ?: "",
+				       text_of(line, "value") ?: "", true };
 	} else if (!strcmp(event, "finding") && !strcmp(text_of(line, "severity") ?: "", "error") &&
 		   rule_named(text_of(line, "rule") ?: "", &rule)) {
 		*APPEND(report->errors, report->error_count) =
@@ -109,8 +114,9 @@ static void read_line(struct host_reports *reports, size_t first, const char *fi
 	struct host_report *report = report_of(reports, first, host);
 
 	if (!report)
-		exit_with_message(EXIT_TROUBLE, "%s, line %zu: the report of %s lacks its first line",
-				  file, number, host);
+		exit_with_message(EXIT_TROUBLE,
+				  "%s, line %zu: the report of %s lacks its first line", file,
+				  number, host);
 	add_line(report, event, line);
 	json_object_put(line);
 }
@@ -139,11 +145,12 @@ void read_reports(struct host_reports *reports, const char *file)
 
 	for (size_t i = first; i < reports->count; i++)
 		is_ours &= reports->all[i].has_facts;
-	/* A host that could not be reached leaves an empty file, and the rest are still compared. */
+	/* A host that could not be reached leaves an empty file, and the rest are still compared.
+	 */
 	if (!number)
 		add_word(&reports->empty_files, file);
 	else if (!is_ours)
-		exit_with_message(EXIT_TROUBLE,
-				  "%s is not what 'rdmadoctor --json' prints, one object on each line",
-				  file);
+		exit_with_message(
+			EXIT_TROUBLE,
+			"%s is not what 'rdmadoctor --json' prints, one object on each line", file);
 }

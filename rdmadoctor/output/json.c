@@ -62,7 +62,8 @@ static void write_gids(struct buf *out, const struct host_port *facts)
 {
 	json_known(out, "gid_index", facts->best_gid, facts->best_gid ? facts->best_gid->index : 0);
 	json_array(out, "gids");
-	for (const struct host_gid *gid = facts->gids; gid < facts->gids + facts->gid_count; gid++) {
+	for (const struct host_gid *gid = facts->gids; gid < facts->gids + facts->gid_count;
+	     gid++) {
 		json_object(out, NULL);
 		json_uint(out, "index", gid->index);
 		json_str(out, "address", ip_text(&gid->address).text);
@@ -107,7 +108,8 @@ static void print_port(struct buf *out, const struct checkup *checkup, const str
 	json_known(out, "rate_gbps", facts->state > LINK_DOWN && facts->gbps, facts->gbps);
 	json_known(out, "mtu", is_active && port->probe->mtu, port->probe->mtu);
 	json_text(out, "netdev", facts->netdev.text);
-	json_known(out, "netdev_mtu", facts->interface, facts->interface ? facts->interface->mtu : 0);
+	json_known(out, "netdev_mtu", facts->interface,
+		   facts->interface ? facts->interface->mtu : 0);
 	json_known(out, "lid", is_active && facts->fabric == FABRIC_INFINIBAND, facts->lid);
 	write_gids(out, facts);
 	write_pci(out, port->device);

@@ -34,8 +34,7 @@ void print_table(struct buf *out, bool colour, struct table *table)
 
 	for (size_t column = 0; column < table->columns; column++)
 		widths[column] = column_width(table, column);
-	for (size_t at = 0; at < table->count; at++) {
-		size_t column = at % table->columns;
+	for (size_t at = 0, column = 0; at < table->count; at++) {
 		const char *text = table->cells[at].text ?: "-";
 		const char *style = at < table->columns ? STYLE_DIM : table->cells[at].style;
 
@@ -46,7 +45,8 @@ void print_table(struct buf *out, bool colour, struct table *table)
 			buf_style_off(out, colour && style);
 			padding = widths[column] - strlen(text) + 2;
 		}
-		if (column + 1 == table->columns) {
+		if (++column == table->columns) {
+			column = 0;
 			buf_char(out, '\n');
 			padding = 0;
 		}

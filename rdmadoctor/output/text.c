@@ -28,12 +28,15 @@ static void print_host(struct buf *out, bool colour, const struct checkup *check
 	add_word(&parts, phrase("Linux %s", system.release));
 	if (version)
 		add_word(&parts, phrase("libibverbs %s", version + strlen(".so.")));
-	add_word(&parts, phrase("uid %u%s", subject->uid, subject->in_container ? " in a container" : ""));
-	add_word(&parts, phrase("memlock %s%s",
-				subject->memlock == MEMLOCK_UNLIMITED ? "unlimited" : size_text(subject->memlock),
-				subject->memlock != MEMLOCK_UNLIMITED && subject->may_exceed_memlock ?
-					" (lifted by CAP_IPC_LOCK)" :
-					""));
+	add_word(&parts,
+		 phrase("uid %u%s", subject->uid, subject->in_container ? " in a container" : ""));
+	add_word(&parts,
+		 phrase("memlock %s%s",
+			subject->memlock == MEMLOCK_UNLIMITED ? "unlimited" :
+								size_text(subject->memlock),
+			subject->memlock != MEMLOCK_UNLIMITED && subject->may_exceed_memlock ?
+				" (lifted by CAP_IPC_LOCK)" :
+				""));
 	if (checkup->gpus.count)
 		add_word(&parts, phrase("%s%s", counted(checkup->gpus.count, "GPU"),
 					checkup->gpus.peer_memory ? " with peer memory" : ""));
@@ -49,7 +52,8 @@ static void print_process(struct buf *out, const struct checkup *checkup)
 			add_word(&open, device->name);
 	}
 	buf_printf(out, "pid %d (%s) %s\n", checkup->subject.pid, escaped(checkup->subject.name),
-		   open.count ? escaped(phrase("uses RDMA: it has %s open", listed(open, 2 * NAMES_LISTED))) :
+		   open.count ? escaped(phrase("uses RDMA: it has %s open",
+					       listed(open, 2 * NAMES_LISTED))) :
 				"has no RDMA device open");
 }
 
@@ -78,8 +82,10 @@ static void add_row(struct table *table, const struct checkup *checkup, const st
 	add_cell(table, adapter->firmware.text, NULL);
 	add_cell(table, fabric_name(facts->fabric), NULL);
 	add_cell(table, link_state_name(facts->state), is_active ? NULL : STYLE_YELLOW);
-	add_cell(table, facts->state > LINK_DOWN && facts->gbps ? phrase("%gG", facts->gbps) : NULL, NULL);
-	add_cell(table, is_active && port->probe->mtu ? phrase("%u", port->probe->mtu) : NULL, NULL);
+	add_cell(table, facts->state > LINK_DOWN && facts->gbps ? phrase("%gG", facts->gbps) : NULL,
+		 NULL);
+	add_cell(table, is_active && port->probe->mtu ? phrase("%u", port->probe->mtu) : NULL,
+		 NULL);
 	add_cell(table, facts->netdev.text, NULL);
 	add_cell(table, facts->best_gid ? phrase("%u", facts->best_gid->index) : NULL, NULL);
 	add_cell(table, address_of(facts), NULL);

@@ -38,7 +38,8 @@ static bool enables(const struct setting *filter, const char *provider)
 
 static void check_providers(struct checkup *checkup, const struct setting *filter)
 {
-	bool has_verbs = any_port_up(checkup, is_verbs_port), has_efa = any_port_up(checkup, is_efa_port);
+	bool has_verbs = any_port_up(checkup, is_verbs_port),
+	     has_efa = any_port_up(checkup, is_efa_port);
 
 	if ((has_verbs && enables(filter, "verbs")) || (has_efa && enables(filter, "efa")) ||
 	    (!has_verbs && !has_efa))
@@ -52,7 +53,8 @@ static void check_providers(struct checkup *checkup, const struct setting *filte
 			return;
 	}
 
-	bool wants_rdma = *filter->value != '^' && (enables(filter, "verbs") || enables(filter, "efa"));
+	bool wants_rdma =
+		*filter->value != '^' && (enables(filter, "verbs") || enables(filter, "efa"));
 	struct finding *finding =
 		wants_rdma ? add_finding(&checkup->report, RULE_ENV_MISMATCH, SEVERITY_ERROR,
 					 "%s names a provider for which this host has no adapter",
@@ -138,7 +140,8 @@ static struct index_setting read_gid_index(const struct checkup *checkup, const 
 }
 
 const struct reader verbs_provider_reader = {
-	LIBRARY_LIBFABRIC, is_verbs_port, read_verbs_devices, write_names, read_gid_index, check_verbs,
+	LIBRARY_LIBFABRIC, is_verbs_port,  read_verbs_devices,
+	write_names,	   read_gid_index, check_verbs,
 };
 
 const struct reader efa_provider_reader = {

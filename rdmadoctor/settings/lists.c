@@ -25,7 +25,8 @@ static bool entry_matches(const struct device_list *list, const struct list_entr
 {
 	size_t length = strlen(entry->name) + !list->by_prefix;
 
-	return !(list->ignores_case ? strncasecmp : strncmp)(entry->name, port->device->name, length) &&
+	return !(list->ignores_case ? strncasecmp : strncmp)(entry->name, port->device->name,
+							     length) &&
 	       (entry->port == ANY_PORT || entry->port == port->facts->number);
 }
 
@@ -80,8 +81,15 @@ static void suggest_ports(const struct checkup *checkup, const struct reader *re
 static bool is_interface(const struct checkup *checkup, const struct device_list *list,
 			 const struct list_entry *entry)
 {
-	return list->takes_interfaces && (interface_named(&checkup->interfaces, entry->text) ||
-					  sysfs_exists("%s/class/net/%s", checkup->subject.sys, entry->text));
+	return list->takes_interfaces &&
+	       (interface_named(&checkup->interfaces, entry->text) ||
+		sysfs_exists("%s/class/net/%s", checkup->subject.sys, entry->text));
+}
+
+static const char *interface_phrase(const struct port *port)
+{
+	return phrase("'%s' is a network interface; its RDMA device is %s",
+		      port->facts->netdev.text, port->device->name);
 }
 
 /* Says what is wrong with an entry that matches no port, or returns NULL. */
@@ -97,8 +105,7 @@ static const char *entry_problem(const struct checkup *checkup, const struct dev
 		if (entry_matches(list, &any_port, port))
 			problem = phrase("%s has no port %ld", port->device->name, entry->port);
 		else if (!strcmp(entry->name, port->facts->netdev.text))
-			problem = phrase("'%s' is a network interface; its RDMA device is %s",
-					 entry->name, port->device->name);
+			problem = interface_phrase(port);
 	}
 	return is_interface(checkup, list, entry) ? NULL : problem;
 }
@@ -156,9 +163,10 @@ void check_device_list(struct checkup *checkup, const struct reader *reader,
 	struct finding *finding;
 
 	for_each_port(port, checkup)
-		takes_live_port |= port_is_up(port) && reader->drives(checkup, port) &&
-				   list_takes(list, port);
-	/* One list of exclusions often serves several kinds of host, so it may name absent devices. */
+		takes_live_port |=
+			port_is_up(port) && reader->drives(checkup, port) && list_takes(list, port);
+	/* One list of exclusions often serves several kinds of host, so it may name absent devices.
+	 */
 	for (size_t i = 0; i < list->count && !list->excludes; i++) {
 		const char *problem = entry_problem(checkup, list, &list->entries[i]);
 
@@ -178,8 +186,14 @@ void check_device_list(struct checkup *checkup, const struct reader *reader,
 		finding = report_turned_off(checkup, list->setting, library);
 	else
 		finding = add_finding(&checkup->report, RULE_ENV_MISMATCH, SEVERITY_ERROR,
-				      "%s leaves %s no active RDMA port", setting_phrase(list->setting),
-				      library);
+				      "%s leaves %s no active RDMA port",
+				      setting_phrase(list->setting), library);
+	for_each_port(port, checkup) {
+		for (size_t i = 0; i < list->count && !takes_live_port && !list->excludes; i++) {
+			if (!strcmp(list->entries[i].name, port->facts->netdev.text))
+				add_new_word(&problems, interface_phrase(port));
+		}
+	}
 	for (size_t i = 0; i < problems.count && i < NAMES_LISTED; i++)
 		add_detail(finding, i ? "" : "cause", "%s", problems.all[i]);
 	suggest_ports(checkup, reader, list, finding);

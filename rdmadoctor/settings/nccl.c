@@ -78,8 +78,8 @@ static void check_socket_interface(struct checkup *checkup)
 
 		if (!interface->address_count)
 			continue;
-		for (const struct list_entry *entry = list.entries; entry < list.entries + list.count;
-		     entry++)
+		for (const struct list_entry *entry = list.entries;
+		     entry < list.entries + list.count; entry++)
 			matches |= !strncmp(interface->name, entry->name,
 					    strlen(entry->name) + !list.by_prefix);
 		if (matches != list.excludes)
@@ -87,7 +87,8 @@ static void check_socket_interface(struct checkup *checkup)
 		add_word(&usable, interface->name);
 	}
 	set_fix(add_finding(&checkup->report, RULE_ENV_MISMATCH, SEVERITY_ERROR,
-			    "%s leaves NCCL no interface with an address", setting_phrase(list.setting)),
+			    "%s leaves NCCL no interface with an address",
+			    setting_phrase(list.setting)),
 		"name the one by which the hosts reach each other; this host has %s",
 		usable.count ? listed(usable, NAMES_LISTED) : "none");
 }

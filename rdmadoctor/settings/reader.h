@@ -38,7 +38,8 @@ struct reader {
 	/* A value for the list's variable that chooses exactly these ports. */
 	const char *(*write_devices)(struct words labels, struct words names);
 	/* This one is NULL if the library has no such variable. */
-	struct index_setting (*read_gid_index)(const struct checkup *checkup, const struct port *port);
+	struct index_setting (*read_gid_index)(const struct checkup *checkup,
+					       const struct port *port);
 	/* Checks the library's other variables. Returns false if they keep it from using RDMA. */
 	bool (*check)(struct checkup *checkup);
 };

@@ -130,10 +130,13 @@ struct port_use job_port_use(const struct checkup *checkup, const struct port *p
 	if (!is_ib_or_roce(checkup, port))
 		return use;
 	use.mtu_limit = first_number(checkup, "UCX_IB_PATH_MTU MC_MTU", 4096);
-	use.mtu_limit = use.mtu_limit < 256 || use.mtu_limit & (use.mtu_limit - 1) ? 0 : use.mtu_limit;
-	use.service_level = first_number(checkup, "NCCL_IB_SL UCX_IB_SL NVSHMEM_IB_SL MC_IB_SL", 15);
+	use.mtu_limit =
+		use.mtu_limit < 256 || use.mtu_limit & (use.mtu_limit - 1) ? 0 : use.mtu_limit;
+	use.service_level =
+		first_number(checkup, "NCCL_IB_SL UCX_IB_SL NVSHMEM_IB_SL MC_IB_SL", 15);
 	use.traffic_class = first_number(
-		checkup, "NCCL_IB_TC UCX_IB_TRAFFIC_CLASS NVSHMEM_IB_TRAFFIC_CLASS MC_IB_TC", UINT8_MAX);
+		checkup, "NCCL_IB_TC UCX_IB_TRAFFIC_CLASS NVSHMEM_IB_TRAFFIC_CLASS MC_IB_TC",
+		UINT8_MAX);
 	for (size_t i = 0; i < COUNT(readers); i++) {
 		struct device_list list = devices_of(checkup, readers[i]);
 		long index = gid_index_on(checkup, readers[i], &list, port).index;

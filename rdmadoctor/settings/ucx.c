@@ -24,11 +24,11 @@ static const struct {
 	const char *name;
 	unsigned int transports;
 } rdma_names[] = {
-	{ "ib", ANY_RDMA },	   { "rc", RC_VERBS | RC_MLX5 }, { "ud", UD_VERBS | UD_MLX5 },
-	{ "rc_v", RC_VERBS },	   { "rc_verbs", RC_VERBS },	 { "rc_x", RC_MLX5 },
-	{ "rc_mlx5", RC_MLX5 },	   { "ud_v", UD_VERBS },	 { "ud_verbs", UD_VERBS },
-	{ "ud_x", UD_MLX5 },	   { "ud_mlx5", UD_MLX5 },	 { "dc", DC_MLX5 },
-	{ "dc_x", DC_MLX5 },	   { "dc_mlx5", DC_MLX5 },	 { "srd", SRD },
+	{ "ib", ANY_RDMA },	{ "rc", RC_VERBS | RC_MLX5 }, { "ud", UD_VERBS | UD_MLX5 },
+	{ "rc_v", RC_VERBS },	{ "rc_verbs", RC_VERBS },     { "rc_x", RC_MLX5 },
+	{ "rc_mlx5", RC_MLX5 }, { "ud_v", UD_VERBS },	      { "ud_verbs", UD_VERBS },
+	{ "ud_x", UD_MLX5 },	{ "ud_mlx5", UD_MLX5 },	      { "dc", DC_MLX5 },
+	{ "dc_x", DC_MLX5 },	{ "dc_mlx5", DC_MLX5 },	      { "srd", SRD },
 };
 
 static bool drives(const struct checkup *checkup, const struct port *port)
@@ -69,7 +69,8 @@ static void add_range(struct device_list *list, const char *text)
 		return;
 	}
 	for (unsigned long i = 0; i <= last - first; i++)
-		add_device(list, phrase("%.*s%lu%s", (int)(bracket - text), text, first + i, end + 1));
+		add_device(list,
+			   phrase("%.*s%lu%s", (int)(bracket - text), text, first + i, end + 1));
 }
 
 static void read_devices(const struct checkup *checkup, struct device_list *list)
@@ -138,10 +139,11 @@ static void check_device_syntax(struct checkup *checkup)
 			is_new |= !strcmp(list.entries[i].text, port->device->name);
 	}
 	if (is_new && labels.count)
-		set_fix(add_finding(&checkup->report, RULE_ENV_MISMATCH, SEVERITY_WARNING,
-				    "%s works only with the newest UCX: older ones need each DEVICE:PORT "
-				    "spelled out",
-				    setting_phrase(list.setting)),
+		set_fix(add_finding(
+				&checkup->report, RULE_ENV_MISMATCH, SEVERITY_WARNING,
+				"%s works only with the newest UCX: older ones need each DEVICE:PORT "
+				"spelled out",
+				setting_phrase(list.setting)),
 			"set UCX_NET_DEVICES=%s", shell_word(joined(labels, ",")));
 }
 
@@ -188,8 +190,8 @@ static bool check_transports(struct checkup *checkup)
 	else if (excludes)
 		report_turned_off(checkup, setting, "UCX");
 	else
-		set_fix(report_turned_off(checkup, setting, "UCX"), "unset UCX_TLS, or add %s to it",
-			suitable);
+		set_fix(report_turned_off(checkup, setting, "UCX"),
+			"unset UCX_TLS, or add %s to it", suitable);
 	return false;
 }
 

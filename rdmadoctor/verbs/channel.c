@@ -108,7 +108,8 @@ struct failure open_channel(struct channel *channel, struct endpoint *endpoint)
 	*channel = (struct channel){ .endpoint = endpoint };
 	channel->cq = verbs.create_cq(endpoint->context, 2 * CHANNEL_DEPTH, NULL, NULL, 0);
 	if (channel->cq && srd)
-		channel->receive_cq = verbs.create_cq(endpoint->context, SRD_RECEIVES, NULL, NULL, 0);
+		channel->receive_cq =
+			verbs.create_cq(endpoint->context, SRD_RECEIVES, NULL, NULL, 0);
 	if (!channel->cq || (srd && !channel->receive_cq))
 		return failed("ibv_create_cq", errno);
 
@@ -119,7 +120,8 @@ struct failure open_channel(struct channel *channel, struct endpoint *endpoint)
 		.qp_type = IBV_QPT_RC,
 	};
 
-	channel->qp = srd ? create_srd_qp(endpoint->pd, &attr) : verbs.create_qp(endpoint->pd, &attr);
+	channel->qp =
+		srd ? create_srd_qp(endpoint->pd, &attr) : verbs.create_qp(endpoint->pd, &attr);
 	if (!channel->qp)
 		return failed(srd ? "efadv_create_driver_qp" : "ibv_create_qp", errno);
 	return modify(channel,
@@ -290,7 +292,8 @@ bool finish_transfers(struct channel *channel, uint64_t deadline)
 {
 	uint64_t start = clock_ns(CLOCK_MONOTONIC);
 
-	for (poll_channel(channel); channel->outstanding && !channel->status; poll_channel(channel)) {
+	for (poll_channel(channel); channel->outstanding && !channel->status;
+	     poll_channel(channel)) {
 		uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
 		if (now > deadline)

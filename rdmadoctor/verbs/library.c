@@ -88,7 +88,8 @@ struct ibv_device *verbs_device(const char *name)
 struct ibv_qp *create_srd_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
 {
 	void *handle = dlopen("libefa.so.1", RTLD_NOW);
-	struct ibv_qp *(*create)(struct ibv_pd *pd, struct ibv_qp_init_attr *attr, uint32_t type) =
+	struct ibv_qp *(*create)(struct ibv_pd * pd, struct ibv_qp_init_attr * attr,
+				 uint32_t type) =
 		handle ? dlsym(handle, "efadv_create_driver_qp") : NULL;
 
 	if (!create) {

@@ -11,6 +11,7 @@ INSTALLS = {
     "ibvtrace": "bin/ibvtrace",
     "lttng": "libibvtrace-lttng.so",
     "rdmatop": "bin/rdmatop",
+    "rdmadoctor": "bin/rdmadoctor",
     "rdmadump": "bin/rdmadump",
     "rdmamsg": "rdmamsg.h",
     "rdmalab": "bin/rdmalab",
