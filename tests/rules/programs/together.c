@@ -78,7 +78,8 @@ static struct client start(bool traced)
 		close(sockets[0]);
 		dup2(sockets[1], STDIN_FILENO);
 		if (!traced)
-			execle("/proc/self/exe", "mishaps", "--serve", NULL, (char *[]){ NULL });
+			execle("/proc/self/exe", "mishaps", "--serve", NULL,
+			       (char *[]){ "LD_PRELOAD=", "IBVTRACE_PRELOAD=", NULL });
 		serve(STDIN_FILENO);
 		exit(0);
 	}
