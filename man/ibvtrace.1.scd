@@ -9,7 +9,9 @@ ibvtrace - trace the RDMA calls of a program, and say why they failed
 *ibvtrace* [_OPTIONS_] *--* _CMD_...++
 *ibvtrace check* [_OPTIONS_] [*--*] _CMD_...++
 *ibvtrace record* {*-o* _DIR_ | *--url* _URL_} [*--*] _CMD_...++
-*ibvtrace flight* [*--lttng*] [*--*] _CMD_...++
+*ibvtrace flight* [*-o* _DIR_] [*--lttng*] [*--*] _CMD_...++
+*ibvtrace snapshot -o* _DIR_ {*-p* _PID_,... | *--all*}++
+*ibvtrace* [_OPTIONS_] *-p* _PID_,...++
 *ibvtrace report* [_OPTIONS_] _SOURCE_...++
 *ibvtrace kernel* [_OPTIONS_] [*--* _CMD_...]++
 *ibvtrace explain* [_RULE_ | [*status*] _STATUS_ | [*reject* | *vendor*] _CODE_]
@@ -49,10 +51,15 @@ waiting. *ibvtrace-events*(7) lists the events and their fields.
 	Becomes _CMD_, with no recorder and no output. The program keeps its objects,
 	outstanding requests and last calls in its own memory, where *report* finds
 	them in a core file or with *-p*, and *rdmatop*(1) reads its counters. This is
-	the mode to leave on in production.
+	the mode to leave on in production. With *-o* _DIR_, all that outlives SIGKILL.
+
+*snapshot*
+	Saves running processes in _DIR_ without stopping them, for *report* on any
+	machine. See *SNAPSHOTS, CORE FILES AND RUNNING PROCESSES*.
 
 *report*
-	Reads stored traces, core files or running processes, and captures beside them.
+	Reads traces, snapshots, core files or running processes, and captures beside
+	them.
 
 *kernel*
 	Traces what happens in the kernel, with eBPF: see *ibvtrace-kernel*(1).
@@ -90,6 +97,12 @@ Numbers are decimal, or hex with 0x.
 	Show the function, file and line of each call. They come from the program's
 	files and their debug information, if those are still the ones that ran;
 	otherwise an offset is shown.
+
+	For a control call or a failure inside a library, the program's own line follows
+	after "from", and findings and JSON have the frames in between. In Python up to
+	3.14 that is the script's file and line. Healthy posts and polls have one frame,
+	as have further calls once stacks have taken 50 ms and 1% of the run, or after
+	2,048 different stacks.
 
 *-t*, *-tt*, *-ttt*, *--timestamps*
 	Start each line with the time of day; with its microseconds; or with the seconds
@@ -148,8 +161,13 @@ Numbers are decimal, or hex with 0x.
 *--lttng*
 	With *flight*: emit each event into your own LTTng sessions too.
 
-*-p*, *--pid* _PID_
-	With *report*: read this running process. It may be repeated.
+*-p*, *--pid* _PID_,...
+	Follow these running processes, or with *report* and *snapshot* read them. The
+	pid of a launcher such as *mpirun* stands for those of its descendants that use
+	RDMA or have a rank. It may be repeated, and spaces separate as commas do.
+
+*--all*
+	With *snapshot*: every process of this host that runs under *ibvtrace*.
 
 *--last* _N_
 	With *report*: show so many calls of each thread of a core file or a running
@@ -321,11 +339,13 @@ The file is written as the records go by, at about 1 kB for a request. *--from* 
 or as a *time* of the JSON. With *--perfetto* or *-w*, and neither *-o* nor *--json*,
 *report* prints findings and no calls.
 
-# CORE FILES AND RUNNING PROCESSES
+# SNAPSHOTS, CORE FILES AND RUNNING PROCESSES
 
 ```
+ibvtrace report -p "$(pidof mpirun)"
+srun --overlap --ntasks-per-node=1 ibvtrace snapshot -o /shared/hung --all
+ibvtrace report /shared/hung
 ibvtrace report core.4242
-ibvtrace report -p 4242 -p 4243
 ```
 
 For a program that runs under *ibvtrace*, in any mode, *report* prints every live
@@ -338,14 +358,49 @@ compressed with *coredumpctl dump*. A truncated one gives what is left, with a
 warning. A core file does not say when it was made, so ages count up to the last RDMA
 call, and stalls are not diagnosed: for a hang, use *-p*.
 
-*-p* does not stop the process. It looks twice, 0.2 seconds apart, to tell whether a
-CQ is being polled. It works for the process's own user and for root. If the program
-has closed the tracer's descriptor, a user needs leave to *ptrace*(2) it.
+*-p* and *snapshot* do not stop a process. They look twice, 0.2 seconds apart, to tell
+what moves. They work for the process's own user and for root. If the program has closed
+the tracer's descriptor, a user needs leave to *ptrace*(2) it. The stack of a thread that
+sleeps or is stopped needs the same leave, and can end early in code that keeps a frame
+pointer; that of a thread that runs needs *perf_event_open*(2). Otherwise its wait
+channel is shown.
+
+Of a process that is not traced they give its state, its threads, and the QPs that
+netlink lists, with whether their PSNs move. A pid that cannot be read is named, the
+others are reported, and the exit status is 125.
+
+A snapshot is one private file for each process, with its call sites already named. Many
+hosts may write to one _DIR_, and a later snapshot of a process replaces the earlier.
 
 Each thread's ring holds some 2,000 records. What outlasts the rings is the history of
 each live object and of the last 1,024 that were destroyed, the outstanding requests
 with their first SGE, each QP's first error and first refused post, and the last 64
 failed calls. Rules that need more than that stay silent once a ring has wrapped.
+
+## Outliving SIGKILL
+
+```
+mpirun -np 64 ibvtrace flight -o /shared/flight -- ./app
+ibvtrace report /shared/flight
+```
+
+Each process keeps its flight recorder in a private file, of a megabyte or two and at most
+64 MiB. The file goes when the process exits with 0, and otherwise stays in _DIR_. A core
+file then lacks the recorder.
+
+The program writes only to memory. If _DIR_ is on a tmpfs, the file is there. Otherwise it
+is in _/dev/shm_, with a link in _DIR_, and a collector process copies it to _DIR_ when its
+process has died. If the collector was killed too, the link still works on that host, and
+*snapshot* with the same _DIR_ does the copying. The collector ends with _CMD_ and the last
+process that has a file. In a container whose first process is the one that dies, only a
+volume in memory keeps anything. If there is no room, the program says so and runs on.
+
+## Following a process
+
+*ibvtrace -p* _PID_ prints what a process under *flight* has kept, and then its calls as
+they happen, until it ends or Ctrl-C. The process is only read, and never waits; what it
+overwrites first is counted as lost. If none of the processes is traced, this does what
+*ibvtrace kernel -p* does.
 
 # WHAT THE PROGRAM NOTICES
 
@@ -389,7 +444,8 @@ The first RDMA call of a process
 A control call
 	*openat*, *fstat*, *read*, *close*, *getdents64*, *access*, *readlink* and *getcwd*,
 	to read facts from /proc and sysfs; those of *malloc*(3); and those that the
-	provider makes to query a device.
+	provider makes to query a device. *fallocate* under *flight -o*. In Python up to
+	3.12, *memfd_create*, *write* and *pread64*. A post that fails may make these too.
 
 Starting a child with a cleaned environment
 	*access*, *stat*, *statfs*, *getxattr*, *getuid*, *getgid*, *openat*, *pread64*,

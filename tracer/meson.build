@@ -9,7 +9,9 @@ modules_dir = libdir / 'rdmascope'
 modules_from_bindir = libdir_from_bindir / 'rdmascope'
 
 # Each directory adds to these three.
-tracer_sources = files('collector.c', 'launch.c', 'options.c', 'overwrite.c', 'session.c', 'symbols.c', 'usage.c', 'values.c')
+tracer_sources = files('collector.c', 'epoch.c', 'event_names.c',
+  'launch.c', 'options.c', 'overwrite.c', 'session.c', 'symbols/frames.c', 'symbols/stacks.c',
+  'usage.c', 'values.c')
 tracer_dependencies = [findings, records, libdw, libelf, dependency('threads')]
 tracer_args = [
   '-DMODULES_DIR="@0@"'.format(modules_dir),

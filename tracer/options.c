@@ -4,8 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
-#include "output/filter.h"
+#include "event_names.h"
+#include "names/names.h"
 #include "status.h"
 #include "text/escape.h"
 #include "text/units.h"
@@ -188,7 +190,7 @@ static void choose_events(struct options *options, char *list, bool *chosen)
 		if (!*chosen && wanted)
 			memset(options->events, 0, sizeof(options->events));
 		*chosen = true;
-		if (!filter_select(options->events, name + !wanted, wanted))
+		if (!select_events(options->events, name + !wanted, wanted))
 			usage_error(name[!wanted] == '/' || strpbrk(name, "*?[") ?
 					    "-e: the pattern '%s' matches no traced call" :
 					    "-e: '%s' is neither a traced call nor a class",
@@ -407,8 +409,8 @@ void options_parse(struct options *options, int argc, char **argv)
 	*options = (struct options){ .command = command_named(argv[1]), .error_exitcode = -1 };
 	options->last_calls = LAST_CALLS;
 	options->to = UINT64_MAX;
-	filter_select(options->events, "control", true);
-	filter_select(options->events, "data", true);
+	select_events(options->events, "control", true);
+	select_events(options->events, "data", true);
 	if (options->command != COMMAND_TRACE) {
 		argc--;
 		argv++;

@@ -6,3 +6,5 @@ enum {
 	EXIT_CANNOT_RUN = 126,
 	EXIT_NOT_FOUND = 127,
 };
+
+#define WITHOUT_LTTNG "this ibvtrace was built without LTTng (meson option 'lttng')"

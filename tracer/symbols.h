@@ -8,10 +8,10 @@
 /* The result lasts until symbols_free(). Returns NULL if the record had no caller. */
 const struct call_site *call_site_of(const struct process *process, struct place place);
 
-/* Takes note of a record that names a call site. Others are ignored. */
-void symbols_learn(const struct process *process, const struct record *record);
+/* The same place, with what `up` would be if it named no stack. */
+struct place place_without_stack(const struct process *process, struct place place);
 
-/* "send_block (client.c:340)", "send_block (client+0x1a2b)" or "client+0x1a2b". */
-void buf_call_site(struct buf *out, const struct call_site *site);
+/* Takes note of a record that names a call site or a stack. Others are ignored. */
+void symbols_learn(const struct process *process, const struct record *record);
 
 void symbols_free(void);

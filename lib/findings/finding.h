@@ -17,7 +17,16 @@ struct call_site {
 	int line;
 	char *module;
 	uint64_t offset; /* within the module, or the address if there is none */
+
+	/* If its stack is known: the frames around it, outward and up to the program's own code. */
+	const struct call_site **callers;
+	size_t caller_count;
+	const struct call_site
+		*own; /* the first of those in the program, if this is in a library */
 };
+
+/* "send_block (client.c:340)", "send_block (client+0x1a2b)" or "client+0x1a2b"; then `own`. */
+void buf_call_site(struct buf *out, const struct call_site *site);
 
 struct detail {
 	const char *label;

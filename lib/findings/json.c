@@ -36,16 +36,30 @@ void json_header_line(struct buf *out, uint64_t time, const char *host, uint32_t
 	json_line_end(out);
 }
 
-void json_site(struct buf *out, const char *key, const struct call_site *site)
+static void write_frame(struct buf *out, const struct call_site *site)
 {
-	if (!site)
-		return;
-	json_object(out, key);
 	json_str(out, "function", site->function);
 	json_str(out, "file", site->file);
 	json_id(out, "line", site->file ? site->line : 0);
 	json_str(out, "module", site->module);
 	json_hex(out, "offset", site->offset);
+}
+
+void json_site(struct buf *out, const char *key, const struct call_site *site)
+{
+	if (!site)
+		return;
+	json_object(out, key);
+	write_frame(out, site);
+	if (site->caller_count) {
+		json_array(out, "callers");
+		for (size_t i = 0; i < site->caller_count; i++) {
+			json_object(out, NULL);
+			write_frame(out, site->callers[i]);
+			json_object_end(out);
+		}
+		json_array_end(out);
+	}
 	json_object_end(out);
 }
 

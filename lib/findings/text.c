@@ -1,6 +1,69 @@
 /* Findings as text. */
 #include "finding.h"
+#include "text/escape.h"
 #include "text/terminal.h"
+
+#define MOST_CALLERS_SHOWN 6
+
+static void buf_base_name(struct buf *out, const char *path)
+{
+	const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+
+	buf_escaped(out, name, strlen(name));
+}
+
+static void buf_frame(struct buf *out, const struct call_site *site)
+{
+	if (site->function) {
+		buf_escaped(out, site->function, strlen(site->function));
+		buf_str(out, " (");
+	}
+	if (site->file) {
+		buf_base_name(out, site->file);
+		buf_char(out, ':');
+		buf_int(out, site->line);
+	} else {
+		if (site->module) {
+			buf_base_name(out, site->module);
+			buf_char(out, '+');
+		}
+		buf_hex(out, site->offset);
+	}
+	if (site->function)
+		buf_char(out, ')');
+}
+
+void buf_call_site(struct buf *out, const struct call_site *site)
+{
+	buf_frame(out, site);
+	if (site->own) {
+		buf_str(out, " from ");
+		buf_frame(out, site->own);
+	}
+}
+
+static bool same_module(const struct call_site *one, const struct call_site *other)
+{
+	return one->module && other->module && !strcmp(one->module, other->module);
+}
+
+/* Of a library's frames, only the one by which it was entered says much to the program's author. */
+static void print_callers(struct buf *out, const struct call_site *site)
+{
+	bool in_libraries = site->own;
+	size_t shown = 0;
+
+	if (site->caller_count <= in_libraries)
+		return;
+	for (size_t i = 0; i < site->caller_count && shown < MOST_CALLERS_SHOWN; i++) {
+		in_libraries &= site->callers[i] != site->own;
+		if (in_libraries && same_module(site->callers[i], site->callers[i + 1]))
+			continue;
+		buf_str(out, shown++ ? " < " : "  stack: ");
+		buf_frame(out, site->callers[i]);
+	}
+	buf_char(out, '\n');
+}
 
 static void print_title(struct buf *out, bool colour, const struct finding *finding)
 {
@@ -27,6 +90,8 @@ void finding_print(struct buf *out, bool colour, const struct finding *finding)
 	buf_char(out, '\n');
 	if (finding->where)
 		buf_printf(out, "  %s\n", finding->where);
+	if (finding->site && finding->severity != SEVERITY_NOTE)
+		print_callers(out, finding->site);
 
 	for (size_t i = 0; i < finding->detail_count; i++) {
 		int length = (int)strlen(finding->details[i].label);

@@ -1,11 +1,37 @@
 /*
- * The segment: a memfd that a traced process writes and others read, live or from a core file.
+ * The segment: shared memory that a traced process writes and others read, live or from a core
+ *file.
  *
- * It is a header and then blocks. A block never moves or changes its type, and each type is on a
- * list that only grows at its head, so `next` always points to a lower offset. The file has its
- * full size from the start, but only the first `used` bytes are accessible, backed or dumped.
+ *	0                                                        used              the file's size
+ *	+--------+--------+------+---------+-------+------+--------+- - - - - - - - - - - -+
+ *	| header | ring   | kept | watch   | slots | kept | ring   |  sparse, not mapped   |
+ *	+--------+--------+------+---------+-------+------+--------+- - - - - - - - - - - -+
+ *	  lists[]   ^        ^                        |      |
+ *	    |       |        +--------- next ---------+      |
+ *	    |       +------------------ next ----------------+
+ *	    +--> the newest block of each type
  *
- * This layout is a stored format. Spare bytes are zero, and may be given a meaning later.
+ * A block never moves or changes its type, and each type is on a list that only grows at its head,
+ * so `next` always points to a lower offset. Only about `used` bytes are mapped, backed or dumped.
+ *
+ * Readers take no lock. Each ordering below keeps one from trusting bytes that are not yet, or no
+ * longer, what they seem:
+ *
+ *	used, lists	Released after the block's size and link are written, and in that order, so
+ *			that whoever finds a block finds it whole and within `used`.
+ *	generation	Released as odd once the block is filled. It turns even before a fence and
+ *			the reuse, so a reader that copies, fences and sees it unchanged has no
+ *mixture. ring.head	Released after a record's bytes. It has RING_WRITING from before the record
+ *is stamped, so that the recorder does not hand on later records ahead of it.
+ *	ring.oldest	Stored, with a fence, before a page is overwritten. A reader copies, fences
+ *and then loads it, and so learns whether it was overtaken. ring.tail	Released after the recorder
+ *has copied, so that the writer reuses only that. slot.number	Released last, so that a slot with
+ *the right number is that request's.
+ *	freed		Released after the slot is done, and read before `posted`, so that what is
+ *			outstanding never comes out negative.
+ *
+ * This layout is a stored format, which format1.c asserts. Spare bytes are zero, and may be given a
+ * meaning later.
  */
 #pragma once
 
@@ -80,7 +106,7 @@ struct segment_header {
 	uint64_t dropped_data; /* records of requests and completions that were never written */
 	uint64_t dropped_other;
 
-	/* The recorder's. */
+	/* Only the recorder writes these. */
 	_Alignas(SEGMENT_ALIGN) uint32_t heartbeat;
 	uint32_t detached;
 	/* A robust futex: the kernel sets FUTEX_OWNER_DIED here if the recorder is killed. */
@@ -92,7 +118,7 @@ struct block {
 	uint32_t next;
 	/* Odd while the block is in use. A reader that sees it change has read a mixture. */
 	uint32_t generation;
-	uint32_t link; /* the writer's */
+	uint32_t link; /* for the writer's own lists */
 };
 
 /*
@@ -117,7 +143,7 @@ struct ring {
 	_Alignas(SEGMENT_ALIGN) uint64_t head;
 	/* Stored before a page is reused. What was read from below it is not valid. */
 	_Alignas(SEGMENT_ALIGN) uint64_t oldest;
-	/* The recorder's: it needs nothing below this. */
+	/* The recorder writes this, and needs nothing below it. */
 	_Alignas(SEGMENT_ALIGN) uint64_t tail;
 
 	/* The entry records of the calls in progress, which the ring may have overwritten. */

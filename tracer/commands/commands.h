@@ -3,8 +3,6 @@
 
 #include "options.h"
 
-#define WITHOUT_LTTNG "this ibvtrace was built without LTTng (meson option 'lttng')"
-
 int trace_command(const struct options *options);
 int record_command(const struct options *options);
 int flight_command(const struct options *options);

@@ -13,7 +13,6 @@
 #include "base/output_file.h"
 #include "host/proc.h"
 #include "scratch.h"
-#include "sources/live.h"
 #include "status.h"
 #include "text/buf.h"
 #include "text/message.h"

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "epoch.h"
 #include "host/proc.h"
 #include "ibvtrace/lttng/provider.h"
 #include "ibvtrace/lttng/trace_clock.h"
@@ -20,7 +21,6 @@
 #include "ibvtrace/segment.h"
 #include "launch.h"
 #include "link.h"
-#include "sources/live.h"
 #include "status.h"
 #include "text/message.h"
 

@@ -4,9 +4,6 @@
 #include "model/model.h"
 #include "options.h"
 
-/* Sets the events of a name, a class, a glob or a /regex. Returns false if that selects none. */
-bool filter_select(bool events[EVENT_LIMIT], const char *name, bool wanted);
-
 bool filter_accepts(const struct options *options, const struct step *step);
 bool filter_accepts_qp(const struct options *options, const char *device, uint32_t number);
 /* A process without a rank has -1, which passes only if no rank was asked for. */

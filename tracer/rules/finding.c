@@ -55,7 +55,9 @@ static struct finding *find_or_create(struct rules *rules, enum rule rule, uint6
 struct finding *about_place(struct rules *rules, enum rule rule, const struct process *process,
 			    struct place place, uint64_t variant)
 {
-	uint64_t key = hash_mix(hash_mix(hash_mix(process->id, place.caller), place.up), variant);
+	/* A call that fails alike under several callers is one finding. */
+	int32_t up = place_without_stack(process, place).up;
+	uint64_t key = hash_mix(hash_mix(hash_mix(process->id, place.caller), up), variant);
 	struct finding *finding = find_or_create(rules, rule, key, process->host, process);
 
 	if (is_new(finding)) {

@@ -55,15 +55,6 @@ struct recorder {
 	bool childless;
 };
 
-int64_t epoch_offset(void)
-{
-	static int64_t offset;
-
-	if (!offset)
-		offset = (int64_t)(clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC));
-	return offset;
-}
-
 static void read_clock(struct recorder *recorder)
 {
 	struct clock_map *tsc = &recorder->clocks[TICKS_TSC];

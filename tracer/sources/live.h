@@ -1,6 +1,7 @@
 /* The recorder: runs CMD, and hands the records of all its processes to a sink, in time order. */
 #pragma once
 
+#include "epoch.h"
 #include "host/proc.h"
 #include "merge.h"
 #include "options.h"
@@ -11,9 +12,6 @@ struct live_result {
 	unsigned int traced;   /* processes */
 	unsigned int untraced; /* those that may have made RDMA calls unseen */
 };
-
-/* CLOCK_REALTIME less CLOCK_MONOTONIC, as it was when first asked. */
-int64_t epoch_offset(void);
 
 /*
  * Returns when CMD and all that it started have ended, so a helper process must not be our child.

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "epoch.h"
 #include "host/proc.h"
 #include "host/program.h"
 #include "ibvtrace/schema.h"
-#include "live.h"
 #include "text/message.h"
 
 /* Searches are frequent while a run is young, and never take more than a fiftieth of a CPU. */

@@ -1,9 +1,13 @@
 #include "call.h"
 
 #include "facts.h"
+#include "facts/stack.h"
 #include "ring.h"
 
 void (*call_observer)(const struct call *call, bool entering);
+
+/* These get their stack only when they fail. */
+#define CALLED_FOR_EACH_MESSAGE (CLASS_EVENT | CLASS_RSOCKET | CLASS_UMAD | CLASS_QUERY)
 
 static void set_depth(unsigned int depth)
 {
@@ -43,6 +47,8 @@ void call_begin(struct call *call, void *caller, void *frame)
 	struct site site = site_at(caller, frame);
 	struct record *record = &call->record->record;
 
+	if (!self.depth && !(call->classes & CALLED_FOR_EACH_MESSAGE))
+		site = site_with_stack(site, false);
 	call->traced = true;
 	call->epoch = tracer.epoch;
 	record->caller = site.caller;
@@ -154,6 +160,10 @@ void call_return(struct call *call)
 		return;
 	if (load_relaxed(call_observer))
 		call_observer(call, false);
+	if (call->record->failed && call->record->error != EAGAIN && !record->depth)
+		record->caller_up =
+			site_with_stack((struct site){ record->caller, record->caller_up }, true)
+				.up;
 	record->phase = PHASE_RETURN;
 	ring_publish(record, call->size, call->tail, call->tail_size);
 	set_depth(record->depth);

@@ -1,6 +1,6 @@
 /* Takes the place of the rest of this folder in a build without LTTng. */
-#include "commands/commands.h"
 #include "ctf.h"
+#include "status.h"
 
 bool ctf_add_sources(struct source_list *list, const char *folder)
 {

@@ -33,7 +33,8 @@ static void name_place(struct naming *naming, struct place place, uint64_t tick)
 {
 	uint64_t key = hash_mix(place.caller, place.up);
 
-	if (!process_module(&naming->process, place.caller) || map_get(&naming->named, key))
+	if (names_stack(place.up) || !process_module(&naming->process, place.caller) ||
+	    map_get(&naming->named, key))
 		return;
 	map_put(&naming->named, key, naming);
 
@@ -65,8 +66,9 @@ static void name_record(struct naming *naming, const struct record *record)
 		count = 0;
 	for (size_t i = 0; i < count; i++)
 		name_place(naming, (struct place){ frames[i] }, record->time);
-	if (!names_stack(record->caller_up))
-		name_place(naming, place_of(record), record->time);
+	if (count && record->event == EVENT_call_stack)
+		name_place(naming, (struct place){ frames[0], stack->up }, record->time);
+	name_place(naming, place_of(record), record->time);
 }
 
 static int by_time(const void *left, const void *right)

@@ -5,11 +5,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "../live.h"
 #include "../outside/outside.h"
 #include "../outside/waits.h"
 #include "base/memory.h"
 #include "copier.h"
+#include "epoch.h"
 #include "names.h"
 #include "replay.h"
 #include "snapshot.h"

@@ -274,5 +274,6 @@ void hook_exit(int status)
 	if (!real_exit)
 		find_endings();
 	direct_finish();
+	tracer_exits(status);
 	real_exit(status);
 }

@@ -1,6 +1,8 @@
 /* Requests that were refused or missed. */
 #include "request.h"
 
+#include "../facts/stack.h"
+
 COLD void post_missed(enum event_id event, const void *queue, uint64_t count)
 {
 	struct object *object = object_find(kind_posted_to(event), queue);
@@ -55,7 +57,7 @@ COLD void post_refused(struct post post, uint64_t wr_id, int status, struct site
 
 	if (!thread_enter())
 		return;
-	publish_at(&event.head, sizeof(event), EVENT_post_failed, site);
+	publish_at(&event.head, sizeof(event), EVENT_post_failed, site_with_stack(site, true));
 	keep_refusal(&post, &event.head);
 	queue_refuse(queue, post.last, post.count);
 	counter_add(&queue->posted_bytes, -post.bytes[0], post.shared);

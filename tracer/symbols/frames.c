@@ -1,3 +1,4 @@
+/* The function, file and line of one return address. */
 #include "symbols.h"
 
 #include <dwarf.h>
@@ -8,7 +9,8 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "text/escape.h"
+#include "ibvtrace/segment.h"
+#include "stacks.h"
 
 #define MOST_SITES 100000
 
@@ -203,7 +205,7 @@ static uint64_t site_key(const struct module *module, struct place place)
 			place.caller - (module ? module->bias : 0));
 }
 
-const struct call_site *call_site_of(const struct process *process, struct place place)
+const struct call_site *frame_site(const struct process *process, struct place place)
 {
 	if (!place.caller)
 		return NULL;
@@ -243,42 +245,22 @@ static void learn_site(const struct process *process, const call_site_event *eve
 	map_put(&sites, key, site);
 }
 
+const struct call_site *call_site_of(const struct process *process, struct place place)
+{
+	return names_stack(place.up) ? stack_site(process, place) : frame_site(process, place);
+}
+
 void symbols_learn(const struct process *process, const struct record *record)
 {
+	if (record->event == EVENT_call_stack)
+		stacks_learn(process, (const call_stack_event *)record);
 	if (record->event == EVENT_call_site)
 		learn_site(process, (const call_site_event *)record);
 }
 
-static void buf_base_name(struct buf *out, const char *path)
-{
-	const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-
-	buf_escaped(out, name, strlen(name));
-}
-
-void buf_call_site(struct buf *out, const struct call_site *site)
-{
-	if (site->function) {
-		buf_escaped(out, site->function, strlen(site->function));
-		buf_str(out, " (");
-	}
-	if (site->file) {
-		buf_base_name(out, site->file);
-		buf_char(out, ':');
-		buf_int(out, site->line);
-	} else {
-		if (site->module) {
-			buf_base_name(out, site->module);
-			buf_char(out, '+');
-		}
-		buf_hex(out, site->offset);
-	}
-	if (site->function)
-		buf_char(out, ')');
-}
-
 void symbols_free(void)
 {
+	stacks_free();
 	map_for_each(struct call_site, site, &sites) {
 		free(site->function);
 		free(site->file);

@@ -1,0 +1,86 @@
+"""A failure inside a library names the line of the user's own code."""
+
+import os
+import re
+import sys
+
+import pytest
+
+from harness import BUILD, SOURCE, skip_under_sanitizers
+from recording.helpers import Report
+from tracer.helpers import LEAKS_ALLOWED, trace
+
+PROGRAMS = SOURCE / "tests/recorder/programs"
+# Newer interpreters are read in another way. .ci/run provides them.
+PYTHONS = [sys.executable, *filter(None, os.environ.get("RDMASCOPE_PYTHONS", "").split(":"))]
+
+
+def line_of(file, text):
+    lines = (PROGRAMS / file).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if text in line)
+
+
+def frames(finding):
+    site = finding["call_site"]
+    return [(frame["function"], frame["line"]) for frame in [site, *site.get("callers", [])]]
+
+
+OWN = [("set_up", line_of("wrapped.c", "int refused")),
+       ("main", line_of("wrapped.c", "set_up(argc"))]
+REGISTRATION = [("register_inside", line_of("wrapper.c", "ibv_reg_mr")),
+                ("wrapper_register_wrongly", line_of("wrapper.c", "return register_inside"))]
+
+
+@pytest.mark.parametrize("mistake, inner", [
+    ("register", REGISTRATION),
+    ("post", [("wrapper_post_wrongly", line_of("wrapper.c", "ibv_post_send"))])])
+def test_the_stack_reaches_main(mlx5, shared, mistake, inner):
+    finding = trace(mlx5, shared, "wrapped", mistake, check=False).named("finding")[0]
+    assert frames(finding) == inner + OWN
+
+
+def test_text_names_both_ends(mlx5):
+    text = mlx5.run(["ibvtrace", "check", "wrapped", "register"], env=LEAKS_ALLOWED,
+                    check=False).stderr
+    assert re.search(r"by register_inside \(wrapper.c:\d+\) from set_up \(wrapped.c:\d+\)\n"
+                     r"  stack: wrapper_register_wrongly .* < set_up .* < main [^<\n]*\n", text)
+
+
+def test_recordings_and_snapshots_have_it_too(mlx5, host, shared):
+    process = mlx5.start(["ibvtrace", "record", "-o", shared / "trace", "wrapped", "register"],
+                         env=LEAKS_ALLOWED)
+    process.wait_for_output("refused")
+    mlx5.run(["ibvtrace", "snapshot", "-o", shared / "snapshot", "--all"])
+    process.close_stdin()
+    process.wait()
+    for source in ("trace", "snapshot"):
+        assert frames(Report(host, shared / source).of("finding")[0]) == REGISTRATION + OWN
+
+
+def test_a_stack_that_ends_in_rubbish_does_no_harm(mlx5, shared):
+    skip_under_sanitizers("they do not follow a change of stacks")
+    events = trace(mlx5, shared, "wrapped", "coroutine", check=False)
+    assert (events.process.returncode, events.process.stdout) == (1, "refused 1\n")
+    assert [name for name, _ in frames(events.named("finding")[0])][-2:] == ["set_up", "coroutine"]
+
+
+def test_the_healthy_data_path_has_no_stack(mlx5, shared):
+    events = trace(mlx5, shared, "confined", "traffic", options=["-k"])
+    assert "callers" in events.named("ibv_create_qp")[0]["call_site"]
+    assert not any("callers" in event["call_site"]
+                   for event in events.named("ibv_post_send") + events.named("completion"))
+
+
+@pytest.mark.parametrize("python", PYTHONS)
+def test_a_python_program_gets_its_file_and_line(mlx5, shared, python):
+    skip_under_sanitizers("the interpreter lacks their runtime")
+    script = shared / "train.py"
+    script.write_text("import ctypes, sys\n"
+                      "def prepare():\n"
+                      "    ctypes.CDLL(sys.argv[1]).wrapper_register_wrongly()\n"
+                      "prepare()\n")
+    library = BUILD / "tests/recorder/programs/libwrapper.so"
+    finding = trace(mlx5, shared, python, script, library).named("finding")[0]
+    assert frames(finding)[:2] == REGISTRATION
+    assert frames(finding)[-2:] == [("prepare", 3), ("<module>", 4)]
+    assert finding["call_site"]["callers"][-1]["file"] == str(script)
