@@ -339,6 +339,63 @@ The file is written as the records go by, at about 1 kB for a request. *--from* 
 or as a *time* of the JSON. With *--perfetto* or *-w*, and neither *-o* nor *--json*,
 *report* prints findings and no calls.
 
+# ADAPTERS AND DIRECT QUEUES
+
+Some libraries write requests into the adapter's rings themselves, and read
+completions there, with no call. *ibvtrace* reads these _direct queues_ too. All of
+this has run on software models of the adapters (see *rdmalab*(1)), under the real
+rdma-core, and not on hardware.
+
+[[ *Stack*
+:[ *Set-up*
+:[ *Requests and completions*
+:[ *Tested with*
+|  Verbs on any device: NCCL's IB transport, perftest, UCX's rc\_verbs, libfabric
+:  every call
+:  every one, as it is posted or polled
+:  perftest, UCX, libfabric
+|  mlx5dv and efadv QPs: DC, SRD
+:  every call
+:  every one, with its destination
+:  perftest, libfabric
+|  UCP over rc\_mlx5, dc\_mlx5 and ud\_mlx5, with DEVX or without: MPI, NIXL, OpenSHMEM
+:  every call and command
+:  every one (FOLLOWED)
+:  UCX 1.13 and 1.22, Open MPI 4.1
+|  Other users of mlx5's rings: UCT alone, a statically linked UCX
+:  every call and command
+:  indexes, what is outstanding, and the first failure (SAMPLED)
+:  ucx\_perftest
+|  UCX with compressed CQEs
+:  every call and command
+:  the first failure (COMPRESSED, SAMPLED)
+:  a test program
+|  libfabric's EFA direct path
+:  every call
+:  the last failure of a QP, without its request
+:  a test program
+|  Rings in GPU memory: NVSHMEM's IBGDA, NCCL's GDAKI
+:  every call and command
+:  none (DEVICE\_MEMORY)
+:  a test program
+
+A *direct\_queue* event gives each such queue's visibility, as named in the table.
+Where it is not FOLLOWED, the note *data-path-bypassed* says so, and counts are unknown.
+
+DEVX commands that create, modify or destroy CQs, SRQs, QPs, DC targets and keys are
+shown as *devx\_create\_qp* and so on, with the fields of the matching verb. A command
+that the firmware refuses has a *firmware\_error* with its status and syndrome.
+
+Followed rings are read around *ucp\_worker\_progress*(), before memory is registered or
+deregistered and a queue is modified or destroyed, and at *exit*(3), *\_exit*(2) and
+*abort*(3). So their requests have the time at which they were read, and no call site
+or wr\_id. A send queue's depth is in 64-byte blocks. A ring that the program laps
+between two readings gives a *lost* event, which counts one for each block.
+
+Sampled rings are read at the same moments but for the progress call, and from a
+core file. Only a core file shows their outstanding requests.
+The rings are never written, and those in a device's memory are never read.
+
 # SNAPSHOTS, CORE FILES AND RUNNING PROCESSES
 
 ```
@@ -436,6 +493,9 @@ A post or a poll
 	is not in the vDSO. *mremap*, if the memory that was mapped ahead has run out,
 	and then *munlock* if the program has locked all of its own.
 
+A control call, or the end, of a program with direct queues
+	*futex*, *msync* and *membarrier*, besides those of any control call.
+
 The first RDMA call of a process
 	*getpid*, *getppid*, *gettid*, *getuid*, *uname*, *prlimit64*, *memfd_create*,
 	*ftruncate*, *fcntl*, *mmap*, *munmap*, *madvise*, *socket*, *setsockopt* and
@@ -467,16 +527,15 @@ That of _CMD_; if a signal ended it, the same signal ends *ibvtrace*. Otherwise:
 
 # LIMITS
 
-Only x86-64 and Soft-RoCE have been tested with real traffic. What adapters do
-differently, such as mlx5dv and efadv objects, has run only on a stand-in
-provider, and not on hardware.
+Only x86-64 and Soft-RoCE have been tested with real traffic. ConnectX and EFA have
+run only as software models, and not as hardware.
 
 These cannot be traced:
 
 - statically linked, setuid and 32-bit programs, which get a message;
 - libraries loaded with *RTLD_DEEPBIND* or *dlmopen*(3);
-- requests that a program writes into the adapter's queues itself, as UCX's mlx5
-  transports do (see *data-path-bypassed*);
+- some requests that a program writes into the adapter's queues itself: see
+  ADAPTERS AND DIRECT QUEUES;
 - what a peer does to this process's memory, which makes no call here.
 
 *ibvtrace kernel* sees the control calls of the first two. A descendant of _CMD_ that

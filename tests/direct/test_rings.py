@@ -1,6 +1,9 @@
 """Rings that are overwritten, reset, freed, compressed, in a GPU, or only sampled."""
 
-from tracer.helpers import LEAKS_ALLOWED, trace
+import pytest
+
+from report.helpers import gcore
+from tracer.helpers import LEAKS_ALLOWED, Trace, trace
 
 
 def run(mlx5, shared, scenario, **options):
@@ -97,3 +100,31 @@ def test_a_failure_on_efas_direct_path_is_sampled(efa, shared, newer_libraries):
     events = trace(efa, shared, "efa_rings", env=newer_libraries | LEAKS_ALLOWED, check=False)
     assert visibility(events) == {"qp1": "DEVICE_MEMORY", "cq1": "SAMPLED"}
     assert events.named("completion", qp="qp1", status="LOC_PROT_ERR", vendor_err=5)
+
+
+@pytest.fixture(params=["core"])
+def look(request, mlx5, shared):
+    """Gives the lines of a report on a scenario that waits under the flight recorder."""
+    def report(scenario):
+        program = mlx5.start(["ibvtrace", "flight", "--", "own_rings", scenario], env=LEAKS_ALLOWED)
+        program.wait_for_output("\n")
+        pid = program.stdout.strip()
+        source = ["-p", pid] if request.param == "process" else [gcore(mlx5, shared, pid)]
+        mlx5.run(["ibvtrace", "report", "--json", "-o", shared / "report.json", *source],
+                 check=False)
+        return Trace(shared / "report.json")
+    return report
+
+
+def test_a_look_at_a_sampled_queue_shows_what_is_outstanding(look):
+    events = look("sampled_waiting")
+    assert [(each["posted"], each["completed"]) for each in events.named("queue_indexes")] == [
+        (102, 100)]
+    assert lengths(events) == [111, 222]
+    assert "incomplete" not in rules(events)
+
+
+def test_a_look_finds_a_failure_that_no_progress_call_has(look):
+    events = look("unread_failure")
+    assert lengths(events) == [1, 2, 3, 64]
+    assert rules(events) == ["rkey-bounds"]

@@ -141,3 +141,16 @@ def test_a_snapshot_of_rc_verbs_has_lost_nothing(mlx5):
     lines = [json.loads(line) for line in report.stdout.splitlines()]
     assert {line["reason"] for line in lines if line["event"] == "lost"} == {"HISTORY"}
     assert all("number" in line for line in lines if line["event"] == "completion")
+
+
+def test_uct_alone_is_sampled(mlx5, shared, ucx):
+    perftest = f"{os.environ['RDMASCOPE_UCX']}/bin/ucx_perftest" if ucx else "ucx_perftest"
+    test = ["-t", "put_bw", "-x", "rc_mlx5", "-d", "mlx5_0:1", "-n", 1000, "-w", 0]
+    server = mlx5.start([perftest, *test], env=ucx)
+    mlx5.wait_for_listener(13337)
+    events = trace(mlx5, shared, perftest, "127.0.0.1", *test, env=ucx)
+    assert server.wait() == 0
+    assert {queue["visibility"] for queue in events.named("direct_queue")} == {"SAMPLED"}
+    indexes, = events.named("queue_indexes")
+    assert indexes["completed"] == indexes["posted"] >= 1000
+    assert events.named("finding", rule="data-path-bypassed") and not events.alarms

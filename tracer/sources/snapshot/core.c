@@ -128,6 +128,27 @@ static size_t read_segment(const struct core *core, int first, char *to, size_t 
 	return done;
 }
 
+static bool read_memory(const void *context, uint64_t address, void *to, size_t size)
+{
+	const struct core *core = context;
+	GElf_Phdr part;
+
+	for (int i = 0; size && (size_t)i < core->program_headers; i++) {
+		if (!gelf_getphdr(core->elf, i, &part) || part.p_type != PT_LOAD ||
+		    address - part.p_vaddr >= part.p_filesz)
+			continue;
+
+		size_t room = part.p_filesz - (address - part.p_vaddr);
+		size_t got = read_at(core, to, size < room ? size : room,
+				     part.p_offset + (address - part.p_vaddr));
+
+		address += got;
+		to = (char *)to + got;
+		size -= got;
+	}
+	return !size;
+}
+
 static void explain_absence(const struct core *core)
 {
 	if (core->full_size > core->size)
@@ -180,6 +201,7 @@ static void add_replay(struct source_list *sources, const struct core *core,
 					"is whole");
 	}
 	set_ending(replay, core);
+	replay->memory = (struct process_memory){ read_memory, core };
 	replay_load(replay, view);
 	source_add(sources, &replay->source);
 }

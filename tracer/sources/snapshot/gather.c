@@ -96,8 +96,9 @@ static void gather_queue(struct replay *replay, const struct segment_view *view,
 	uint64_t span = queue->posted - queue->retired;
 	uint64_t found = 0;
 
+	/* A kept record tells the model of a bypassed queue, so nothing about it is lost. */
 	if (queue->untracked || queue->bypassed) {
-		replay->queues_unknown = true;
+		replay->queues_unknown |= !queue->bypassed;
 		return;
 	}
 	for (uint64_t i = 0; i < span && i <= queue->slots.mask && *budget; i++, --*budget) {

@@ -25,7 +25,12 @@ static bool is_request(const struct record *record)
 static uint64_t identity(const struct record *record)
 {
 	const receive_event *request = (const void *)record;
+	const completion_event *completion = (const void *)record;
 
+	/* The completions of one poll share its time. */
+	if (record->event == EVENT_completion)
+		return ((uint64_t)completion->qp << 32 | completion->number) ^
+		       (uint64_t)completion->status << 56;
 	return is_request(record) ? (uint64_t)request->qp << 32 | request->number :
 				    (uint64_t)record->tid << 8 | record->depth;
 }
@@ -230,6 +235,8 @@ void replay_load(struct replay *replay, const struct segment_view *view)
 	size_t first_sample = replay->count;
 
 	sample_empty_polls(view, add_sample, replay);
+	if (replay->memory.read)
+		sample_direct_queues(view, replay->memory, add_sample, replay);
 	for (size_t i = first_sample; i < replay->count; i++)
 		replay->entries[i].record->time = last;
 	add_losses(replay, header);

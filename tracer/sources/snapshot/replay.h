@@ -9,6 +9,7 @@
 
 #include "../source.h"
 #include "base/list.h"
+#include "direct.h"
 #include "ibvtrace/segment_reader.h"
 
 /* Where the segment held a record. Of two copies, the earlier kind is the fuller. */
@@ -36,7 +37,8 @@ struct replay {
 	enum ending how;
 	int code;
 	uint32_t ending_thread;
-	uint64_t taken_at; /* the tick at which a running process was looked at, or 0 */
+	struct process_memory memory; /* of a core file, while it is loaded */
+	uint64_t taken_at;	      /* the tick at which a running process was looked at, or 0 */
 
 	bool goes_on; /* the process is followed from here on, so the replay has no ending */
 

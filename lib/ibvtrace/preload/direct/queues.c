@@ -27,6 +27,7 @@ static void leave_parent(struct queue_group *group)
 	group->busiest = NULL;
 	group->send_cq_count = 0;
 	group->owner = NULL;
+	group->began = 0;
 	group->locked = 0;
 	store_release(group->epoch, tracer.epoch);
 }
@@ -87,8 +88,9 @@ NOINLINE void queue_read(struct direct_queue *queue)
 {
 	struct queue_group *group = queue->group;
 
-	group->time = group->time ?: ticks_now(tracer.source);
-	queue->reader->read(queue, group->time);
+	if (!group->began)
+		group->time = group->began = ticks_now(tracer.source);
+	queue->reader->read(queue);
 }
 
 /* The word of a queue that is paused or gone is one of ours, which never changes. */
@@ -119,7 +121,7 @@ ALWAYS_INLINE void copy_words(struct queue_group *group)
 void group_unlock(struct queue_group *group)
 {
 	copy_words(group);
-	group->time = 0;
+	group->began = 0;
 	store_release(group->locked, 0);
 }
 

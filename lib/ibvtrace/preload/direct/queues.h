@@ -15,7 +15,7 @@ struct direct_queue;
 /* What a provider that can read its rings gives. */
 struct ring_reader {
 	/* Publishes a queue's new entries, and sets its `word` and `seen`. It is under the lock. */
-	void (*read)(struct direct_queue *queue, uint64_t time);
+	void (*read)(struct direct_queue *queue);
 	/* Gives the serial of an AH that stands for a destination in one of the queue's requests.
 	 */
 	uint32_t (*name_address)(const void *address, void *queue);
@@ -78,7 +78,8 @@ struct queue_group {
 	bool may_have_owner;
 	bool compressed;
 	bool in_use;
-	uint64_t time; /* stamps all that is read until the lock is released; 0 before the first */
+	uint64_t began; /* when the holder of the lock first found news; 0 before that */
+	uint64_t time;	/* of its last record */
 	struct direct_queue *busiest; /* the last to show many requests at once */
 	struct queue_list all;
 	struct queue_list cqs; /* the followed ones, with those of send queues first */
@@ -117,6 +118,15 @@ ALWAYS_INLINE bool queue_has_news(const struct direct_queue *queue)
 ALWAYS_INLINE bool queue_is_followed(const struct direct_queue *queue)
 {
 	return queue && queue->visibility == VISIBILITY_FOLLOWED && !queue->paused_word;
+}
+
+/*
+ * Reading the clock for each entry would double its cost. They still get ticks of their own, which
+ * keeps them in order in a snapshot.
+ */
+ALWAYS_INLINE uint64_t group_next_time(struct queue_group *group)
+{
+	return ++group->time;
 }
 
 void queue_read(struct direct_queue *queue);

@@ -11,6 +11,7 @@ struct poll {
 	struct object *cq;
 	struct site site;
 	uint64_t time;
+	uint64_t began; /* of a direct queue: requests stamped since were found in this same look */
 };
 
 /* The vendors' own opcodes and those of tag lists have the IBV_WC_RECV bit too. */
@@ -123,9 +124,8 @@ ALWAYS_INLINE void publish_completion(const struct poll *poll, struct object *qp
 						   match_failure(poll->cq, qp, event);
 	event->head.time = poll->time;
 	event->head.present |= match.slot ? HAS_NUMBER | HAS_LATENCY : 0;
-	/* Its request was found in the same look at the rings, and may have been posted at any
-	 * time. */
-	if (completion->parts & IS_DIRECT && match.slot && match.slot->time == poll->time)
+	/* Such a request may have been posted at any time. */
+	if (completion->parts & IS_DIRECT && match.slot && match.slot->time >= poll->began)
 		event->head.present &= ~HAS_LATENCY;
 	event->cq = poll->cq->serial;
 	event->qp = qp && qp->kind == KIND_QP ? qp->serial : 0;

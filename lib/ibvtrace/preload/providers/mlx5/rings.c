@@ -82,6 +82,7 @@ COLD static struct object *adopt_address(const struct direct_queue *queue, void 
 
 		GROUP_SET(&event, port_num, vector);
 		publish_fact(&event.head.record, sizeof(event), NULL, 0, &ah->kept);
+		queue->group->time = event.head.record.time;
 	}
 	shield_down(shield);
 	return ah;
@@ -104,13 +105,11 @@ ALWAYS_INLINE uint32_t name_address(const void *address, void *context)
 }
 
 /* Whichever thread holds the group's lock is the only one that counts for its queues. */
-ALWAYS_INLINE struct post begin_reading(const struct direct_queue *queue, enum event_id event,
-					uint64_t time)
+ALWAYS_INLINE struct post begin_reading(const struct direct_queue *queue, enum event_id event)
 {
 	struct post post = post_to(queue->object, event);
 
 	store_relaxed(post.queue->poster, self.tid);
-	post.time = time;
 	return post;
 }
 
@@ -137,9 +136,9 @@ NOINLINE static void prefetch_sends(const struct direct_queue *queue,
 	}
 }
 
-NOINLINE static void read_sends(struct direct_queue *queue, uint64_t time)
+NOINLINE static void read_sends(struct direct_queue *queue)
 {
-	struct post post = begin_reading(queue, EVENT_ibv_post_send, time);
+	struct post post = begin_reading(queue, EVENT_ibv_post_send);
 	const struct direct_ring ring = queue->ring;
 	const unsigned int qp_type = queue->object->qp_type;
 	const uint32_t qp_num = queue->object->number;
@@ -171,6 +170,7 @@ NOINLINE static void read_sends(struct direct_queue *queue, uint64_t time)
 		request.parts |= IS_DIRECT;
 		if (request.parts & HAS_DATAGRAM)
 			request.extras.ah = name_address(mlx5_wqe_address(wqe), queue);
+		post.time = group_next_time(queue->group);
 		post_request(&post, &request, no_site);
 		left -= blocks;
 	}
@@ -182,13 +182,13 @@ NOINLINE static void read_sends(struct direct_queue *queue, uint64_t time)
 	queue->group->credit += post.count;
 }
 
-NOINLINE static void read_receives(struct direct_queue *queue, uint64_t time)
+NOINLINE static void read_receives(struct direct_queue *queue)
 {
 	const struct direct_ring ring = queue->ring;
 	const bool is_shared = ring.ring_format != RING_MLX5_RECV;
 	const uint32_t mask = (1U << ring.log_entries) - 1;
 	const uint32_t most_sges = (1U << ring.log_stride) / MLX5_SEGMENT - is_shared;
-	struct post post = begin_reading(queue, EVENT_ibv_post_recv, time);
+	struct post post = begin_reading(queue, EVENT_ibv_post_recv);
 	struct ibv_sge sges[MLX5_MOST_SEGMENTS];
 	struct request request;
 	uint32_t left = read_doorbell(queue);
@@ -210,12 +210,13 @@ NOINLINE static void read_receives(struct direct_queue *queue, uint64_t time)
 		request.wr_id = index;
 		request.parts = HAS_LENGTH | IS_DIRECT;
 		queue->link = be16toh(entry->next_wqe_index);
+		post.time = group_next_time(queue->group);
 		post_request(&post, &request, no_site);
 	}
 }
 
 /* Publishes the request of a completion first. Returns false if its queue is not followed. */
-ALWAYS_INLINE bool catch_up(struct object *qp, struct completion *completion, uint64_t time)
+ALWAYS_INLINE bool catch_up(struct object *qp, struct completion *completion)
 {
 	bool is_send = completion->side == QUEUE_SEND;
 	struct object *owner = !is_send && qp->srq ? qp->srq : qp;
@@ -230,7 +231,7 @@ ALWAYS_INLINE bool catch_up(struct object *qp, struct completion *completion, ui
 		completion->wr_id &= (1U << queue->ring.log_entries) - 1;
 	/* After a reset, the first post can leave the doorbell record as it was. */
 	if (queue_has_news(queue) || (unlikely(!queue->next) && queue_is_followed(queue)))
-		(is_send ? read_sends : read_receives)(queue, time);
+		(is_send ? read_sends : read_receives)(queue);
 	return true;
 }
 
@@ -306,9 +307,9 @@ NOINLINE static void prefetch_qps(const struct direct_queue *cq)
 	}
 }
 
-NOINLINE static void read_completions(struct direct_queue *cq, uint64_t time)
+NOINLINE static void read_completions(struct direct_queue *cq)
 {
-	const struct poll poll = { cq->object, no_site, time };
+	struct poll poll = { cq->object, no_site, .began = cq->group->began };
 	struct completion completion;
 
 	store_relaxed(poll.cq->watch->empty_polls, load_relaxed(cq->group->idle_calls));
@@ -338,20 +339,22 @@ NOINLINE static void read_completions(struct direct_queue *cq, uint64_t time)
 
 			struct object *qp = completion_qp(poll.cq, completion.qp_num);
 
-			if (likely(object_alive(qp)) && catch_up(qp, &completion, time))
+			if (likely(object_alive(qp)) && catch_up(qp, &completion)) {
+				poll.time = group_next_time(cq->group);
 				publish_completion(&poll, qp, &completion);
+			}
 		}
 	}
 }
 
-static void read_ring(struct direct_queue *queue, uint64_t time)
+static void read_ring(struct direct_queue *queue)
 {
 	if (queue->ring.ring_format == RING_MLX5_CQ)
-		read_completions(queue, time);
+		read_completions(queue);
 	else if (queue->ring.ring_format == RING_MLX5_SEND)
-		read_sends(queue, time);
+		read_sends(queue);
 	else
-		read_receives(queue, time);
+		read_receives(queue);
 }
 
 static uint32_t name_any_address(const void *address, void *queue)
