@@ -392,9 +392,9 @@ deregistered and a queue is modified or destroyed, and at *exit*(3), *\_exit*(2)
 or wr\_id. A send queue's depth is in 64-byte blocks. A ring that the program laps
 between two readings gives a *lost* event, which counts one for each block.
 
-Sampled rings are read at the same moments but for the progress call, and from a
-core file. Only a core file shows their outstanding requests.
-The rings are never written, and those in a device's memory are never read.
+Sampled rings are read at the same moments, but for the progress call. A snapshot or a
+core file adds what any direct queue has outstanding, and a failure that no one has
+read yet; a snapshot needs the permission to attach a debugger for that. The rings are never written, and those in a device's memory are never read.
 
 # SNAPSHOTS, CORE FILES AND RUNNING PROCESSES
 

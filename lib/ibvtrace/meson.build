@@ -16,7 +16,8 @@ rdma_headers = [
 # Records are read through the struct of their event, and through the header that all share.
 records_args = ['-fno-strict-aliasing']
 
-records_sources = files('clock.c', 'constants.c', 'convert.c', 'format1.c',
+records_sources = files('clock.c', 'constants.c', 'convert.c', 'direct_ring.c',
+  'format1.c',
   'ring_reader.c', 'schema.c',
   'segment_open.c', 'segment_reader.c', 'slot.c')
 records = declare_dependency(

@@ -102,7 +102,7 @@ def test_a_failure_on_efas_direct_path_is_sampled(efa, shared, newer_libraries):
     assert events.named("completion", qp="qp1", status="LOC_PROT_ERR", vendor_err=5)
 
 
-@pytest.fixture(params=["core"])
+@pytest.fixture(params=["process", "core"])
 def look(request, mlx5, shared):
     """Gives the lines of a report on a scenario that waits under the flight recorder."""
     def report(scenario):

@@ -1,3 +1,3 @@
-tracer_sources += files('choose.c', 'copier.c', 'core.c', 'direct.c', '../../../lib/ibvtrace/direct_ring.c', 'directory.c',
+tracer_sources += files('choose.c', 'copier.c', 'core.c', 'direct.c', 'directory.c',
   'gather.c', 'names.c', 'process.c',
   'replay.c', 'salvage.c', 'saved.c', 'sift.c')

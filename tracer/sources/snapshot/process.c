@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "../outside/outside.h"
@@ -156,11 +157,22 @@ static void note_ending(struct snapshot *snapshot)
 	snapshot->code = snapshot->how == ENDING_EXIT ? header->exit_code : 0;
 }
 
+/* Unlike /proc/PID/mem, this refuses a device's memory. */
+static bool read_memory(const void *context, uint64_t address, void *to, size_t size)
+{
+	const struct target *target = context;
+
+	return process_vm_readv(target->pid, &(struct iovec){ to, size }, 1,
+				&(struct iovec){ (void *)address, size }, 1, 0) == (ssize_t)size;
+}
+
 static void add_details(struct target *target, struct host_readings *host)
 {
 	struct snapshot *snapshot = &target->snapshot;
 	tcp_traffic_event tcp;
 
+	sample_direct_queues(&snapshot->segment, (struct process_memory){ read_memory, target },
+			     add_sample, snapshot);
 	add_waits(snapshot);
 	thread_readings_compare(target->threads, add_sample, snapshot);
 	if (read_tcp_traffic(&tcp, target->pid))
