@@ -56,7 +56,8 @@ def test_sessions_get_all_or_what_they_ask_for(host, home, shared):
     assert babeltrace(host, shared / "some")[1] == {"ibv_post_send": 4, "ibv_open_device": 2}
 
     for partial in (Report(host, shared / "late"), Report(host, shared / "some")):
-        assert partial.of("ibv_post_send") and partial.of("lost") and not partial.alarms()
+        assert partial.of("ibv_post_send") and partial.of("lost")
+        assert partial.alarms() == ["incomplete"]
 
 
 def test_the_program_runs_with_no_daemon_at_all(host, shared):

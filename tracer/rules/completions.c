@@ -4,6 +4,7 @@
  * in Linux's sw/rxe, as rxe_comp.c and rxe_resp.c call it.
  */
 #include "checks.h"
+#include "ibvtrace/segment.h"
 
 /* How long flushes are waited for, and how long the peer has to show why a QP failed. */
 #define LINGER (250 * MILLISECOND)
@@ -117,6 +118,9 @@ static void record_outcome(struct finding *finding, const struct qp *qp,
 		finding->flushed++;
 	} else if (own) {
 		forget_result(finding);
+		if (names_stack(failure->polled.up))
+			add_detail(finding, "polled", "by %s",
+				   the_site(qp->object.process, failure->polled));
 		mention_vendor_error(finding, qp, failure->code);
 		if (request_is_direct(request))
 			set_result(finding, "%s", the_status(failure->status));
@@ -312,7 +316,8 @@ void check_completion(struct rules *rules, const struct step *step)
 	if (!qp)
 		return check_orphan(rules, step);
 
-	struct failure failure = { event->head.time, .status = event->status, event->vendor_err };
+	struct failure failure = { event->head.time, .status = event->status, event->vendor_err,
+				   .polled = place_of(step->record) };
 
 	find_culprit(rules, step, &failure);
 

@@ -11,6 +11,7 @@ struct failure {
 	uint32_t code;		/* vendor_err, or the event */
 	size_t same_wr_id;	/* earlier sends that the completion could be for as well */
 	uint64_t later_failures;
+	struct place polled;
 };
 
 struct qp_notes {

@@ -1,6 +1,8 @@
 /* What can be told of a request as it is posted: its QP's state, its form, its keys, and room. */
 #include "checks.h"
+#include "ibvtrace/segment.h"
 #include "model/posting.h"
+#include "symbols.h"
 
 /* Most records are posts that are right, and these checks are all that they cost. */
 #define HOT __attribute__((always_inline)) static inline
@@ -363,6 +365,10 @@ void check_refusal(struct rules *rules, const struct step *step)
 		finding = refused->finding ?: finding;
 	if (!finding || !rule_is(finding->rule, REFUSES_POST))
 		finding = explain_refusal(rules, step);
+	/* A post has only its innermost frame, and its refusal the whole stack. */
+	if (is_new(finding) && names_stack(step->record->caller_up) &&
+	    life_of(finding)->process_id == step->process->id)
+		finding->site = call_site_of(step->process, place_of(step->record));
 	set_result(finding, "the post failed with %s%s", the_errno(event->error),
 		   event->count > 1 ? phrase(", and %u requests were not posted", event->count) :
 				      "");

@@ -1,6 +1,7 @@
 /* The messages about requests that no mistake's story gives. */
 #include <byteswap.h>
 
+#include "ibvtrace/segment.h"
 #include "stories.h"
 
 static const struct gid group = { { 0xff, 0x0e, [15] = 1 } };
@@ -131,6 +132,24 @@ static void sends_to_group(int qp_num)
 	carry_out(send, IBV_WC_SUCCESS);
 }
 
+/* Where the completion has a stack, that is what leads to the program's own line. */
+static void polls_inside_library(int variant)
+{
+	union record_buffer buffer;
+	completion_event *event = (void *)record_init(&buffer, EVENT_completion, PHASE_ONCE);
+
+	connect_to_stranger();
+	event->wr_id = posted(here, IBV_WR_RDMA_WRITE, 64).wr_id;
+	event->cq = here->cq;
+	event->qp = here->qp;
+	event->status = IBV_WC_REM_ACCESS_ERR;
+	event->head.pid = event->head.tid = client->pid;
+	event->head.time = scene.now;
+	event->head.caller = 0x4321;
+	event->head.caller_up = STACK_MARK;
+	scene_feed(client->host, &event->head);
+}
+
 static void kernel_drops(int reason)
 {
 	FACT(server, rxe_drop, .reason = reason, .dest_qp = 77, .qkey = 1, .expected_qkey = 2);
@@ -180,6 +199,7 @@ const struct wording request_wordings[] = {
 	{ kernel_drops, DROP_WRONG_QKEY, RULE_UD_QKEY_MISMATCH, "Q_Key 0x1, but qp 77 has 0x2" },
 	{ kernel_drops, DROP_RECEIVE_TOO_SMALL, RULE_RECV_TOO_SMALL, "the next receive of qp 77" },
 	{ kernel_drops, DROP_NO_RECEIVE_POSTED, RULE_RECV_MISSING, "no receive posted at qp 77" },
+	{ polls_inside_library, 0, RULE_WC_ERROR, "polled by 0x432" },
 	{ completion_fits_two_qps, 0, RULE_WC_ERROR, "names no QP that is in the trace" },
 	{ 0 },
 };
