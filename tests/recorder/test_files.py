@@ -100,3 +100,20 @@ def test_a_damaged_index_loses_nothing(host, shared, recording, seed):
     run = host.run(["ibvtrace", "report", "-c", shared / "trace"])
     assert "its index is damaged" in run.stderr
     assert run.stdout == host.run(["ibvtrace", "report", "-c", recording]).stdout
+
+
+def test_the_capture_lasts_until_the_last_rank_ends(mlx5, host, shared):
+    # A RoCE acknowledgement: BTH, AETH and ICRC.
+    send = r"printf '\x11\0\xff\xff\0\0\0\x07\0\0\0\x01%8s' >/dev/udp/127.0.0.1/4791"
+    ranks = []
+    for rank in range(3):
+        ranks.append(mlx5.start(["ibvtrace", "record", "--wire=lo", "-o", shared / "job", "--",
+                                 "bash", "-c", f"echo ready; read line; {send}"],
+                                env={"RANK": rank, "WORLD_SIZE": 3}))
+        ranks[-1].wait_for_output("ready")
+    for process in ranks:
+        process.write("\n")
+        assert process.wait() == 0
+    capture, = (shared / "job").glob("*/wire.pcapng")
+    assert stat.S_IMODE(capture.stat().st_mode) == 0o600
+    assert host.run(["rdmadump", "-r", capture]).stdout.count("qp 7 psn 1") == 3
