@@ -389,7 +389,7 @@ that the firmware refuses has a *firmware\_error* with its status and syndrome.
 Followed rings are read around *ucp\_worker\_progress*(), before memory is registered or
 deregistered and a queue is modified or destroyed, and at *exit*(3), *\_exit*(2) and
 *abort*(3). So their requests have the time at which they were read, and no call site
-or wr\_id. A send queue's depth is in 64-byte blocks. A ring that the program laps
+or wr\_id; a failure has the stack of the call that waited for it. A send queue's depth is in 64-byte blocks. A ring that the program laps
 between two readings gives a *lost* event, which counts one for each block.
 
 Sampled rings are read at the same moments, but for the progress call. A snapshot or a

@@ -104,6 +104,8 @@ def test_a_failure_is_explained(mlx5, shared, ucx, transport, scenario, rule, st
                             number=failure["number"])
     assert (request["opcode"], request["length"]) == ("RDMA_WRITE", 64)
     assert failure["vendor_err"]
+    site = events.named("finding", rule=rule)[0]["call_site"]
+    assert "fail_to_put" in [frame["function"] for frame in site["callers"]]
 
 
 def test_on_roce(adapter, shared, ucx):

@@ -320,6 +320,9 @@ void check_completion(struct rules *rules, const struct step *step)
 				   .polled = place_of(step->record) };
 
 	find_culprit(rules, step, &failure);
+	/* A direct request has no call site, so the call that found its failure stands in. */
+	if (request_is_direct(&failure.request))
+		failure.request.posted.place = place_of(step->record);
 
 	bool suspected = failure.request.finding && failure.request.is_send;
 

@@ -152,8 +152,9 @@ struct finding *about_request(struct rules *rules, enum rule rule, const struct 
 		finding->wr_id = request->wr_id;
 		locate_object(finding, owner);
 		locate(finding, the_request_id(request));
-		locate_caller(finding, "posted", owner->process, request->posted.place);
-		if (finding->is_direct)
+		locate_caller(finding, finding->is_direct ? "awaited" : "posted", owner->process,
+			      request->posted.place);
+		if (finding->is_direct && !request->posted.place.caller)
 			locate(finding, "read from a queue that the program drives itself");
 	}
 	return finding;

@@ -212,7 +212,7 @@ static void observe(const struct call *call, bool entering)
 }
 
 /* Publishes what the rings still hold, as the process is about to end. */
-static void direct_finish(void)
+static void direct_finish(const void *caller)
 {
 	static uint32_t finished_pid;
 
@@ -233,6 +233,7 @@ static void direct_finish(void)
 			group_wait(group);
 		if (waits == LAST_WAITS)
 			continue;
+		group->caller = (uintptr_t)caller;
 		read_group(group, is_first, true);
 		group_unlock(group);
 	}
@@ -240,10 +241,15 @@ static void direct_finish(void)
 	thread_leave();
 }
 
+static void finish_at_exit(void)
+{
+	direct_finish(NULL);
+}
+
 void observe_calls(void)
 {
 	if (!__atomic_exchange_n(&call_observer, observe, __ATOMIC_RELAXED))
-		atexit(direct_finish);
+		atexit(finish_at_exit);
 }
 
 /* UCX aborts inside the progress call that finds a failure, and MPI_Abort() ends in _exit(). */
@@ -265,7 +271,7 @@ void hook_abort(void)
 {
 	if (!real_abort)
 		find_endings();
-	direct_finish();
+	direct_finish(__builtin_return_address(0));
 	real_abort();
 }
 
@@ -273,7 +279,7 @@ void hook_exit(int status)
 {
 	if (!real_exit)
 		find_endings();
-	direct_finish();
+	direct_finish(NULL);
 	tracer_exits(status);
 	real_exit(status);
 }

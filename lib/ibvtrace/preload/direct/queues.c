@@ -121,7 +121,7 @@ ALWAYS_INLINE void copy_words(struct queue_group *group)
 void group_unlock(struct queue_group *group)
 {
 	copy_words(group);
-	group->began = 0;
+	group->began = group->caller = 0;
 	store_release(group->locked, 0);
 }
 

@@ -78,8 +78,9 @@ struct queue_group {
 	bool may_have_owner;
 	bool compressed;
 	bool in_use;
-	uint64_t began; /* when the holder of the lock first found news; 0 before that */
-	uint64_t time;	/* of its last record */
+	uint64_t caller; /* where the holder of the lock was called from, if it is polling; or 0 */
+	uint64_t began;	 /* when the holder of the lock first found news; 0 before that */
+	uint64_t time;	 /* of its last record */
 	struct direct_queue *busiest; /* the last to show many requests at once */
 	struct queue_list all;
 	struct queue_list cqs; /* the followed ones, with those of send queues first */

@@ -42,7 +42,7 @@ ALWAYS_INLINE struct queue_group *find_group(const void *worker)
 	return group;
 }
 
-ALWAYS_INLINE bool enter_group(struct queue_group *group)
+ALWAYS_INLINE bool enter_group(struct queue_group *group, const void *caller)
 {
 	if (!load_relaxed(group->all.count) || unlikely(!thread_enter()))
 		return false;
@@ -51,6 +51,7 @@ ALWAYS_INLINE bool enter_group(struct queue_group *group)
 		return false;
 	}
 	group_lock(group);
+	group->caller = (uintptr_t)caller;
 	return true;
 }
 
@@ -62,7 +63,7 @@ ALWAYS_INLINE void leave_group(struct queue_group *group)
 
 static void read_all(struct queue_group *group)
 {
-	if (!group || !enter_group(group))
+	if (!group || !enter_group(group, NULL))
 		return;
 	read_news(&group->all);
 	leave_group(group);
@@ -99,9 +100,9 @@ static void take_turns(struct queue_group *group)
 			      load_relaxed(group->idle_calls));
 }
 
-NOINLINE static void read_before(struct queue_group *group)
+NOINLINE static void read_before(struct queue_group *group, const void *caller)
 {
-	if (!enter_group(group))
+	if (!enter_group(group, caller))
 		return;
 	if (!group->owner && group->may_have_owner)
 		store_relaxed(group->owner, &self);
@@ -114,9 +115,9 @@ NOINLINE static void read_before(struct queue_group *group)
 	leave_group(group);
 }
 
-NOINLINE static unsigned int read_in_turn(struct queue_group *group)
+NOINLINE static unsigned int read_in_turn(struct queue_group *group, const void *caller)
 {
-	if (enter_group(group)) {
+	if (enter_group(group, caller)) {
 		take_turns(group);
 		leave_group(group);
 	}
@@ -140,11 +141,12 @@ ALWAYS_INLINE bool may_have_news(struct queue_group *group, const uint8_t *count
 	return found;
 }
 
-NOINLINE static unsigned int read_after(struct queue_group *group, unsigned int count)
+NOINLINE static unsigned int read_after(struct queue_group *group, unsigned int count,
+					const void *caller)
 {
 	if (load_relaxed(group->credit) >= load_relaxed(group->all.count))
 		store_relaxed(group->is_due, true);
-	if (may_have_news(group, &group->words_after) && enter_group(group)) {
+	if (may_have_news(group, &group->words_after) && enter_group(group, caller)) {
 		read_news(&group->cqs);
 		leave_group(group);
 	}
@@ -158,15 +160,15 @@ unsigned int hook_ucp_worker_progress(void *worker)
 	if (unlikely(!group))
 		return real(ucp_worker_progress)(worker);
 	if (unlikely(load_relaxed(group->is_due) || may_have_news(group, &group->words_before)))
-		read_before(group);
+		read_before(group, __builtin_return_address(0));
 
 	unsigned int count = group->progress(worker);
 	uint64_t idle_calls = load_relaxed(group->idle_calls) + 1;
 
 	if (unlikely(count))
-		return read_after(group, count);
+		return read_after(group, count, __builtin_return_address(0));
 	store_relaxed(group->idle_calls, idle_calls);
-	return likely(idle_calls % TURN) ? 0 : read_in_turn(group);
+	return likely(idle_calls % TURN) ? 0 : read_in_turn(group, __builtin_return_address(0));
 }
 
 /* The program is about to sleep, perhaps for good, so what it has posted must be known by now. */

@@ -1,4 +1,5 @@
 /* Publishing the new entries of mlx5's rings, for the queues that are followed. */
+#include "../../facts/stack.h"
 #include "../../patch.h"
 #include "../../publish/completion.h"
 #include "../../publish/request.h"
@@ -307,6 +308,18 @@ NOINLINE static void prefetch_qps(const struct direct_queue *cq)
 	}
 }
 
+/* The stack of the call that finds a failure leads to the user's own code, which waits for it. */
+COLD static struct site site_of_failure(struct queue_group *group, unsigned int status)
+{
+	if (status == IBV_WC_WR_FLUSH_ERR || !group->caller)
+		return no_site;
+
+	struct site site = site_with_stack((struct site){ group->caller }, true);
+
+	group->time = ticks_now(tracer.source);
+	return site;
+}
+
 NOINLINE static void read_completions(struct direct_queue *cq)
 {
 	struct poll poll = { cq->object, no_site, .began = cq->group->began };
@@ -340,6 +353,9 @@ NOINLINE static void read_completions(struct direct_queue *cq)
 			struct object *qp = completion_qp(poll.cq, completion.qp_num);
 
 			if (likely(object_alive(qp)) && catch_up(qp, &completion)) {
+				poll.site = unlikely(completion.status) ?
+						    site_of_failure(cq->group, completion.status) :
+						    no_site;
 				poll.time = group_next_time(cq->group);
 				publish_completion(&poll, qp, &completion);
 			}

@@ -1,4 +1,5 @@
 /* Polling: ibv_poll_cq(), and the extended CQ's start, next and end. */
+#include "../../facts/stack.h"
 #include "../../patch.h"
 #include "../../publish/completion.h"
 
@@ -25,6 +26,16 @@ ALWAYS_INLINE void publish_wc(const struct poll *poll, const struct ibv_wc *wc, 
 
 	publish_completion(poll, known & HAS_QP_NUM ? completion_qp(poll->cq, wc->qp_num) : NULL,
 			   &completion);
+}
+
+/* A poll that finds a failure gets its stack. Flushes only follow one, and come in thousands. */
+ALWAYS_INLINE struct site site_of_poll(struct site site, const struct ibv_wc *wc, int count)
+{
+	for (int i = 0; i < count; i++) {
+		if (unlikely(wc[i].status) && wc[i].status != IBV_WC_WR_FLUSH_ERR)
+			return site_with_stack(site, true);
+	}
+	return site;
 }
 
 /* Only a poll after the arming closes the gap in which a completion raises no event. */
@@ -74,8 +85,9 @@ NOINLINE static void polled(struct object *cq, const struct ibv_wc *wc, int coun
 		return;
 	}
 
-	const struct poll poll = { cq, site, ticks_after(tracer.source) };
+	struct poll poll = { cq, site_of_poll(site, wc, count) };
 
+	poll.time = ticks_after(tracer.source);
 	for (int i = 0; i < count; i++)
 		publish_wc(&poll, &wc[i], ~IS_DIRECT);
 	if (unlikely(count < 0))
@@ -186,6 +198,7 @@ NOINLINE static void polled_one(struct object *object, struct ibv_cq_ex *cq, int
 	/* Many programs, UCX among them, create such a CQ and poll it only with ibv_poll_cq(). */
 	if (!status && unlikely(!(known & HAS_QP_NUM)) && !object->unmatched)
 		watch_untrack_cq(object);
+	site = site_of_poll(site, &wc, !status);
 	if (!status)
 		publish_wc(&(struct poll){ object, site, ticks_after(tracer.source) }, &wc, known);
 	else if (status == ENOENT)
