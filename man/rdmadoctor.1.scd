@@ -10,6 +10,8 @@ rdmadoctor - check whether a host, a container or a cluster is fit for RDMA
 
 *rdmadoctor compare* [*--json*] _FILE_...
 
+_LAUNCHER_ *rdmadoctor mesh* [*--json*] [*--dir* _DIR_ | *--address* _HOST_[:_PORT_]] [*--wait* _SECONDS_] [*--rounds* _N_]
+
 # DESCRIPTION
 
 *rdmadoctor* checks what a job needs for RDMA, as the user who runs it and in the
@@ -171,6 +173,77 @@ srun --ntasks-per-node=1 rdmadoctor --json | rdmadoctor compare -
 pdsh -w 'node[1-64]' rdmadoctor --json | rdmadoctor compare -
 ```
 
+# THE MESH
+
+*rdmadoctor mesh* tries each NIC of a host against each NIC of its peers. Start it
+once on each host, with the job's environment:
+
+```
+mpirun --map-by ppr:1:node rdmadoctor mesh
+srun --ntasks-per-node=1 rdmadoctor mesh
+torchrun --nnodes 4 --rdzv-backend c10d --rdzv-endpoint node1 --no-python rdmadoctor mesh
+RANK=0 WORLD_SIZE=2 rdmadoctor mesh --address node1     # and RANK=1 on the other host
+```
+
+Each host first checks itself, and its errors go into the report. It then uses the
+ports, GID index, P_Key, MTU, service level and traffic class that the settings give
+a job, or else every ready port with its best GID; at most 32 ports. On each link,
+both sides send packets of growing size up to the MTU. One side then times the
+round trip of a small write, and writes for 10 ms on one QP. That loads the link, so
+a running job will notice, and it lowers the rate measured.
+
+The lowest rank prints a matrix of rails (the NICs of one name), one of hosts if
+there are 3 to 16, and the causes. Only that rank exits with 1, so that the launcher
+does not end it before it has printed.
+
+```
+RAIL      mlx5_0:1    mlx5_1:1
+mlx5_0:1  385G 2.9us  no-route
+mlx5_1:1  no-route    3/6 bad
+```
+
+*no-route* means that the peer's address did not resolve, or is in another InfiniBand
+subnet; *no-answer*, that no packet was acknowledged; *mtu*, that only small ones
+were; *broke*, that the connection failed under load; and *no-qp*, that a QP could not
+be created. Past 8 columns a cell has only Gb/s, and past 16 only *+* or *X*.
+
+*addr-unreachable*, *mtu-black-hole*
+	The finding names the smallest cause that explains the failures: all hosts,
+	one host, a rail, one NIC, a pair of hosts, or single links. Rails that cannot
+	cross are a warning, and only a note with *NCCL_CROSS_NIC=0*.
+
+*link-degraded*
+	A NIC's best link moves less than 60% of what is usual on its rail. This is
+	judged only where the usual is at least half of the link's rate, which one
+	QP's sends on EFA may not reach.
+
+*host-missing*
+	A rank did not arrive in time, or was silent for 30 seconds (or for *--wait*,
+	if that is shorter). The others run without it. One that never arrived is
+	named by its rank, and under *srun* by its host too.
+
+These options are for *mesh*:
+
+*--dir* _DIR_
+	Meet in a private directory within _DIR_, which all hosts must share. It is
+	removed afterwards. Without *MASTER_ADDR*, the default is the current directory.
+
+*--address* _HOST_[:_PORT_]
+	Meet by TCP at rank 0, which runs on _HOST_ and must arrive. The default is
+	*MASTER_ADDR*, with the port after *MASTER_PORT*, or 29501. Rank 0 drops
+	connections that name another run, but that is no authentication: on a
+	network that you do not trust, use *--dir*.
+
+*--wait* _SECONDS_
+	How long a host may take to arrive. The default is 60.
+
+*--rounds* _N_|*all*
+	In a round the hosts form disjoint pairs, which all work at once. The default
+	of 15 rounds covers every pair of up to 16 hosts. In a larger run each host
+	meets 15 near and distant peers, so 1,000 hosts take as many rounds as 16; a
+	fault between just two hosts may then be missed. *all* takes a round for each
+	peer.
+
 # JSON
 
 Each line is an object with *event*, *time*, *host*, *pid* (that of *-p*) and *tid*.
@@ -196,6 +269,17 @@ What is not known is null. Later versions may add keys and events.
 *setting*
 	*name*, *value*, *file*
 
+*mesh*
+	*ranks*, *arrived*, *rounds*, *pairs*, *links*, *good*
+
+*rails*
+	A cell of the matrix: *from*, *to*, *links*, *good*, *gbps*, *round_trip_ns*
+
+*link*
+	*from* and *to* (each with *host*, *rank*, *port*, *address*), *result*,
+	*largest_payload*, *gbps*, *round_trip_ns*. Past 20,000 links, only those
+	that failed have a line.
+
 *finding*
 	The keys of *ibvtrace*(1): *rule*, *severity*, *message*, *details*, *fix*
 	and others. The text shows findings that say the same of several ports as
@@ -213,7 +297,9 @@ do its work. So it can serve as a Slurm prolog or a Kubernetes probe as it is.
 
 *rdmadoctor* has not run on RDMA hardware or beside a GPU. It is tested on Soft-RoCE,
 on software models of ConnectX and EFA beneath the real libibverbs, and on sysfs
-trees written from the drivers' source. It does not read a switch's settings, PFC
+trees written from the drivers' source. *mesh* has run under *mpirun*; for *srun* and
+*torchrun* only their variables were set, 1,000 hosts were only simulated, and no
+directory was on NFS. It does not read a switch's settings, PFC
 or ECN.
 
 # SEE ALSO

@@ -27,6 +27,8 @@ int main(int argc, char **argv)
 	switch (options.command) {
 	case COMMAND_COMPARE:
 		return compare_hosts(options.files, options.file_count, options.json);
+	case COMMAND_MESH:
+		return run_mesh(&options.mesh, options.json);
 	default:
 		return examine_host(&options);
 	}

@@ -10,13 +10,16 @@ endif
 needs = [findings, rdmares, doctor_verbs.partial_dependency(compile_args: true), doctor_json,
   dependency('dl'), dependency('threads')]
 
-# All but the command line, which the tests' programs link too.
+# All but the command line, which the unit tests link too.
 rdmadoctor_core = declare_dependency(
   link_with: static_library('rdmadoctor_core',
     'checkup.c', 'phrase.c', 'report.c', 'subject.c',
     'checks/access.c', 'checks/counters.c', 'checks/links.c', 'checks/pcie.c',
     'checks/providers.c', 'checks/roce.c', 'checks/transfers.c',
     'compare/compare.c', 'compare/reports.c',
+    'mesh/causes.c', 'mesh/group.c', 'mesh/judge.c', 'mesh/launch.c', 'mesh/matrix.c',
+    'mesh/meeting.c', 'mesh/mesh.c', 'mesh/schedule.c', 'mesh/store_directory.c',
+    'mesh/store_server.c', 'mesh/store_tcp.c', 'mesh/survey.c',
     'output/json.c', 'output/table.c', 'output/text.c',
     'settings/libfabric.c', 'settings/lists.c', 'settings/mooncake.c', 'settings/nccl.c',
     'settings/nvshmem.c', 'settings/settings.c', 'settings/ucx.c',

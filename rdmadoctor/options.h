@@ -4,9 +4,12 @@
 #include <stddef.h>
 #include <sys/types.h>
 
+#include "mesh/mesh.h"
+
 enum command {
 	COMMAND_EXAMINE,
 	COMMAND_COMPARE,
+	COMMAND_MESH,
 };
 
 struct options {
@@ -16,6 +19,7 @@ struct options {
 	bool no_loopback;
 	char **files;
 	size_t file_count;
+	struct mesh_options mesh;
 };
 
 /* Exits after --help, --version or a mistake. */

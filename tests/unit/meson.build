@@ -27,6 +27,10 @@ if have_ibvtrace
     test('ring under TSan', find_program('setarch'), args: ['-R', ring_tsan])
   endif
 endif
+if have_rdmadoctor
+  test('mesh', executable('test_mesh', 'test_mesh.c', dependencies: [unit, rdmadoctor_core]),
+    timeout: 300)
+endif
 if have_rdmadump
   test('build', executable('test_build', 'test_build.c', dependencies: [unit, wire]))
 endif

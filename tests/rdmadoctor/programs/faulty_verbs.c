@@ -51,8 +51,7 @@ struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *address, size_t length, int a
 	}
 	/* The region's addresses then lead to other memory. */
 	if (has_fault(device, "data"))
-		return ibv_reg_mr_iova2(pd, calloc(1, length), length, (uintptr_t)address,
-					      access);
+		return ibv_reg_mr_iova2(pd, valloc(length), length, (uintptr_t)address, access);
 
 	struct ibv_mr *mr = REAL(ibv_reg_mr)(pd, address, length, access);
 
