@@ -464,7 +464,8 @@ overwrites first is counted as lost. If none of the processes is traced, this do
 It gets the same results, errno values and exit status as without *ibvtrace*.
 From its first RDMA call it has one more descriptor and one more mapping, of a
 megabyte or two at first; no thread or signal handler is added, and the data that it
-sends is never read.
+sends is never read. *waitpid*(2) and its like pass through the tracer, which under fork
+protection notes a child that died of SIGSEGV.
 
 Its environment gains *LD_PRELOAD*, *ASAN_OPTIONS* and variables that start with
 *IBVTRACE\_*, which a launcher must pass on to other hosts. A child that is started

@@ -93,6 +93,21 @@ static void buf_sges(struct buf *out, const struct sge *sges, size_t count)
 	buf_char(out, ']');
 }
 
+/* Private data is often a short text or struct in a long array. */
+static void buf_padded(struct buf *out, const void *data, size_t size)
+{
+	const uint8_t *bytes = data;
+	size_t length = size;
+
+	while (length && !bytes[length - 1])
+		length--;
+	if (size - length <= 4)
+		length = size;
+	buf_quoted(out, data, length);
+	if (length < size)
+		buf_printf(out, " + %zu zero bytes", size - length);
+}
+
 static void buf_value(struct buf *out, const struct record *record, const struct field *field)
 {
 	const struct field_type *type = field->type;
@@ -128,7 +143,7 @@ static void buf_value(struct buf *out, const struct record *record, const struct
 		buf_escaped(out, data, label_length(record, field));
 		return buf_char(out, '"');
 	case FORMAT_BYTES:
-		return buf_quoted(out, data, record->tail);
+		return buf_padded(out, data, record->tail);
 	case FORMAT_SGES:
 		return buf_sges(out, data, record->tail / sizeof(struct sge));
 	}

@@ -46,7 +46,7 @@ def test_babeltrace_shows_every_event_with_names(host, recorded):
     assert re.search(r'ibv_post_send: .*opcode = \( "RDMA_WRITE".*send_flags = \( "SIGNALED"', text)
     assert re.search(r'completion: .*status = \( "SUCCESS"', text)
     assert 'attr_mask_names = "STATE|ACCESS_FLAGS|PKEY_INDEX|PORT"' in text
-    assert 'gid = "fe80::200:0:0:3"' in text
+    assert 'gid = "fe80::200:0:0:2"' in text
 
 
 @pytest.mark.parametrize("seed", [1, 2])

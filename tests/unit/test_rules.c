@@ -20,8 +20,9 @@ static const struct shape shapes[] = {
 	  .cm = true, .warm = true },
 };
 
-static const struct mistake *const lists[] = { call_mistakes, request_mistakes, peer_mistakes,
-					       wait_mistakes, verdict_mistakes, adapter_mistakes };
+static const struct mistake *const lists[] = { call_mistakes,	 request_mistakes, peer_mistakes,
+					       wait_mistakes,	 verdict_mistakes, adapter_mistakes,
+					       lifetime_mistakes };
 
 static unsigned int failures;
 
@@ -37,7 +38,9 @@ static void expect(bool holds, const char *story, const char *expected)
 
 static bool found_only(enum rule rule)
 {
-	return scene.found[rule] && scene.alarms == (rule_info(rule)->severity != SEVERITY_NOTE);
+	/* A note can be a warning in its graver cases. */
+	return scene.found[rule] &&
+	       (scene.alarms == 1 || (!scene.alarms && rule_info(rule)->severity == SEVERITY_NOTE));
 }
 
 static void tell_both_ways(const struct mistake *mistake, const struct shape *shape)

@@ -171,6 +171,7 @@ struct qp {
 	struct mark reset;	    /* the last move to RESET */
 	uint64_t access_set;	    /* when what it lets its peer do was last set */
 	size_t unpolled_flushes[2]; /* at most, from before that reset: of receives, and of sends */
+	size_t discarded[2];	    /* the receives and the sends that it held at that reset */
 	uint64_t failed_at;	    /* the first error completion or fatal event */
 	int failure;		    /* that completion's status, or 0 */
 

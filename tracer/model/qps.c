@@ -129,6 +129,10 @@ static void reset_qp(struct model *model, struct qp *qp, const struct record *by
 	}
 	leave_srq(qp);
 	leave_peer(qp);
+	if (qp->state != IBV_QPS_RESET) {
+		qp->discarded[false] = qp->recv.outstanding;
+		qp->discarded[true] = qp->send.outstanding;
+	}
 	qp->reset = mark_of(by);
 	empty_queues(model, qp);
 	qp->mask = qp->psns_used = 0;

@@ -36,7 +36,6 @@ static bool may_be_probe(const struct finding *finding)
 
 static const char *candidates_for(const struct step *step)
 {
-	const rdma_connect_event *connect = (const void *)step->record;
 	enum event_id like = step->info->like;
 	int error = call_error(step);
 
@@ -50,9 +49,6 @@ static const char *candidates_for(const struct step *step)
 		return "another RDMA program has the port: see 'rdma res show cm_id'";
 	if (like == EVENT_rdma_bind_addr && (error == ENODEV || error == EADDRNOTAVAIL))
 		return "the address is not on an interface that has an RDMA device: see 'rdma link'";
-	/* The limits are those in rdma_connect(3) and rdma_accept(3). */
-	if (like == EVENT_rdma_connect && connect->head.record.tail > 56)
-		return "too much private data (56 bytes at most to connect, 196 to accept); an id in the wrong state";
 	if (like == EVENT_rdma_connect || like == EVENT_rdma_resolve_route)
 		return "the id is not in the state that this call needs: wait for the previous event first";
 	if (like == EVENT_ibv_modify_qp && error == EPERM)
@@ -107,7 +103,7 @@ static struct finding *explain(struct rules *rules, const struct step *step)
 {
 	static struct finding *(*const explanations[])(struct rules *, const struct step *) = {
 		explain_no_device, explain_transition, explain_registration, explain_limits,
-		explain_address,   explain_group,      explain_busy,
+		explain_address,   explain_group,      explain_busy,	     explain_private_data,
 	};
 
 	for (size_t i = 0; !step->process->calls_lost && i < COUNT(explanations); i++) {
@@ -187,6 +183,7 @@ static struct finding *check_result(struct rules *rules, const struct step *step
 	case EVENT_ibv_get_device_list:
 		return explain_no_device(rules, step);
 	case EVENT_rdma_get_cm_event:
+		note_cm_event(step);
 		return check_cm_event(rules, step);
 	case EVENT_ibv_get_async_event:
 		check_qp_event(rules, step);
@@ -227,6 +224,7 @@ static void check_entry(struct rules *rules, const struct step *step)
 		call_notes(step->call)->acknowledged =
 			step->subject ? step->subject->acknowledged : 0;
 	}
+	note_rejection(rules, step);
 	if (step->info->like == EVENT_ibv_destroy_ah)
 		check_freed_address(rules, step);
 }

@@ -96,6 +96,7 @@ struct finding *explain_registration(struct rules *rules, const struct step *ste
 struct finding *explain_busy(struct rules *rules, const struct step *step);
 struct finding *explain_no_device(struct rules *rules, const struct step *step);
 struct finding *explain_group(struct rules *rules, const struct step *step);
+struct finding *explain_private_data(struct rules *rules, const struct step *step);
 void check_path_mtu(struct rules *rules, const struct step *step);
 struct finding *check_cm_event(struct rules *rules, const struct step *step);
 void check_device_event(struct rules *rules, const struct step *step);
@@ -105,7 +106,18 @@ void check_bypass(struct rules *rules, const struct step *step);
 struct finding *check_arguments(struct rules *rules, const struct step *step);
 struct finding *invalid_object(struct rules *rules, const struct step *step, enum kind kind,
 			       uint32_t serial);
+void note_cm_event(const struct step *step);
 void check_leaks(struct rules *rules, const struct process *process);
+
+/* deaths.c */
+void check_death_in_call(struct rules *rules, const struct process *process);
+void check_child_crash(struct rules *rules, const struct step *step);
+
+/* rejections.c. The first is for the entry of each call. */
+void note_rejection(struct rules *rules, const struct step *step);
+/* Adds the call that refused a client's request, and returns false if that was not traced. */
+bool name_rejecter(struct rules *rules, struct finding *finding, const struct cm_id *client);
+void check_rejected_ids(struct rules *rules, const struct process *process, bool last);
 
 /* posts.c */
 void check_post(struct rules *rules, const struct step *step);

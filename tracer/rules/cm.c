@@ -73,8 +73,12 @@ static struct finding *rejected(struct rules *rules, const struct step *step,
 			list_listeners(finding, step);
 	} else if (reason == REJECT_CONSUMER_DEFINED) {
 		set_message(finding, "the program at %s rejected the connection", peer);
-		set_fix(finding,
-			"it called rdma_reject(), failed to accept, or destroyed the id: trace it too");
+		if (name_rejecter(rules, finding, id))
+			set_fix(finding, "see why the server refuses at that place");
+		else
+			set_fix(finding,
+				"it called rdma_reject(), destroyed the id, or ended; a trace of it shows which");
+		life_of(finding)->probe.is_an_answer = true;
 	} else {
 		set_message(finding, "%s refused the connection: %s", peer,
 			    reason < 0		      ? the_errno(-reason) :
@@ -167,4 +171,43 @@ struct finding *check_cm_event(struct rules *rules, const struct step *step)
 	default:
 		return NULL;
 	}
+}
+
+/*
+ * The message's room, less the header that rdma_cm puts into a request: IBA volume 1, 12.6 and
+ * 12.11, and cma_connect_ib() in Linux's core/cma.c. 0 if the call takes no private data.
+ */
+static unsigned int private_data_room(const struct step *step, const struct cm_id *id)
+{
+	const bool is_lookup = id->port_space == RDMA_PS_UDP || id->port_space == RDMA_PS_IPOIB;
+	const unsigned int header = id->destination.family == AF_IB ? 0 : 36;
+
+	if (step->info->like == EVENT_rdma_reject)
+		return is_lookup ? 136 : 148;
+	if (step->record->event == EVENT_rdma_accept)
+		return is_lookup ? 136 : 196;
+	if (step->record->event == EVENT_rdma_connect)
+		return (is_lookup ? 216 : 92) - header;
+	return 0;
+}
+
+struct finding *explain_private_data(struct rules *rules, const struct step *step)
+{
+	const struct object *id = step->subject;
+
+	if (!id || id->kind != KIND_CM_ID || call_error(step) != EINVAL || is_on_iwarp(id))
+		return NULL;
+
+	const unsigned int room = private_data_room(step, (const struct cm_id *)id);
+
+	if (!room || step->record->tail <= room)
+		return NULL;
+
+	struct finding *finding = about_call(rules, RULE_OVER_DEVICE_LIMIT, step);
+
+	life_of(finding)->never_a_probe = true;
+	set_message(finding, "%s was given %u bytes of private data, and its message holds %u",
+		    step->info->name, step->record->tail, room);
+	set_fix(finding, "send %u bytes at most, and the rest once the connection is up", room);
+	return finding;
 }

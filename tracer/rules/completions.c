@@ -303,6 +303,34 @@ static void find_culprit(struct rules *rules, const struct step *step, struct fa
 	}
 }
 
+/* mlx5 takes a QP's completions out of the CQ when it is reset. Soft-RoCE and others do not. */
+static void check_stale(struct rules *rules, const struct step *step)
+{
+	const completion_event *event = (const void *)step->record;
+	const struct qp *qp = step->qp;
+	/* A CQ is in order, so the new requests are all still outstanding. */
+	const bool has_sent = qp->send.count;
+	const bool is_reused = event->queue == QUEUE_SEND ? qp->discarded[true] && has_sent :
+			       event->queue == QUEUE_RECV ? qp->discarded[false] && qp->receives :
+							    has_sent || qp->receives;
+
+	if (!is_reused || step->process->requests_lost || step->process->history_lost ||
+	    step->process->calls_lost || record_has(step->record, IS_DIRECT) || !step->cq ||
+	    !cq_is_exact(step->cq))
+		return;
+
+	struct finding *finding = about_call(rules, RULE_STALE_COMPLETION, step);
+
+	set_message(
+		finding,
+		"a completion from before its QP was reset was polled after new requests had been posted");
+	add_detail(finding, "polled", "%s for %s", the_status(event->status),
+		   the_wr_id(event->wr_id));
+	add_detail(finding, "reset", "%s earlier, %s",
+		   the_duration(time_between(qp->reset.time, event->head.time)),
+		   the_caller(&qp->object, qp->reset, step->process));
+}
+
 void check_completion(struct rules *rules, const struct step *step)
 {
 	const completion_event *event = (const void *)step->record;
@@ -310,6 +338,8 @@ void check_completion(struct rules *rules, const struct step *step)
 
 	if (!event->status && step->request)
 		return check_success(rules, step);
+	if (qp && (step->is_leftover || (!event->status && qp->reset.time)))
+		check_stale(rules, step);
 	if (!event->status || event->status == IBV_WC_TM_RNDV_INCOMPLETE ||
 	    (step->is_leftover && !qp_notes(qp)->suspect))
 		return;

@@ -21,6 +21,7 @@ struct probe {
 	enum event_id cured_by; /* the call whose success makes up for it; 0 once one has */
 	bool amid_traffic;
 	bool unsupported;
+	bool is_an_answer; /* the peer's program chose to refuse, which a client may expect */
 };
 
 /* A failure that has no known cause, unless its peer's process turns out to have been dying. */

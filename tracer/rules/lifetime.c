@@ -57,10 +57,74 @@ static bool must_exist(const struct step *step, const struct field *field)
 	return field == step->info->fields && field->role != ROLE_OPT;
 }
 
+/* The latest CM events that were acknowledged, and so freed. */
+struct freed_events {
+	uint64_t count;
+	struct freed_event {
+		uint64_t address;
+		struct mark acknowledged;
+	} at[64];
+};
+
+static struct freed_events *freed_events_of(const struct process *process)
+{
+	static const char key;
+
+	return ATTACHED(struct freed_events, process, &key);
+}
+
+static struct freed_event *find_freed_event(const struct process *process, uint64_t address)
+{
+	struct freed_events *freed = freed_events_of(process);
+
+	for (size_t i = 0; address && i < COUNT(freed->at); i++) {
+		if (freed->at[i].address == address)
+			return &freed->at[i];
+	}
+	return NULL;
+}
+
+/* A new event can have the address of one that was freed. */
+void note_cm_event(const struct step *step)
+{
+	const rdma_get_cm_event_event *event = (const void *)step->record;
+	struct freed_event *freed = find_freed_event(step->process, event->event_address);
+
+	if (freed)
+		freed->address = 0;
+}
+
+static struct finding *check_acknowledgement(struct rules *rules, const struct step *step)
+{
+	const uint64_t address = ((const rdma_ack_cm_event_event *)step->record)->event_address;
+	const struct freed_event *earlier = find_freed_event(step->process, address);
+	struct freed_events *freed = freed_events_of(step->process);
+
+	if (!earlier || step->process->calls_lost || step->process->history_lost) {
+		freed->at[freed->count++ % COUNT(freed->at)] =
+			(struct freed_event){ address, mark_of(step->record) };
+		return NULL;
+	}
+
+	struct finding *finding = about_call(rules, RULE_OBJECT_INVALID, step);
+
+	set_message(finding,
+		    "rdma_ack_cm_event was given an event which was acknowledged %s earlier",
+		    the_duration(time_between(earlier->acknowledged.time, step->record->time)));
+	add_detail(finding, "first", "by %s", the_site(step->process, earlier->acknowledged.place));
+	add_detail(finding, "effect", "acknowledging frees the event, so this frees it twice");
+	set_fix(finding,
+		"acknowledge each event once, and copy what is needed from it before that");
+	show_now(rules, finding);
+	return finding;
+}
+
 struct finding *check_arguments(struct rules *rules, const struct step *step)
 {
-	if (step->info->like == EVENT_rdma_ack_cm_event || step->info->classes & CLASS_KERNEL)
+	if (step->info->classes & CLASS_KERNEL)
 		return NULL;
+	if (step->info->like == EVENT_rdma_ack_cm_event)
+		return check_acknowledgement(rules, step);
 	for (const struct field *field = step->info->fields; field->name; field++) {
 		if (field->type->format != FORMAT_OBJECT || !field_valid(step->record, field))
 			continue;

@@ -1,5 +1,6 @@
-tracer_sources += files('addresses.c', 'calls.c', 'cm.c', 'completions.c', 'datagrams.c',
+tracer_sources += files('addresses.c', 'calls.c', 'cm.c', 'completions.c', 'datagrams.c', 'deaths.c',
   'devices.c', 'drops.c', 'finding.c', 'incomplete.c', 'keys.c', 'lifetime.c', 'limits.c',
-  'outages.c', 'peer.c', 'phrases.c', 'posts.c', 'probes.c', 'receives.c', 'registration.c', 'rules.c', 'stalls.c', 'statuses.c',
+  'outages.c', 'peer.c', 'phrases.c', 'posts.c', 'probes.c', 'receives.c', 'registration.c',
+  'rejections.c', 'rules.c', 'stalls.c', 'statuses.c',
   'transitions.c', 'unanswered.c', 'unexplained.c',
   'wakeups.c')

@@ -104,6 +104,13 @@ HOT struct finding *check_send_form(struct rules *rules, const struct qp *qp,
 			    the_opcode(request));
 		set_fix(finding,
 			"use an RC QP, or an opcode that this type has: see the table in ibv_post_send(3)");
+	} else if (request->send_flags & IBV_SEND_INLINE && request_is(request, WR_FETCHES)) {
+		/* See ibv_post_send(3). A success is no excuse, as the data may not have arrived.
+		 */
+		finding = about_request(rules, RULE_WR_INVALID, &qp->object, request);
+		set_message(finding, "%s cannot be inline: only sends and writes can",
+			    the_opcode(request));
+		set_fix(finding, "clear IBV_SEND_INLINE for reads and atomics");
 	} else if (is_inline(request) && request->opcode != IBV_WR_ATOMIC_WRITE && qp->caps_known &&
 		   request->length > qp->max_inline_data) {
 		finding = invalid(rules, &qp->object, request);

@@ -144,7 +144,8 @@ static bool may_have_given_up(const struct finding_life *life)
 	const struct process *process = life->probe.process;
 	/* A client tries again until its server is up. One that never got through has failed. */
 	bool refused_for_good = life->finding.rule == RULE_CM_REJECTED &&
-				!progress_of(process)->connected && process->how != ENDING_RUNNING;
+				!life->probe.is_an_answer && !progress_of(process)->connected &&
+				process->how != ENDING_RUNNING;
 	/* The success that made up for it may be among what is lost. */
 	bool doubtful = process->calls_lost ||
 			(process->history_lost && process->last_call > life->finding.time + SECOND);

@@ -168,10 +168,18 @@ static void describe_receiver(struct finding *finding, const struct qp *qp, cons
 		add_detail(finding, "peer", "%s, which takes its receives from srq%u", name,
 			   peer->srq);
 	else if (messages_are_counted(qp))
-		add_detail(finding, "peer", "%s, which has posted %s in all", name,
-			   counted(peer->receives, "receive"));
+		add_detail(finding, "peer", "%s, which has posted %s %s", name,
+			   counted(peer->receives, "receive"),
+			   peer->reset.time ? "since it was reset" : "in all");
 	else
 		add_detail(finding, "peer", "%s", name);
+	if (peer->srq || !peer->discarded[false])
+		return;
+	add_detail(finding, "reset", "its move to RESET discarded %s, %s",
+		   counted(peer->discarded[false], "posted receive"),
+		   the_caller(&peer->object, peer->reset, qp->object.process));
+	if (!peer->receives)
+		set_fix(finding, "post the receives again after each move through RESET");
 }
 
 struct finding *missing_receive(struct rules *rules, const struct qp *qp,

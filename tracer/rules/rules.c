@@ -37,6 +37,7 @@ static void sweep(struct rules *rules, bool last)
 	list_for_each(struct process, process, &rules->model->running, link) {
 		check_wakeups(rules, process, last);
 		check_stalled_calls(rules, process, last);
+		check_rejected_ids(rules, process, false);
 	}
 	map_for_each(struct list, same_number, &rules->model->qp_numbers) {
 		list_for_each(struct qp, qp, same_number, numbered) {
@@ -51,6 +52,8 @@ static void end_process(struct rules *rules, struct process *process)
 {
 	check_wakeups(rules, process, true);
 	check_stalled_calls(rules, process, true);
+	check_death_in_call(rules, process);
+	check_rejected_ids(rules, process, process->how == ENDING_EXIT);
 	list_for_each(struct object, object, &process->alive, link) {
 		if (object->kind == KIND_QP)
 			end_qp(rules, (struct qp *)object);
@@ -102,6 +105,8 @@ static void dispatch(struct rules *rules, const struct step *step)
 			judge_probes(rules,
 				     LIST_ENTRY(rules->model->ended.last, struct process, link));
 		return;
+	case EVENT_child_crashed:
+		return check_child_crash(rules, step);
 	case EVENT_process_exit:
 		return end_process(rules, step->process);
 	case EVENT_lost:

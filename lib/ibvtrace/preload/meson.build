@@ -17,7 +17,7 @@ version_script = custom_target('preload.map', input: hook_sources, output: 'prel
 preload = shared_module('ibvtrace',
   ring_writer_sources, hook_sources, '../clock.c', '../convert.c', '../slot.c',
   'adopt.c', 'call.c', 'dlsym.c', 'objects.c', 'patch.c', 'queue.c', 'symbols.c', 'track.c',
-  'trampoline.S', 'process/exec.c',
+  'trampoline.S', 'process/exec.c', 'process/wait.c',
   'facts/device.c', 'facts/memory.c', 'facts/python.c', 'facts/stack.c', 'facts/subsystem.c',
   'publish/completion.c', 'publish/request.c',
   c_args: records_args,

@@ -81,6 +81,7 @@ int hook_rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma_cm_ev
 
 		event.event_type = got->event;
 		event.status = got->status;
+		event.event_address = (uintptr_t)got;
 		if (got->event == RDMA_CM_EVENT_CONNECT_REQUEST)
 			describe_request(&call, got);
 		else
@@ -105,6 +106,7 @@ int hook_rdma_ack_cm_event(struct rdma_cm_event *got)
 	if (got && call.traced) {
 		event.cm_id = serial_of(object_find(KIND_CM_ID, got->id));
 		event.event_type = got->event;
+		event.event_address = (uintptr_t)got;
 		count_unacked(charged_id(&call, got), -1);
 	}
 	call_enter(&call);

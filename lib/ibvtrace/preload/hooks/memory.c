@@ -1,6 +1,7 @@
 /* Memory regions. */
 #include "../facts.h"
 #include "../patch.h"
+#include "../process/wait.h"
 #include "create.h"
 
 void register_begin(struct call *call, struct ibv_pd *pd, uint32_t parts, size_t length,
@@ -23,6 +24,7 @@ struct ibv_mr *register_end(struct call *call, struct ibv_mr *mr)
 		event->mr = made(call, mr);
 		event->lkey = mr->lkey;
 		event->rkey = mr->rkey;
+		note_fork_protection();
 	} else if (call->traced && record_has(&event->head.record, HAS_ADDR)) {
 		publish_memory(event->addr, event->length);
 	}
