@@ -139,8 +139,8 @@ static const char *fix_for(const struct cause *cause)
 		       "(ibtracert, smpquery pkeys)";
 	if (link->result.outcome == OUTCOME_NO_ROUTE)
 		return "check the cable, the VLAN and the routes, until 'ping -I INTERFACE PEER' works";
-	return "check that the switches and firewalls on the path pass UDP port 4791, and that both "
-	       "ends use GIDs of one RoCE version";
+	return "check that the path passes UDP port 4791, that both ends use one RoCE version, and "
+	       "that interfaces on one switch have arp_ignore=1";
 }
 
 /* Many fabrics are built as separate rails, on which a job runs well if it keeps to them. */

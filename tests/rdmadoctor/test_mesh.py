@@ -133,10 +133,12 @@ def test_mistakes(mlx5, command, status, says):
 
 @contextlib.contextmanager
 def second_rail(guests):
-    """A second device on each guest, in a subnet of its own."""
+    """A second device on each guest, in a subnet of its own. It shares the first one's wire, so
+    each interface must answer ARP only for itself."""
     try:
         for number, guest in enumerate(guests, start=1):
             guest.run(f"""set -e
+                echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore
                 ip link set lab0 mtu 9000
                 ip link add rail1 link lab0 type macvlan mode bridge
                 ip address add 203.0.113.{number}/24 dev rail1
@@ -145,8 +147,8 @@ def second_rail(guests):
         yield
     finally:
         for guest in guests:
-            guest.run("rdma link delete rxe1; ip link delete rail1; ip link set lab0 mtu 1500",
-                      check=False)
+            guest.run("rdma link delete rxe1; ip link delete rail1; ip link set lab0 mtu 1500;"
+                      "echo 0 >/proc/sys/net/ipv4/conf/all/arp_ignore", check=False)
 
 
 def test_two_guests_with_a_blocked_rail_and_an_mtu_black_hole(two_hosts, shared):
