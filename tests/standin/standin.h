@@ -14,7 +14,7 @@
 #define STANDIN_MAX_WR 32768
 #define STANDIN_MAX_SGE 30
 #define STANDIN_MAX_CQE (1 << 22)
-#define STANDIN_MAX_QP (1 << 17)
+#define STANDIN_MAX_QP (1 << 18)
 #define STANDIN_FIRST_QP 17
 /* A send with this lkey fails with LOC_PROT_ERR, and takes its QP to ERR. */
 #define STANDIN_VENDOR 0xfffffe

@@ -6,14 +6,17 @@
 
 #define REMEMBERED 1024
 #define BATCH 64
+#define GROWTH 16
 
 struct object *object_buckets[2][1 << BUCKET_BITS];
 struct object *numbered_buckets[1 << BUCKET_BITS];
+struct growing_table *growing_table;
 struct watch unwatched = { .send.untracked = 1, .recv.untracked = 1 };
 
 static struct {
 	uint32_t serials[KIND_COUNT];
 	bool adopted[KIND_COUNT];
+	size_t numerous; /* how many objects of those kinds have a bucket */
 	struct object *free;
 	struct object *unused;
 	unsigned int unused_count;
@@ -89,8 +92,10 @@ static void unlink_address(struct object *object)
 
 	while (*link && *link != object)
 		link = &(*link)->next;
-	if (*link)
-		store_release(*link, object->next);
+	if (!*link)
+		return;
+	store_release(*link, object->next);
+	objects.numerous -= is_numerous(object->kind);
 }
 
 static void watch_free(struct object *object)
@@ -183,13 +188,48 @@ static void link_number(struct object *object)
 		unlink_number(previous);
 }
 
-static void link_object(struct object *object)
+static void link_address(struct object *object)
 {
 	struct object **bucket = object_bucket(object->kind, object->pointer);
 
-	store_relaxed(object->alive_in, tracer.epoch);
 	store_relaxed(object->next, *bucket);
 	store_release(*bucket, object);
+}
+
+/* A reader without the lock may miss an object meanwhile, or still be in the old table, which
+ * stays. */
+static void grow_table(void)
+{
+	struct object **old = growing_table ? growing_table->buckets : object_buckets[0];
+	size_t count = growing_table ? growing_table->mask + 1 : COUNT(object_buckets[0]);
+
+	if (objects.numerous <= count)
+		return;
+
+	struct growing_table *larger = calloc(1, sizeof(*larger) + GROWTH * count * sizeof(void *));
+
+	if (!larger)
+		return;
+	larger->mask = GROWTH * count - 1;
+	store_release(growing_table, larger);
+	for (size_t i = 0; i < count; i++) {
+		for (struct object **link = &old[i], *object; (object = *link);) {
+			if (!is_numerous(object->kind)) {
+				link = &object->next;
+				continue;
+			}
+			store_release(*link, object->next);
+			link_address(object);
+		}
+	}
+}
+
+static void link_object(struct object *object)
+{
+	store_relaxed(object->alive_in, tracer.epoch);
+	objects.numerous += is_numerous(object->kind);
+	grow_table();
+	link_address(object);
 	if (object->kind == KIND_QP || object->kind == KIND_WQ || object->by_firmware)
 		link_number(object);
 }

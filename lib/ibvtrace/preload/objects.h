@@ -69,17 +69,38 @@ ALWAYS_INLINE size_t bucket_of(uint64_t key)
 	return key * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS);
 }
 
+/* For regions, windows and addresses, of which there may be millions. NULL while they are few. */
+struct growing_table {
+	size_t mask;
+	struct object *buckets[];
+};
+
+extern struct growing_table *growing_table __attribute__((visibility("hidden")));
+
+static inline bool is_numerous(enum kind kind)
+{
+	return kind == KIND_MR || kind == KIND_MW || kind == KIND_AH;
+}
+
 /*
- * Regions and addresses, of which there may be millions, do not lengthen the chains of the data
- * path. Queues that are near each other get buckets that are, which the cache likes.
+ * Other objects do not lengthen the chains of the data path. Queues and regions that are near each
+ * other get buckets that are, which the cache likes.
  */
 ALWAYS_INLINE struct object **object_bucket(enum kind kind, const void *pointer)
 {
 	uintptr_t address = (uintptr_t)pointer;
 
-	if (kind != KIND_QP && kind != KIND_CQ && kind != KIND_SRQ)
-		return &object_buckets[0][bucket_of(address)];
-	return &object_buckets[1][((address >> 8) + (address >> 24) * 40503) % (1 << BUCKET_BITS)];
+	if (kind == KIND_QP || kind == KIND_CQ || kind == KIND_SRQ)
+		return &object_buckets[1][((address >> 8) + (address >> 24) * 40503) %
+					  (1 << BUCKET_BITS)];
+
+	struct growing_table *table = is_numerous(kind) ? load_acquire(growing_table) : NULL;
+
+	if (table)
+		return &table->buckets[((address >> 6) +
+					((address >> 16) * 0x9e3779b97f4a7c15 >> 32)) &
+				       table->mask];
+	return &object_buckets[0][bucket_of(address)];
 }
 
 /* The object at an address, alive or not. Without the lock, it can miss one that is there. */
