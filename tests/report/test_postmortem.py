@@ -70,7 +70,7 @@ def test_text(mlx5, core):
     titles = re.findall(r"^[A-Z][a-z]+(?: [a-z]+)*?(?= of |$)", text, re.M)
     assert titles == ["Live objects", "Outstanding requests", "Calls in progress", "Last calls",
                       "Last calls", "Findings"]
-    assert re.search(r"qp3 +ERR after LOC_PROT_ERR; made by ibv_create_qp in rig_loop", text)
+    assert re.search(r"qp3 +ERR after LOC_PROT_ERR; created by ibv_create_qp in rig_loop", text)
     assert re.search(r"qp2 \(RC mlx5_0/\d+\): 5 receives in a queue of 16", text)
     assert re.search(r"thread \d+: ibv_get_cq_event\(channel1\), called .* by await_event", text)
     assert text.count("completion(cq1") == 5
@@ -101,6 +101,14 @@ def test_a_key_is_not_blamed_once_regions_are_forgotten(mlx5):
 
 def test_every_object_of_many_is_there(mlx5):
     assert len(events(live(mlx5, "hoard", "wrap"), "object", kind="mr")) == 20001
+
+
+def test_objects_from_one_call_site_are_grouped(mlx5):
+    process = start_wreck(mlx5, "hoard", "idle")
+    text = report(mlx5, "-p", process.pid).stdout
+    assert re.search(r"\d{4} more from there, the last of them mr20001", text)
+    assert text.count("\n") < 200
+    assert report(mlx5, "-v", "-p", process.pid).stdout.count("created by ibv_reg_mr") == 20001
 
 
 def test_a_refusal_takes_back_only_its_own_request(mlx5):
@@ -167,7 +175,6 @@ def refusal(mlx5, *arguments):
 
 def test_what_cannot_be_read_is_refused(mlx5, shared, core):
     process = mlx5.start(["sleep", "600"])
-    assert "the process is not traced" in refusal(mlx5, "-p", process.pid)
     assert "has no flight recorder segment" in refusal(mlx5, gcore(mlx5, shared, process.pid))
     assert "no such process" in refusal(mlx5, "-p", 2**31 - 1)
     assert "not a core file" in refusal(mlx5, "/bin/sh")

@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from harness import mpirun
 from report.helpers import OURS, events, lines, record, report
 
 
@@ -80,3 +81,17 @@ def test_a_live_run_is_drawn(mlx5, shared):
 def test_refusals(mlx5, trace, arguments, message):
     result = report(mlx5, trace, *arguments, check=False)
     assert result.returncode == OURS and message in result.stderr
+
+
+def test_a_job_is_drawn_by_rank_and_peer(mlx5, shared):
+    mlx5.run(["ibvtrace", "check", "--perfetto", shared / "job.json", *mpirun(2, "mpi_exchange")])
+    found = json.loads((shared / "job.json").read_text())["traceEvents"]
+    order = {event["pid"]: event["args"]["sort_index"] for event in found
+             if event["name"] == "process_sort_index"}
+    assert sorted(order.values()) == [0, 1]
+    for pid, rank in order.items():
+        assert any(event["name"].endswith(f"with rank {1 - rank}: sends")
+                   for event in phases(found, "b") if event["pid"] == pid)
+    posts = [event for event in phases(found, "X") if event["name"].endswith("_recv")]
+    assert len(posts) < len(found) / 10
+    assert sum(event["args"].get("more_in_a_row", 1) for event in posts) > 500

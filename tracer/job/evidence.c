@@ -11,7 +11,8 @@
 
 struct finding finding_against(const struct jobs *jobs, enum rule rule, struct members culprits)
 {
-	struct finding finding = finding_of_rule(rule, jobs->model->now, jobs->model->first_host, 0);
+	struct finding finding =
+		finding_of_rule(rule, jobs->model->now, jobs->model->first_host, 0);
 
 	for (size_t i = 0; i < culprits.count; i++) {
 		const struct member *member = culprits.items[i];
@@ -101,13 +102,23 @@ static const char *the_frame(const struct call_site *site)
 	return buf_text(out);
 }
 
-/* Of neighbouring frames in a library that has no source lines, the outermost says the most. */
+/* Of neighbouring frames in somebody else's library, the outermost says the most. */
 static bool is_inner_detail(const struct thread_stack *stack, size_t i)
 {
 	const struct call_site *site = stack->frames[i];
 
-	return i + 1 < stack->depth && !site->file && site->module &&
-	       stack->frames[i + 1]->module && !strcmp(site->module, stack->frames[i + 1]->module);
+	if (i + 1 == stack->depth || !site->module || !stack->frames[i + 1]->module)
+		return false;
+	return !strcmp(site->module, stack->frames[i + 1]->module) &&
+	       (!site->file || !strncmp(site->module, "/usr/lib", 8) ||
+		!strncmp(site->module, "/lib", 4));
+}
+
+/* All threads have the same frames beneath their own. */
+static bool is_start_up(const struct call_site *site)
+{
+	return site->function && (!strncmp(site->function, "__libc_start", 12) ||
+				  !strcmp(site->function, "start_thread"));
 }
 
 static void add_thread(struct finding *finding, const struct thread_stack *stack, size_t most)
@@ -118,13 +129,11 @@ static void add_thread(struct finding *finding, const struct thread_stack *stack
 		return;
 	ADD_DETAIL(finding, "stack", "thread %u, in state %s%s%s", stack->tid,
 		   the_text(&stack->state, 1), *wait ? " in " : "", wait);
-	for (size_t i = 0; i < stack->depth && most; i++) {
+	for (size_t i = 0; i < stack->depth && most && !is_start_up(stack->frames[i]); i++) {
 		if (is_inner_detail(stack, i))
 			continue;
 		ADD_DETAIL(finding, "", "  %s", the_frame(stack->frames[i]));
 		most--;
-		if (stack->frames[i]->function && !strcmp(stack->frames[i]->function, "main"))
-			break;
 	}
 }
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "balance.h"
+#include "dependencies.h"
 #include "findings/finding.h"
 #include "model/model.h"
 
@@ -23,9 +23,8 @@ struct route {
 	uint64_t last_post;
 	uint64_t last_message;
 	uint64_t last_received;
-	struct balance balance; /* the messages of `back`, less its own */
-	uint64_t waited;	/* how long `to` was idle before messages that it took at once */
-	bool awaited;		/* `to` has receives posted that only `from` can fill */
+	uint64_t waited; /* how long `to` was idle before messages that it took at once */
+	bool awaited;	 /* `to` has receives posted that only `from` can fill */
 };
 
 enum activity {
@@ -76,13 +75,18 @@ struct member_state {
 	const struct call_site *last_site; /* of its last send */
 };
 
+struct delays {
+	uint64_t time;
+	uint64_t longest;
+	uint32_t count;
+	uint32_t long_count; /* of those that a busy scheduler does not explain */
+};
+
 /* What is counted towards a verdict on stragglers. */
 struct lateness {
 	uint64_t unread_since; /* a message has waited for it since then; or 0 */
-	uint64_t unread_time;
-	uint32_t unread_count;
-	uint64_t held_time; /* the job stood still until it sent */
-	uint32_t held_count;
+	struct delays unread;
+	struct delays held; /* the job stood still until it sent */
 	uint64_t last_input;
 	bool is_behind; /* during the job's last silence */
 	bool resumed;	/* it has sent since */
@@ -121,13 +125,13 @@ struct member {
 	uint64_t last_send;
 	uint64_t last_message;
 	uint64_t last_receive;
+	uint64_t last_pause; /* the middle of the last that ended with a message of its own */
 	uint64_t last_progress;
-	uint64_t longest_pause; /* between its last few sends */
 	struct place last_place;
 	uint32_t sending_thread;
-	struct balance backlog; /* the messages sent to it, less its own */
-	int64_t surplus;	/* the same since the start, as far as that is known */
-	uint32_t leads;		/* peers to which it has sent a few more than they to it */
+	struct message_log log;
+	int64_t surplus; /* the messages sent to it less its own, as far as they are known */
+	uint32_t leads;	 /* peers to which it has sent a few more than they to it */
 	struct lateness lateness;
 
 	/* From outside: the last two samples, and two threads. */
@@ -141,6 +145,8 @@ struct member {
 
 	struct member_state state;
 	struct member *waits_on;
+	struct dependency dependency;
+	bool is_awaited;
 	bool is_culprit;
 	bool is_straggler;
 };
@@ -167,6 +173,7 @@ struct job {
 	struct map by_rank;
 
 	uint64_t last_progress;
+	uint64_t last_failure;
 	uint64_t last_activity; /* the last send, or poll of a message */
 	uint64_t pauses[2];	/* the longest two in which nothing was sent */
 	uint64_t window_start;	/* from when every member's records are there */

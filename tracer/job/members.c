@@ -143,8 +143,20 @@ static void judge_now(struct jobs *jobs, struct job *job)
 }
 
 /*
- * A hang in a recording ends when a watchdog or the scheduler kills a rank that waits. A helper
- * that only looked at the devices, as wrappers and launchers do, is no member after all.
+ * A hang in a recording ends when a watchdog or the scheduler kills a rank that waits. A job that
+ * comes down after a request got no answer has failed instead, and the rules have said why.
+ */
+static bool ends_hang(const struct member *member, uint64_t now)
+{
+	const struct job *job = member->job;
+
+	return job_is_parallel(job) && !job->from_snapshots &&
+	       member->state.activity == ACTIVITY_DIED && is_waiting(member->state.last_activity) &&
+	       job->judged_at != job->last_progress && now > job->last_progress + SHORTEST_HANG &&
+	       now > job->last_failure + SURVIVAL;
+}
+
+/* A helper that only looked at the devices, as wrappers and launchers do, is no member after all.
  */
 static void end_member(struct jobs *jobs, struct member *member)
 {
@@ -154,9 +166,7 @@ static void end_member(struct jobs *jobs, struct member *member)
 
 	if (!job->settled)
 		look_at(jobs, member);
-	if (!job->settled && !job->from_snapshots && member->state.activity == ACTIVITY_DIED &&
-	    is_waiting(member->state.last_activity) && job->judged_at != job->last_progress &&
-	    now > job->last_progress + SHORTEST_HANG)
+	if (!job->settled && ends_hang(member, now))
 		judge_now(jobs, job);
 	list_remove(&job->running, &member->running);
 	member->process = NULL;
@@ -214,8 +224,10 @@ static void take_completion(struct jobs *jobs, struct member *member, const stru
 	count_polls(member, step);
 	if (!step->qp)
 		return;
-	if (completion->status)
+	if (completion->status) {
+		member->job->last_failure = step->record->time;
 		return take_failure(jobs, step);
+	}
 	if (completion->queue == QUEUE_RECV)
 		take_receive(member, step);
 	else if (step->request && step->request->length && qp_type_is(step->qp->type, QP_RELIABLE))

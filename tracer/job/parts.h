@@ -88,14 +88,12 @@ void capture_state(struct member *member, uint64_t now);
 void free_state(struct member_state *state);
 
 /* waits.c */
-/* Sets each member's `waits_on`. */
+/* Sets each member's `waits_on`, after find_laggard(). */
 void find_waits(struct job *job);
-/* The member that the others have run ahead of, if the job stopped in the middle of a step. */
+/* The one member that could send while the others cannot, or NULL. It sets each `dependency`. */
 struct member *find_laggard(struct members members);
 /* Keeps those of several suspects that the rest of them are not merely waiting for. */
 void narrow_suspects(struct members *suspects);
-/* Whether the peer has sent more on this pair of routes than is usual between two steps. */
-bool owes_answer(const struct route *route);
 
 /* hung.c */
 void judge_hang(struct jobs *jobs, struct job *job);

@@ -5,6 +5,8 @@
 #include "parts.h"
 
 #define MOST_ADDRESSED 65536
+#define MOST_UNRANKED 1024
+#define SHORTEST_PAUSE (500 * MICROSECOND)
 
 static struct route *add_route(struct member *from, struct member *to)
 {
@@ -74,6 +76,7 @@ void free_routes(struct member *member)
 		free(route);
 	map_free(&member->route_index);
 	map_free(&member->addressed);
+	free(member->log.ring);
 }
 
 static bool joins_members(const struct route *route)
@@ -95,12 +98,23 @@ static void add_to_route(struct route *route, uint64_t requests, uint64_t messag
 	route->to->surplus += (int64_t)messages;
 }
 
-static void step_balances(struct route *route, uint64_t now)
+static void remember(struct member *member, struct message message)
 {
-	balance_step(&route->back->balance, true, now);
-	balance_step(&route->balance, false, now);
-	balance_step(&route->from->backlog, false, now);
-	balance_step(&route->to->backlog, true, now);
+	/* Each log takes room, and a server's thousands of clients are no job. */
+	if (member->job->ranked || member->job->members.count <= MOST_UNRANKED)
+		log_message(&member->log, message);
+}
+
+static void remember_send(struct member *member, const struct member *to,
+			  const ibv_post_send_event *send)
+{
+	uint64_t busy = member->last_message > member->last_receive ? member->last_message :
+								      member->last_receive;
+	uint64_t pause = send->head.time - busy;
+
+	if (pause >= SHORTEST_PAUSE)
+		member->last_pause = busy + pause / 2;
+	remember(member, (struct message){ to->id, send->length, true, pause >= SHORTEST_PAUSE });
 }
 
 /* Requests are numbered from their queue's start, which tells how many went before the records. */
@@ -202,16 +216,13 @@ void take_send(struct jobs *jobs, struct member *member, struct qp *qp, struct q
 		watch_send(member, route, takes_receive, now);
 		add_to_route(route, requests, is_message);
 		if (is_message && !(send->head.replay & REPLAY_OUT_OF_TURN))
-			step_balances(route, now);
+			remember_send(member, route->to, send);
+		/* A write arrives without a completion. */
+		if (!takes_receive && !wr_is(send->opcode, WR_FETCHES) && !job->has_messages)
+			remember(route->to, (struct message){ member->id, send->length });
 	}
-	if (is_message) {
-		uint64_t pause = member->last_message ? now - member->last_message : 0;
-
-		member->longest_pause -= member->longest_pause / 256;
-		if (pause > member->longest_pause)
-			member->longest_pause = pause;
+	if (is_message)
 		route->last_message = member->last_message = now;
-	}
 	route->last_post = member->last_send = now;
 	/* A datagram that nobody takes is no progress. */
 	if (qp_type_is(qp->type, QP_RELIABLE) || !route->to || !member->last_receive)
@@ -239,6 +250,8 @@ void take_receive(struct member *member, const struct step *step)
 		if (!qp->srq && in->from->wrapped && in->delivered > in->messages)
 			add_to_route(in, 0, in->delivered - in->messages);
 	}
+	if (!out || joins_members(out))
+		remember(member, (struct message){ out ? out->to->id : 0, completion->byte_len });
 	if (member->last_in)
 		watch_receive(member, now);
 	member->job->last_progress = member->last_progress = member->last_receive = now;

@@ -13,9 +13,9 @@
 
 /* Shorter delays are the scheduler's and the network's. */
 #define SHORTEST_DELAY (2 * MILLISECOND)
-#define LEAST_LOST (400 * MILLISECOND)
+#define LEAST_LOST (300 * MILLISECOND)
 #define LEAST_PERCENT 15
-#define LEAST_TIMES 3
+#define LEAST_TIMES 4
 /* A loaded host delays its processes by a few time slices, but not always the same ones. */
 #define TIME_SLICES (30 * MILLISECOND)
 #define TIMES_IF_SHORT 100
@@ -62,6 +62,14 @@ static int by_value(const void *left, const void *right)
 		nth_;                                                                \
 	})
 
+static void add_delay(struct delays *delays, uint64_t time)
+{
+	delays->time += time;
+	delays->longest = time > delays->longest ? time : delays->longest;
+	delays->count++;
+	delays->long_count += time >= TIME_SLICES;
+}
+
 static void open_silence(struct job *job, uint64_t length, uint64_t now)
 {
 	size_t count = job->running.count;
@@ -97,8 +105,7 @@ static void close_silence(struct job *job)
 
 		if (lateness->led && lateness->is_behind && followers &&
 		    2 * leaders <= job->running.count) {
-			lateness->held_time += job->silence;
-			lateness->held_count++;
+			add_delay(&lateness->held, job->silence);
 			job->has_lateness = true;
 		}
 	}
@@ -160,8 +167,7 @@ void watch_receive(struct member *member, uint64_t now)
 	if (job->has_ends || busy < job->window_start)
 		return;
 	if (unread >= SHORTEST_DELAY) {
-		lateness->unread_time += unread;
-		lateness->unread_count++;
+		add_delay(&lateness->unread, unread);
 		job->has_lateness = true;
 	}
 	if (now - busy >= SHORTEST_DELAY && unread < (now - busy) / 4) {
@@ -176,13 +182,19 @@ struct delay {
 	bool by_unread;
 };
 
-static bool is_significant(const struct job *job, struct delay delay, uint64_t typical)
+/* The longest does not count, as one rank is always the last to start. */
+static bool is_significant(const struct job *job, const struct delays *delays, uint64_t time,
+			   uint64_t typical)
 {
-	return delay.time >= LEAST_LOST && delay.count >= LEAST_TIMES &&
-	       delay.time >= (job->window_end - job->window_start) / 100 * LEAST_PERCENT &&
-	       delay.time > TIMES_THE_OTHERS * typical &&
-	       (delay.time / delay.count >= TIME_SLICES ||
-		(delay.count >= TIMES_IF_SHORT && delay.time > 4 * TIMES_THE_OTHERS * typical));
+	if (time > delays->time - delays->longest)
+		time = delays->time - delays->longest;
+	return time >= LEAST_LOST &&
+	       time >= (job->window_end - job->window_start) / 100 * LEAST_PERCENT &&
+	       time > TIMES_THE_OTHERS * typical &&
+	       (delays->long_count >= LEAST_TIMES ||
+		(delays->count >= TIMES_IF_SHORT &&
+		 time >= (job->window_end - job->window_start) / 2 &&
+		 time > 4 * TIMES_THE_OTHERS * typical));
 }
 
 /* How long the peer that waited most for a member did so. */
@@ -200,13 +212,20 @@ static struct delay delay_of(const struct member *member, uint64_t typical_unrea
 {
 	const struct lateness *lateness = &member->lateness;
 	uint64_t awaited = time_awaited(member);
-	struct delay held = { lateness->held_time, lateness->held_count };
-	struct delay unread = { lateness->unread_time < awaited ? lateness->unread_time : awaited,
-				lateness->unread_count, true };
+	uint64_t unread = lateness->unread.time < awaited ? lateness->unread.time : awaited;
+	const struct delays *held = &lateness->held;
 
-	if (is_significant(member->job, unread, typical_unread))
-		return unread;
-	return is_significant(member->job, held, typical_held) ? held : (struct delay){ 0 };
+	if (is_significant(member->job, &lateness->unread, unread, typical_unread))
+		return (struct delay){ unread,
+				       lateness->unread.long_count >= LEAST_TIMES ?
+					       lateness->unread.long_count :
+					       lateness->unread.count,
+				       true };
+	if (is_significant(member->job, held, held->time, typical_held))
+		return (struct delay){ held->time, held->long_count >= LEAST_TIMES ?
+							   held->long_count :
+							   held->count };
+	return (struct delay){ 0 };
 }
 
 static void report_stragglers(struct jobs *jobs, struct job *job, struct members late,
@@ -241,8 +260,8 @@ void judge_stragglers(struct jobs *jobs, struct job *job)
 		return;
 
 	size_t middle = (job->members.count - 1) / 2;
-	uint64_t typical_unread = NTH_VALUE(&job->members, link, lateness.unread_time, middle);
-	uint64_t typical_held = NTH_VALUE(&job->members, link, lateness.held_time, middle);
+	uint64_t typical_unread = NTH_VALUE(&job->members, link, lateness.unread.time, middle);
+	uint64_t typical_held = NTH_VALUE(&job->members, link, lateness.held.time, middle);
 	struct members all = job_members(job);
 	struct members late = { 0 };
 	const struct member *worst = NULL;

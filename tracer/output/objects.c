@@ -4,12 +4,14 @@
 #include "json.h"
 #include "phrases.h"
 #include "state.h"
+#include "symbols.h"
 #include "text/escape.h"
 #include "text/json.h"
 #include "values.h"
 
 #define INDENT "             "
 #define LINE_WIDTH 100
+#define MOST_UNFOLDED 4
 
 static void update_region(ibv_reg_mr_event *event, const struct region *region)
 {
@@ -24,7 +26,7 @@ static void update_region(ibv_reg_mr_event *event, const struct region *region)
 	event->rkey = region->rkey;
 }
 
-/* The record that made an object, with what has changed since. */
+/* The record that created an object, with what has changed since. */
 static const struct record *current_origin(union record_buffer *copy, const struct object *object)
 {
 	const struct region *region = (const void *)object;
@@ -176,7 +178,7 @@ static void print_state(struct page *page, const struct object *object)
 
 static void print_object(struct page *page, struct buf *list, const struct object *object)
 {
-	const struct event_info *maker = event_info(object->origin->event);
+	const struct event_info *creator = event_info(object->origin->event);
 	struct buf *out = &page->text;
 	union record_buffer origin;
 
@@ -186,10 +188,10 @@ static void print_object(struct page *page, struct buf *list, const struct objec
 	style_off(page);
 	list->length = 0;
 	print_state(page, object);
-	if (maker->classes & CLASS_ADOPTED) {
+	if (creator->classes & CLASS_ADOPTED) {
 		buf_place(out, "first seen in ", object->process, object->created.place);
 	} else {
-		buf_printf(out, "made by %s", maker->name);
+		buf_printf(out, "created by %s", creator->name);
 		buf_place(out, " in ", object->process, object->created.place);
 	}
 	buf_char(out, '\n');
@@ -198,19 +200,74 @@ static void print_object(struct page *page, struct buf *list, const struct objec
 	print_particulars(out, list, object);
 }
 
+/* Live objects of one kind and state, from one call site. */
+struct group {
+	const struct object *first;
+	const struct object *last;
+	size_t count;
+	uint64_t bytes; /* of regions, as far as they are bounded */
+};
+
+static struct group *group_of(struct map *groups, const struct object *object)
+{
+	const struct call_site *site = call_site_of(object->process, object->created.place);
+	uint64_t key = hash_mix(hash_mix(object->origin->event, (uintptr_t)site),
+				(uintptr_t)state_of(object));
+	struct group *group = map_get(groups, key);
+
+	if (!group) {
+		group = allocate(sizeof(*group));
+		group->first = object;
+		map_put(groups, key, group);
+	}
+	return group;
+}
+
+static void add_to_group(struct group *group, const struct object *object)
+{
+	const struct region *region = (const void *)object;
+
+	group->last = object;
+	group->count++;
+	if (object->kind == KIND_MR && region->length != SIZE_MAX)
+		group->bytes += region->length;
+}
+
+static void print_rest(struct buf *out, const struct group *group)
+{
+	buf_printf(out, "  %-10s %zu more from there, the last of them %s", "...", group->count - 1,
+		   the_object(group->last));
+	if (group->bytes)
+		buf_printf(out, "; %s in all", the_size(group->bytes));
+	buf_str(out, "; -v lists them\n");
+}
+
 void print_objects(struct page *page, const struct process *process)
 {
+	struct map groups = { 0 };
 	struct buf list = { 0 };
-	size_t count = 0;
 
+	list_for_each(struct object, object, &process->alive, link) {
+		if (is_listed(page->options, object))
+			add_to_group(group_of(&groups, object), object);
+	}
 	list_for_each(struct object, object, &process->alive, link) {
 		if (!is_listed(page->options, object))
 			continue;
-		print_object(page, &list, object);
-		count++;
+
+		const struct group *group = group_of(&groups, object);
+		bool folded = group->count > MOST_UNFOLDED && !page->options->verbose;
+
+		if (!folded || object == group->first)
+			print_object(page, &list, object);
+		if (folded && object == group->first)
+			print_rest(&page->text, group);
 	}
-	if (!count)
+	if (!groups.count)
 		buf_str(&page->text, "  none\n");
+	map_for_each(struct group, group, &groups)
+		free(group);
+	map_free(&groups);
 	buf_free(&list);
 }
 

@@ -43,7 +43,7 @@ static void print_request(struct buf *out, const struct process *process,
 			   (unsigned long long)request->remote_addr, request->rkey);
 	if (!request->signaled)
 		buf_str(out, ", unsignaled");
-	buf_str(out, ", posted ");
+	buf_str(out, request_is_direct(request) ? ", first seen " : ", posted ");
 	buf_duration(out, time_between(request->posted.time, now));
 	buf_str(out, " earlier");
 	buf_place(out, " by ", process, request->posted.place);
@@ -130,7 +130,10 @@ static void write_request(struct buf *out, const struct object *owner,
 		json_uint(out, "qp_num", ((const struct qp *)owner)->number);
 	json_str(out, "queue",
 		 name_of(queue_constants, request->is_send ? QUEUE_SEND : QUEUE_RECV));
-	json_hex(out, "wr_id", request->wr_id);
+	if (request_is_direct(request))
+		json_bool(out, "direct", true);
+	else
+		json_hex(out, "wr_id", request->wr_id);
 	if (request->is_send) {
 		json_str(out, "opcode", name_of(wr_opcode_constants, request->opcode));
 		json_bool(out, "signaled", request->signaled);

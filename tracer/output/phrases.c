@@ -30,7 +30,9 @@ void buf_qp(struct buf *out, const struct qp *qp)
 
 void buf_request(struct buf *out, const struct request *request)
 {
-	buf_printf(out, "%s %s", the_opcode(request), the_wr_id(request->wr_id));
+	buf_str(out, the_opcode(request));
+	if (!request_is_direct(request))
+		buf_printf(out, " %s", the_wr_id(request->wr_id));
 	if (request->present & HAS_LENGTH) {
 		buf_str(out, ", ");
 		buf_size(out, request->length);

@@ -69,7 +69,7 @@ void print_samples(struct page *page, const struct samples *samples)
 		buf_bytes(&page->text, samples->qps.data, samples->qps.length);
 	else
 		buf_str(&page->text,
-			"  none; it never lists those that are made through DEVX, as UCX's are\n");
+			"  none; it never lists those that are created through DEVX, as UCX's are\n");
 }
 
 void samples_free(struct samples *samples)

@@ -110,6 +110,11 @@ static void start_line(struct text *text, const struct step *step, const struct 
 
 	style_on(text->page, STYLE_DIM);
 	buf_line_time(out, text, step->model);
+	/* An entry of a direct queue is timed as it is read, which is some time after it was
+	 * written. */
+	if (step->info->classes & (CLASS_SEND | CLASS_RECV | CLASS_COMPLETION) &&
+	    record_has(step->record, IS_DIRECT))
+		buf_char(out, '~');
 	buf_char(out, ' ');
 	if (process && step->model->several_hosts) {
 		buf_escaped(out, process->host, strlen(process->host));
@@ -215,7 +220,7 @@ static void show_request(struct buf *out, const struct step *step)
 		buf_uint(out, request ? request->number : completion->number);
 	}
 	if (step->has_latency) {
-		buf_str(out, " after ");
+		buf_str(out, record_has(step->record, IS_DIRECT) ? " after ~" : " after ");
 		buf_duration(out, step->latency);
 	}
 	buf_char(out, ']');

@@ -1,7 +1,9 @@
 #include "timeline.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "arrows.h"
 #include "base/memory.h"
 #include "filter.h"
 #include "ibvtrace/constants.h"
@@ -13,18 +15,9 @@
 
 /* Throughput is averaged over this long. */
 #define BUCKET MILLISECOND
-#define MOST_ARROWS 65536
 #define PACKET_TRACKS (1U << 30)
 
-/* A send whose receive has yet to complete. */
-struct arrow {
-	struct link link;
-	uint64_t message;
-	uint64_t time;
-	uint32_t tid;
-};
-
-struct lane {
+struct qp_track {
 	struct list arrows;
 	uint64_t bucket; /* when the current one began */
 	uint64_t bytes;
@@ -34,22 +27,50 @@ struct timeline {
 	struct output output;
 	struct page *page;
 	struct trace_file file;
-	struct map lanes; /* by QP */
+	struct map tracks; /* by QP */
 	const struct model *model;
 	struct buf name;
-	uint64_t last_id;
 };
 
-/* "qp1 (RC rxe0/17) sends". It lasts until the next call. */
+/* Receives that one thread has posted in a row, and that are yet to be drawn. */
+struct receive_run {
+	const struct object *owner;
+	enum event_id event;
+	uint32_t tid;
+	uint64_t count;
+	uint64_t start;
+	uint64_t end;
+	size_t outstanding; /* after the last */
+};
+
+/* A track is known by its name, so the peer that is first seen stays in it. */
+static void name_peer(struct buf *out, const struct qp *qp)
+{
+	static const char key;
+	struct peer_name {
+		char text[32];
+	} *name = ATTACHED(struct peer_name, &qp->object, &key);
+	const struct process *peer = qp->peer ? qp->peer->object.process : NULL;
+
+	if (!*name->text && peer && peer->rank >= 0)
+		snprintf(name->text, sizeof(name->text), " with rank %lld", (long long)peer->rank);
+	else if (!*name->text && peer)
+		snprintf(name->text, sizeof(name->text), " with pid %u", peer->pid);
+	buf_str(out, name->text);
+}
+
+/* "qp1 (RC rxe0/17) with rank 3: sends". It lasts until the next call. */
 static const char *track_name(struct timeline *timeline, const struct object *owner,
 			      const char *what)
 {
 	timeline->name.length = 0;
-	if (owner->kind == KIND_QP)
+	if (owner->kind == KIND_QP) {
 		buf_qp(&timeline->name, (const struct qp *)owner);
-	else
+		name_peer(&timeline->name, (const struct qp *)owner);
+	} else {
 		buf_object(&timeline->name, owner->kind, owner->serial);
-	buf_char(&timeline->name, ' ');
+	}
+	buf_str(&timeline->name, ": ");
 	buf_str(&timeline->name, what);
 	return buf_text(&timeline->name);
 }
@@ -120,7 +141,7 @@ static void draw_unfinished(struct timeline *timeline, const struct step *step)
 static void write_id(struct timeline *timeline)
 {
 	json_object(&timeline->file.out, "id2");
-	json_hex(&timeline->file.out, "local", timeline->last_id);
+	json_hex(&timeline->file.out, "local", timeline->file.last_id);
 	json_object_end(&timeline->file.out);
 }
 
@@ -128,20 +149,27 @@ static void write_id(struct timeline *timeline)
 static void draw_request(struct timeline *timeline, const struct object *owner,
 			 const struct request *request, uint64_t end, const char *outcome)
 {
+	const struct qp *peer =
+		request->is_send ? request_target((const struct qp *)owner, request) : NULL;
 	const char *queue = request->is_send ? "sends" : "receives";
 	struct trace_file *file = &timeline->file;
 	uint64_t start = request->posted.time;
 
 	if (!trace_clip(file, &start, &end))
 		return;
-	timeline->last_id++;
+	timeline->file.last_id++;
 	trace_event(file, "b", "request", track_name(timeline, owner, queue), owner->process, 0,
 		    start);
 	write_id(timeline);
 	json_object(&file->out, "args");
 	json_str(&file->out, "opcode",
 		 request->is_send ? name_of(wr_opcode_constants, request->opcode) : "RECV");
-	json_hex(&file->out, "wr_id", request->wr_id);
+	if (request_is_direct(request))
+		json_str(&file->out, "times", "as its queue was read");
+	else
+		json_hex(&file->out, "wr_id", request->wr_id);
+	if (peer && peer->object.process->rank >= 0)
+		json_int(&file->out, "to_rank", peer->object.process->rank);
 	json_uint(&file->out, "length", request->length);
 	json_str(&file->out, "status", outcome);
 	write_site(timeline, owner->process, request->posted.place);
@@ -168,32 +196,32 @@ static void draw_counter(struct timeline *timeline, const struct object *owner, 
 	trace_event_end(file);
 }
 
-static struct lane *lane_of(struct timeline *timeline, const struct qp *qp)
+static struct qp_track *track_of(struct timeline *timeline, const struct qp *qp)
 {
-	struct lane *lane = map_get(&timeline->lanes, qp_key(qp));
+	struct qp_track *track = map_get(&timeline->tracks, qp_key(qp));
 
-	if (!lane) {
-		lane = allocate(sizeof(*lane));
-		map_put(&timeline->lanes, qp_key(qp), lane);
+	if (!track) {
+		track = allocate(sizeof(*track));
+		map_put(&timeline->tracks, qp_key(qp), track);
 	}
-	return lane;
+	return track;
 }
 
 /* Draws the bucket that has passed, unless `time` is still in it. */
-static void turn_bucket(struct timeline *timeline, const struct qp *qp, struct lane *lane,
+static void turn_bucket(struct timeline *timeline, const struct qp *qp, struct qp_track *track,
 			uint64_t time)
 {
 	uint64_t bucket = time - (time - timeline->file.origin) % BUCKET;
 
-	if (lane->bytes && bucket != lane->bucket) {
-		draw_counter(timeline, &qp->object, "throughput", "MB/s", lane->bucket,
-			     (double)lane->bytes * MICROSECOND / BUCKET);
-		if (bucket != lane->bucket + BUCKET)
+	if (track->bytes && bucket != track->bucket) {
+		draw_counter(timeline, &qp->object, "throughput", "MB/s", track->bucket,
+			     (double)track->bytes * MICROSECOND / BUCKET);
+		if (bucket != track->bucket + BUCKET)
 			draw_counter(timeline, &qp->object, "throughput", "MB/s",
-				     lane->bucket + BUCKET, 0);
-		lane->bytes = 0;
+				     track->bucket + BUCKET, 0);
+		track->bytes = 0;
 	}
-	lane->bucket = bucket;
+	track->bucket = bucket;
 }
 
 static void send_finished(void *context, const struct qp *qp, const struct finished_send *send)
@@ -209,87 +237,27 @@ static void send_finished(void *context, const struct qp *qp, const struct finis
 	if (!send_succeeded(send))
 		return;
 
-	struct lane *lane = lane_of(timeline, qp);
+	struct qp_track *track = track_of(timeline, qp);
 
-	turn_bucket(timeline, qp, lane, send->ended);
-	lane->bytes += send->request->length;
+	turn_bucket(timeline, qp, track, send->ended);
+	track->bytes += send->request->length;
 }
 
-static void drop_arrow(struct lane *lane, struct link *link)
+static void free_track(struct qp_track *track)
 {
-	list_remove(&lane->arrows, link);
-	free(LIST_ENTRY(link, struct arrow, link));
+	drop_arrows(&track->arrows);
+	free(track);
 }
 
-static void free_lane(struct lane *lane)
+static void close_track(struct timeline *timeline, const struct qp *qp)
 {
-	while (lane->arrows.first)
-		drop_arrow(lane, lane->arrows.first);
-	free(lane);
-}
+	struct qp_track *track = map_get(&timeline->tracks, qp_key(qp));
 
-static void close_lane(struct timeline *timeline, const struct qp *qp)
-{
-	struct lane *lane = map_get(&timeline->lanes, qp_key(qp));
-
-	if (!lane)
+	if (!track)
 		return;
-	turn_bucket(timeline, qp, lane, lane->bucket + 2 * BUCKET);
-	map_remove(&timeline->lanes, qp_key(qp), lane);
-	free_lane(lane);
-}
-
-static void start_arrow(struct timeline *timeline, const struct step *step)
-{
-	struct lane *lane = lane_of(timeline, step->qp);
-	struct arrow *arrow = allocate(sizeof(*arrow));
-
-	*arrow = (struct arrow){ .message = step->request->messages,
-				 step->record->time,
-				 step->record->tid };
-	/* Its number comes again after a refusal or a reset. */
-	while (lane->arrows.last &&
-	       LIST_ENTRY(lane->arrows.last, struct arrow, link)->message >= arrow->message)
-		drop_arrow(lane, lane->arrows.last);
-	if (lane->arrows.count == MOST_ARROWS)
-		drop_arrow(lane, lane->arrows.first);
-	list_append(&lane->arrows, &arrow->link);
-}
-
-static void draw_arrow(struct timeline *timeline, const struct arrow *arrow,
-		       const struct step *step)
-{
-	struct trace_file *file = &timeline->file;
-
-	if (!trace_shows(file, arrow->time) || !trace_shows(file, step->record->time))
-		return;
-	trace_event(file, "s", "call", "message", step->qp->peer->object.process, arrow->tid,
-		    arrow->time);
-	json_uint(&file->out, "id", ++timeline->last_id);
-	trace_event_end(file);
-	trace_event(file, "f", "call", "message", step->process, step->record->tid,
-		    step->record->time);
-	json_uint(&file->out, "id", timeline->last_id);
-	json_str(&file->out, "bp", "e");
-	trace_event_end(file);
-}
-
-/* On a reliable connection the Nth message meets the Nth receive. */
-static void end_arrow(struct timeline *timeline, const struct step *step)
-{
-	const struct qp *sender = step->qp->peer;
-	struct lane *lane = sender ? map_get(&timeline->lanes, qp_key(sender)) : NULL;
-
-	if (!lane || !sender->counted || step->process->history_lost ||
-	    sender->object.process->history_lost)
-		return;
-	list_for_each(struct arrow, arrow, &lane->arrows, link) {
-		if (arrow->message > step->qp->receives_done)
-			return;
-		if (arrow->message == step->qp->receives_done)
-			draw_arrow(timeline, arrow, step);
-		drop_arrow(lane, &arrow->link);
-	}
+	turn_bucket(timeline, qp, track, track->bucket + 2 * BUCKET);
+	map_remove(&timeline->tracks, qp_key(qp), track);
+	free_track(track);
 }
 
 static void draw_traffic(struct timeline *timeline, const struct step *step, bool shown)
@@ -312,10 +280,53 @@ static void draw_traffic(struct timeline *timeline, const struct step *step, boo
 			     name_of(wc_status_constants, completion->status));
 	if (!shown || !qp || qp->type != IBV_QPT_RC)
 		return;
-	if (received && !completion->status)
-		end_arrow(timeline, step);
+	if (received && !completion->status && qp->peer)
+		end_arrow(&timeline->file, &track_of(timeline, qp->peer)->arrows, step);
 	if (step->info->like == EVENT_ibv_post_send && wr_is(request->opcode, WR_TAKES_RECEIVE))
-		start_arrow(timeline, step);
+		start_arrow(&track_of(timeline, qp)->arrows, step);
+}
+
+static void draw_run(struct timeline *timeline, const struct process *process,
+		     struct receive_run *run)
+{
+	struct trace_file *file = &timeline->file;
+	uint64_t posted = run->end;
+
+	if (run->count && trace_clip(file, &run->start, &run->end)) {
+		trace_event(file, "X", "call", event_info(run->event)->name, process, run->tid,
+			    run->start);
+		trace_duration(file, run->end - run->start ?: 1);
+		json_object(&file->out, "args");
+		json_uint(&file->out, "more_in_a_row", run->count);
+		json_object_end(&file->out);
+		trace_event_end(file);
+		draw_counter(timeline, run->owner, "receive queue", "outstanding", posted,
+			     (double)run->outstanding);
+	}
+	*run = (struct receive_run){ 0 };
+}
+
+/* UCX posts thousands at a time. The first is drawn as any call is, and the rest as one slice. */
+static bool joins_run(struct timeline *timeline, const struct step *step)
+{
+	struct receive_run *run = ATTACHED(struct receive_run, step->process, timeline);
+	const struct record *record = step->record;
+	bool posts = step->request && !step->request->is_send && step->info->classes & CLASS_RECV &&
+		     step->info->like != EVENT_post_failed && !timeline->page->options->verbose &&
+		     filter_accepts(timeline->page->options, step);
+
+	if (posts && run->owner == step->subject && run->tid == record->tid &&
+	    record->time < run->end + BUCKET) {
+		run->start = run->count++ ? run->start : record->time;
+		run->end = record->time;
+		run->outstanding = step->queue->outstanding;
+		return true;
+	}
+	draw_run(timeline, step->process, run);
+	if (posts)
+		*run = (struct receive_run){ step->subject, record->event, record->tid,
+					     .end = record->time };
+	return false;
 }
 
 static void end_process(struct timeline *timeline, const struct step *step)
@@ -323,7 +334,7 @@ static void end_process(struct timeline *timeline, const struct step *step)
 	draw_unfinished(timeline, step);
 	list_for_each(struct object, object, &step->process->alive, link) {
 		if (object->kind == KIND_QP)
-			close_lane(timeline, (const struct qp *)object);
+			close_track(timeline, (const struct qp *)object);
 	}
 }
 
@@ -336,7 +347,7 @@ static void timeline_step(struct output *output, const struct step *step)
 		trace_file_start(&timeline->file, record->time);
 	timeline->model = step->model;
 	finish_sends(step, send_finished, timeline);
-	if (!step->process || record->event == EVENT_empty_polls)
+	if (!step->process || record->event == EVENT_empty_polls || joins_run(timeline, step))
 		return;
 
 	bool shown =
@@ -348,7 +359,7 @@ static void timeline_step(struct output *output, const struct step *step)
 	if (step->queue && (!step->qp || is_wanted(timeline, step->qp)))
 		draw_traffic(timeline, step, shown);
 	if (step->qp && !is_alive(&step->qp->object))
-		close_lane(timeline, step->qp);
+		close_track(timeline, step->qp);
 	if (record->event == EVENT_process_exit)
 		end_process(timeline, step);
 }
@@ -400,12 +411,14 @@ static bool timeline_close(struct output *output, const struct model *model)
 	struct timeline *timeline = (struct timeline *)output;
 
 	finish_all_sends(model, send_finished, timeline);
+	list_for_each(struct process, process, &model->running, link)
+		draw_run(timeline, process, ATTACHED(struct receive_run, process, timeline));
 
 	bool written = trace_file_close(&timeline->file);
 
-	map_for_each(struct lane, lane, &timeline->lanes)
-		free_lane(lane);
-	map_free(&timeline->lanes);
+	map_for_each(struct qp_track, track, &timeline->tracks)
+		free_track(track);
+	map_free(&timeline->tracks);
 	buf_free(&timeline->name);
 	timeline->page->timeline = NULL;
 	free(timeline);

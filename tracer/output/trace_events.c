@@ -1,6 +1,7 @@
 #include "trace_events.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/output_file.h"
@@ -110,11 +111,23 @@ static uint32_t pid_of(struct trace_file *file, const struct process *process)
 		return pid;
 	for (pid = process->pid; !pid || map_get(&file->taken, pid);)
 		pid = (pid + PID_STRIDE + 1) % INT32_MAX;
+	/* Viewers that ignore the sort index go by the name. */
+	if (process->rank >= 0)
+		buf_printf(&name,
+			   "rank %0*lld: ", snprintf(NULL, 0, "%u", (process->ranks ?: 1) - 1),
+			   (long long)process->rank);
 	buf_process(&name, process);
 	write_name(file, "process_name", pid, pid, buf_text(&name));
 	buf_free(&name);
 	map_put(&file->pids, process->id, (void *)(uintptr_t)pid);
 	map_put(&file->taken, pid, file);
+	if (process->rank >= 0) {
+		open_event(file, "M", "process_sort_index", pid, pid);
+		json_object(&file->out, "args");
+		json_int(&file->out, "sort_index", process->rank);
+		json_object_end(&file->out);
+		trace_event_end(file);
+	}
 	return pid;
 }
 

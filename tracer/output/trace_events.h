@@ -12,6 +12,7 @@ struct trace_file {
 	uint64_t origin; /* the time of the first record */
 	uint64_t from;
 	uint64_t to;
+	uint64_t last_id;  /* of a request or an arrow */
 	struct map pids;   /* by process id, to the pid that it is shown with */
 	struct map taken;  /* those pids */
 	struct map tracks; /* that have been named */

@@ -17,49 +17,51 @@ static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t count)
 }
 
 /* Takes over the name. */
-static struct party *add_party(struct traffic *traffic, struct map *index, uint64_t key,
-			       struct buf *name)
+static struct endpoint *add_endpoint(struct traffic *traffic, struct map *index, uint64_t key,
+				     struct buf *name)
 {
-	struct party *party = allocate(sizeof(*party));
+	struct endpoint *endpoint = allocate(sizeof(*endpoint));
 
 	buf_text(name);
-	*party = (struct party){ .rank = -1, .name = name->data, .order = traffic->party_count };
-	*APPEND(traffic->parties, traffic->party_count) = party;
-	map_put(index, key, party);
-	return party;
+	*endpoint = (struct endpoint){ .rank = -1,
+				       .name = name->data,
+				       .order = traffic->endpoint_count };
+	*APPEND(traffic->endpoints, traffic->endpoint_count) = endpoint;
+	map_put(index, key, endpoint);
+	return endpoint;
 }
 
-static struct party *party_of(struct traffic *traffic, const struct process *process)
+static struct endpoint *endpoint_of(struct traffic *traffic, const struct process *process)
 {
-	struct party *party = map_get(&traffic->by_process, process->id);
+	struct endpoint *endpoint = map_get(&traffic->by_process, process->id);
 	struct buf name = { 0 };
 
-	if (party)
-		return party;
+	if (endpoint)
+		return endpoint;
 	if (process->rank >= 0)
 		buf_printf(&name, "rank %lld on %s", (long long)process->rank,
 			   the_text(process->host, strlen(process->host)));
 	else
 		buf_process(&name, process);
-	party = add_party(traffic, &traffic->by_process, process->id, &name);
-	party->host = process->host;
-	party->pid = process->pid;
-	party->rank = process->rank;
-	return party;
+	endpoint = add_endpoint(traffic, &traffic->by_process, process->id, &name);
+	endpoint->host = process->host;
+	endpoint->pid = process->pid;
+	endpoint->rank = process->rank;
+	return endpoint;
 }
 
-static struct party *party_at(struct traffic *traffic, const struct address_vector *path,
-			      const struct cm_id *id)
+static struct endpoint *endpoint_at(struct traffic *traffic, const struct address_vector *path,
+				    const struct cm_id *id)
 {
 	uint64_t key = path ? hash_bytes(path->dlid, &path->dgid, sizeof(path->dgid)) :
 		       id   ? hash_bytes(1, &id->destination, sizeof(id->destination)) :
 			      0;
-	struct party *party = map_get(&traffic->by_address, key);
+	struct endpoint *endpoint = map_get(&traffic->by_address, key);
 	bool group = path && path->is_global && path->dgid.raw[0] == 0xff;
 	struct buf name = { 0 };
 
-	if (party)
-		return party;
+	if (endpoint)
+		return endpoint;
 	if (path && path->is_global)
 		buf_gid(&name, &path->dgid);
 	else if (path)
@@ -67,7 +69,7 @@ static struct party *party_at(struct traffic *traffic, const struct address_vect
 	else if (id)
 		buf_address(&name, &id->destination);
 	buf_str(&name, !name.length ? "an unknown peer" : group ? " (multicast)" : " (not traced)");
-	return add_party(traffic, &traffic->by_address, key, &name);
+	return add_endpoint(traffic, &traffic->by_address, key, &name);
 }
 
 static uint64_t socket_key(const struct net_address *local, const struct net_address *remote)
@@ -75,7 +77,7 @@ static uint64_t socket_key(const struct net_address *local, const struct net_add
 	return hash_bytes(hash_bytes(0, local, sizeof(*local)), remote, sizeof(*remote));
 }
 
-static struct party *find_receiver(struct traffic *traffic, const struct step *step)
+static struct endpoint *find_receiver(struct traffic *traffic, const struct step *step)
 {
 	const struct request *request = step->request;
 	const struct qp *qp = step->qp;
@@ -85,16 +87,16 @@ static struct party *find_receiver(struct traffic *traffic, const struct step *s
 	const struct qp *target = ah ? find_qp(step->model, qp, &path, request->remote_qpn) :
 				       qp_target(step->model, qp);
 	bool addressed = (ah || qp->mask & IBV_QP_AV) && (path.is_global || path.dlid);
-	struct party *party = NULL;
+	struct endpoint *endpoint = NULL;
 
 	if (target)
-		return party_of(traffic, target->object.process);
+		return endpoint_of(traffic, target->object.process);
 	if (id && !ah)
-		party = map_get(&traffic->by_socket, socket_key(&id->destination, &id->source));
-	return party ?: party_at(traffic, addressed ? &path : NULL, id);
+		endpoint = map_get(&traffic->by_socket, socket_key(&id->destination, &id->source));
+	return endpoint ?: endpoint_at(traffic, addressed ? &path : NULL, id);
 }
 
-static struct flow *find_pair(struct traffic *traffic, struct party *from, struct party *to)
+static struct flow *find_pair(struct traffic *traffic, struct endpoint *from, struct endpoint *to)
 {
 	uint64_t key = (uint64_t)from->order << 32 | to->order;
 	struct flow *pair = map_get(&traffic->pair_index, key);
@@ -111,7 +113,7 @@ static struct flow *find_pair(struct traffic *traffic, struct party *from, struc
 static struct flow *find_flow(struct traffic *traffic, const struct step *step)
 {
 	const struct qp *qp = step->qp;
-	struct party *to = find_receiver(traffic, step);
+	struct endpoint *to = find_receiver(traffic, step);
 	uint64_t key = hash_mix(hash_mix(1, qp_key(qp)), to->order);
 	struct flow *flow = map_get(&traffic->connection_index, key);
 	struct buf name = { 0 };
@@ -119,7 +121,7 @@ static struct flow *find_flow(struct traffic *traffic, const struct step *step)
 	if (flow)
 		return flow;
 
-	struct flow *pair = find_pair(traffic, party_of(traffic, step->process), to);
+	struct flow *pair = find_pair(traffic, endpoint_of(traffic, step->process), to);
 
 	if (traffic->connection_count == MOST_CONNECTIONS)
 		return pair;
@@ -165,7 +167,7 @@ static void note_socket(struct traffic *traffic, const struct step *step)
 
 	if (record_has(step->record, HAS_ADDR) && traffic->by_socket.count < MOST_CONNECTIONS)
 		map_put(&traffic->by_socket, socket_key(&event->src_addr, &event->dst_addr),
-			party_of(traffic, step->process));
+			endpoint_of(traffic, step->process));
 }
 
 void traffic_step(struct traffic *traffic, const struct step *step)
@@ -173,7 +175,7 @@ void traffic_step(struct traffic *traffic, const struct step *step)
 	const struct request *request = step->request;
 
 	if (step->info->like == EVENT_process)
-		party_of(traffic, step->process);
+		endpoint_of(traffic, step->process);
 	if (step->info->like == EVENT_rdma_get_cm_event)
 		note_socket(traffic, step);
 	if (step->info->like == EVENT_lost || (step->qp && qp_sends_unseen(step->qp)))
@@ -199,11 +201,11 @@ void traffic_free(struct traffic *traffic)
 {
 	free_flows(traffic->pairs, traffic->pair_count);
 	free_flows(traffic->connections, traffic->connection_count);
-	for (size_t i = 0; i < traffic->party_count; i++) {
-		free(traffic->parties[i]->name);
-		free(traffic->parties[i]);
+	for (size_t i = 0; i < traffic->endpoint_count; i++) {
+		free(traffic->endpoints[i]->name);
+		free(traffic->endpoints[i]);
 	}
-	free(traffic->parties);
+	free(traffic->endpoints);
 	map_free(&traffic->by_process);
 	map_free(&traffic->by_address);
 	map_free(&traffic->by_socket);

@@ -5,7 +5,7 @@
 #include "output.h"
 
 /* A process, or an address at which no traced process was found. It outlives the model's. */
-struct party {
+struct endpoint {
 	const char *host; /* NULL for an address */
 	uint32_t pid;
 	int64_t rank;
@@ -14,8 +14,8 @@ struct party {
 };
 
 struct flow {
-	struct party *from;
-	struct party *to;
+	struct endpoint *from;
+	struct endpoint *to;
 	struct flow *pair; /* the sum that a connection counts towards; NULL for a sum */
 	char *qp_name;
 	char *device;
@@ -30,8 +30,8 @@ struct flow {
 
 /* All zeroes is empty. */
 struct traffic {
-	struct party **parties;
-	size_t party_count;
+	struct endpoint **endpoints;
+	size_t endpoint_count;
 	struct flow **pairs;
 	size_t pair_count;
 	struct flow **connections;

@@ -14,17 +14,17 @@
 typedef int flow_order(const void *left, const void *right);
 
 /* Ranks first, and then the others as they appeared. */
-static int compare_parties(const struct party *a, const struct party *b)
+static int compare_endpoints(const struct endpoint *a, const struct endpoint *b)
 {
 	return COMPARE((uint64_t)a->rank, (uint64_t)b->rank) ?: COMPARE(a->order, b->order);
 }
 
-static int by_parties(const void *left, const void *right)
+static int by_endpoints(const void *left, const void *right)
 {
 	const struct flow *a = *(struct flow *const *)left;
 	const struct flow *b = *(struct flow *const *)right;
 
-	return compare_parties(a->from, b->from) ?: compare_parties(a->to, b->to);
+	return compare_endpoints(a->from, b->from) ?: compare_endpoints(a->to, b->to);
 }
 
 static int by_bytes(const void *left, const void *right)
@@ -33,7 +33,7 @@ static int by_bytes(const void *left, const void *right)
 	const struct flow *b = *(struct flow *const *)right;
 
 	return COMPARE(b->bytes + b->read_bytes, a->bytes + a->read_bytes) ?:
-									     by_parties(left, right);
+		       by_endpoints(left, right);
 }
 
 static int by_latency(const void *left, const void *right)
@@ -41,7 +41,7 @@ static int by_latency(const void *left, const void *right)
 	uint64_t a = histogram_percentile(&(*(struct flow *const *)left)->latency, 0.99);
 	uint64_t b = histogram_percentile(&(*(struct flow *const *)right)->latency, 0.99);
 
-	return COMPARE(b, a) ?: by_parties(left, right);
+	return COMPARE(b, a) ?: by_endpoints(left, right);
 }
 
 static void sort_flows(struct flow **flows, size_t count, flow_order *order)
@@ -100,7 +100,7 @@ void print_pairs(struct page *page, struct traffic *traffic, size_t most)
 	size_t pairs = traffic->pair_count < most ? traffic->pair_count : most;
 
 	sort_flows(traffic->pairs, traffic->pair_count, by_bytes);
-	sort_flows(traffic->pairs, pairs, by_parties);
+	sort_flows(traffic->pairs, pairs, by_endpoints);
 	print_flows(page, "Who talks to whom", traffic->pairs, pairs);
 	if (pairs < traffic->pair_count)
 		buf_printf(&page->text, "  ... and %zu pairs with fewer bytes, which --json has\n",
@@ -122,10 +122,10 @@ void print_slowest(struct page *page, struct traffic *traffic)
 			    slow);
 }
 
-static void write_rank(struct buf *out, const char *key, const struct party *party)
+static void write_rank(struct buf *out, const char *key, const struct endpoint *endpoint)
 {
-	if (party->rank >= 0)
-		json_int(out, key, party->rank);
+	if (endpoint->rank >= 0)
+		json_int(out, key, endpoint->rank);
 	else
 		json_null(out, key);
 }
@@ -156,7 +156,7 @@ static void write_flow(struct buf *out, const struct flow *flow, uint64_t now)
 
 void write_traffic(struct page *page, struct traffic *traffic, uint64_t now)
 {
-	sort_flows(traffic->pairs, traffic->pair_count, by_parties);
+	sort_flows(traffic->pairs, traffic->pair_count, by_endpoints);
 	for (size_t i = 0; i < traffic->pair_count; i++)
 		write_flow(&page->text, traffic->pairs[i], now);
 	sort_flows(traffic->connections, traffic->connection_count, by_latency);
