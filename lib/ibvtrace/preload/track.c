@@ -40,6 +40,13 @@ static bool is_unmatched(const struct object *cq)
 	return cq && cq->unmatched;
 }
 
+/* A depth of 0 is unknown in verbs, but a firmware command says by it that there is no such ring.
+ */
+static int64_t depth_of(const struct queue_shape *shape, uint32_t depth)
+{
+	return shape->by_firmware && !depth ? -1 : (int64_t)depth;
+}
+
 static void describe_queue(struct object *object, const struct queue_shape *shape)
 {
 	bool has_queues = object->kind != KIND_CQ && shape->qp_type != IBV_QPT_XRC_RECV &&
@@ -55,8 +62,10 @@ static void describe_queue(struct object *object, const struct queue_shape *shap
 	object->pd = shape->pd;
 	object->unmatched |= is_unmatched(object->send_cq) || is_unmatched(object->recv_cq);
 	watch_create(object,
-		     has_queues && object->kind == KIND_QP ? (int64_t)shape->cap.max_send_wr : -1,
-		     has_queues && !object->srq ? (int64_t)shape->cap.max_recv_wr : -1);
+		     has_queues && object->kind == KIND_QP ?
+			     depth_of(shape, shape->cap.max_send_wr) :
+			     -1,
+		     has_queues && !object->srq ? depth_of(shape, shape->cap.max_recv_wr) : -1);
 	object->watch->send.signal_all = shape->signal_all;
 	if (object->srq && object->unmatched)
 		object->srq->watch->recv.untracked = 1;
