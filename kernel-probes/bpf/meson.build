@@ -1,9 +1,10 @@
 # The programs declare the kernel's types themselves, and take only its stable ABI from headers.
-multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+multiarch = host_machine.cpu_family() + '-linux-gnu'
 bpf_flags = [
   '-target', host_machine.endian() == 'little' ? 'bpfel' : 'bpfeb', '-mcpu=v3', '-O2', '-g',
   '-Wall', '-Werror=gnu-empty-struct', '-fno-stack-protector',
   '-I' + meson.project_source_root(),
+  '-idirafter', libbpf.get_variable('includedir') / multiarch,
   '-idirafter', '/usr/include' / multiarch,
   '-idirafter', libbpf.get_variable('includedir'),
 ]

@@ -64,7 +64,6 @@ static struct witness start_witness(const char *path, short flags, const char *t
 		   sizeof(struct timeval));
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
-	posix_spawn_file_actions_addclosefrom_np(&actions, STDOUT_FILENO);
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setflags(&attributes, flags);
 	errno = posix_spawn(&witness.pid, path, &actions, &attributes,

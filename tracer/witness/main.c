@@ -9,6 +9,7 @@ int main(void)
 {
 	struct witness_question question;
 
+	closefrom(STDOUT_FILENO);
 	while (read(STDIN_FILENO, &question, sizeof(question)) == sizeof(question)) {
 		struct timespec wait = { .tv_nsec = question.wait_ns };
 		sigset_t set;

@@ -1,6 +1,7 @@
 /* lttng-sessiond, and the consumer daemon that it starts, in a process group of their own. */
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -37,6 +38,27 @@ void daemon_deadline(unsigned int seconds)
 	alarm(seconds);
 }
 
+/* A portable build has LTTng's daemons beside this program. */
+static void use_carried_daemons(void)
+{
+#ifdef CARRIES_LIBRARIES
+	static const char *const settings[][2] = {
+		{ "PATH", "" },
+		{ "LTTNG_SESSION_CONFIG_XSD_PATH", "" },
+		{ "LTTNG_CONSUMERD64_BIN", "/lttng-consumerd" },
+	};
+	char *self = realpath("/proc/self/exe", NULL);
+	char path[PATH_MAX];
+
+	for (size_t i = 0; self && i < sizeof(settings) / sizeof(*settings); i++) {
+		snprintf(path, sizeof(path), "%.*s/carried%s", (int)(strrchr(self, '/') - self),
+			 self, settings[i][1]);
+		setenv(settings[i][0], path, 1);
+	}
+	free(self);
+#endif
+}
+
 static _Noreturn void run_daemon(const char *home, int log, pid_t keeper)
 {
 	char nothing[SCRATCH_PATH_MAX + 8];
@@ -60,6 +82,7 @@ static _Noreturn void run_daemon(const char *home, int log, pid_t keeper)
 	setenv(ENV_TRACE_CLOCK, setting, 1);
 	setenv("LTTNG_APP_SOCKET_TIMEOUT", "60", 1);
 	unsetenv("LTTNG_WORKING_DIRECTORY");
+	use_carried_daemons();
 
 	/* It is to load no saved sessions, and to leave the agents' usual port to real daemons. */
 	snprintf(nothing, sizeof(nothing), "%s/none", home);

@@ -4,10 +4,12 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "ibvtrace/lttng/columns.h"
+#include "launch.h"
 #include "status.h"
 #include "text/message.h"
 
@@ -47,14 +49,26 @@ static bool note_error(struct graph *graph, const char *otherwise)
 	return false;
 }
 
+static bt_plugin_find_all_status find_plugins(const bt_plugin_set **all)
+{
+#ifdef CARRIES_LIBRARIES
+	char *directory = module_path("carried/plugins", "");
+	int status = bt_plugin_find_all_from_dir(directory, false, false, all);
+
+	free(directory);
+	return status;
+#else
+	return bt_plugin_find_all(true, false, true, true, false, all);
+#endif
+}
+
 /* Finding plug-ins loads them all, so it is done once. */
 static const bt_plugin *plugin_named(const char *name)
 {
 	static const bt_plugin_set *all;
 
 	bt_logging_set_global_level(SILENT);
-	if (!all && bt_plugin_find_all(true, false, true, true, false, &all) !=
-			    BT_PLUGIN_FIND_ALL_STATUS_OK)
+	if (!all && find_plugins(&all) != BT_PLUGIN_FIND_ALL_STATUS_OK)
 		return NULL;
 	for (uint64_t i = 0; i < bt_plugin_set_get_plugin_count(all); i++) {
 		const bt_plugin *plugin = bt_plugin_set_borrow_plugin_by_index_const(all, i);
