@@ -80,7 +80,8 @@ the port out.
 *device-down*
 	A port that is meant to be up is down: a setting names it, its interface has
 	an address, it had a link earlier, the same port of like adapters is active,
-	or no port is. A spare port without a cable is no finding. A driver that
+	or no port is. A spare port without a cable is no finding, nor is a
+	virtual function that waits for a container. A driver that
 	does not answer within 15 seconds is one.
 
 *no-subnet-manager*, *pkey-missing*
@@ -110,8 +111,8 @@ the port out.
 	meant to run with both, and so is one behind Arm's SMMU with the IOMMU.
 
 *loopback-failed*
-	Two QPs on the port connect, and data arrives unchanged: an RDMA write on
-	InfiniBand and RoCE, an SRD send on EFA. iWARP ports are not tried.
+	Two QPs on the port connect, and data arrives unchanged: an RDMA write, or
+	on EFA an SRD send. On iWARP they connect through librdmacm.
 
 *env-mismatch*, *rdma-unused*
 	A setting names what the host cannot use, or turns RDMA off.
@@ -187,7 +188,7 @@ RANK=0 WORLD_SIZE=2 rdmadoctor mesh --address node1     # and RANK=1 on the othe
 
 Each host first checks itself, and its errors go into the report. It then uses the
 ports, GID index, P_Key, MTU, service level and traffic class that the settings give
-a job, or else every ready port with its best GID; at most 32 ports. On each link,
+a job, or else every ready port with its best GID; at most 32 ports, and no iWARP. On each link,
 both sides send packets of growing size up to the MTU. One side then times the
 round trip of a small write, and writes for 10 ms on one QP. That loads the link, so
 a running job will notice, and it lowers the rate measured.

@@ -88,6 +88,8 @@ bool port_is_ready(const struct port *port)
 {
 	const struct host_gid *gid = port->facts->best_gid;
 
+	if (port->facts->fabric == FABRIC_IWARP && port->facts->interface)
+		return port_is_up(port) && interface_routable_address(port->facts->interface);
 	return port_is_up(port) && (port->facts->fabric != FABRIC_ROCE ||
 				    (gid && !IN6_IS_ADDR_LINKLOCAL(&gid->address)));
 }
@@ -99,6 +101,15 @@ size_t count_ready_ports(const struct checkup *checkup)
 	for_each_port(port, checkup)
 		count += port_is_ready(port);
 	return count;
+}
+
+bool port_is_for_others(const struct checkup *checkup, const struct port *port)
+{
+	const struct pci_path *pci = &port->device->adapter->pci;
+
+	return pci->count && port->choice != CHOICE_NAMED &&
+	       !interface_routable_address(port->facts->interface) &&
+	       sysfs_exists("%s/physfn", pci->hops->path) && count_ready_ports(checkup);
 }
 
 /* Each port of a dual-port ConnectX is a device of its own, on its own PCI function. */

@@ -69,6 +69,8 @@ bool port_is_up(const struct port *port);
 /* It also has an address at which other hosts can reach it. */
 bool port_is_ready(const struct port *port);
 size_t count_ready_ports(const struct checkup *checkup);
+/* A virtual function that is not set up for the subject, on a host that has other ports for it. */
+bool port_is_for_others(const struct checkup *checkup, const struct port *port);
 /* The same port of the same model of adapter, on the same kind of network. */
 bool ports_are_alike(const struct port *a, const struct port *b);
 /*

@@ -1,14 +1,15 @@
 wanted = get_option('rdmadoctor').require(rdmares.found(), error_message: 'rdmadoctor needs libmnl')
 doctor_verbs = dependency('libibverbs', required: wanted)
+doctor_cm = dependency('librdmacm', required: wanted)
 doctor_json = dependency('json-c', required: wanted)
-have_rdmadoctor = doctor_verbs.found() and doctor_json.found()
+have_rdmadoctor = doctor_verbs.found() and doctor_cm.found() and doctor_json.found()
 if not have_rdmadoctor
   subdir_done()
 endif
 
-# libibverbs is loaded at run time, so only its headers are needed here.
+# libibverbs and librdmacm are loaded at run time, so only their headers are needed here.
 needs = [findings, rdmares, doctor_verbs.partial_dependency(compile_args: true), doctor_json,
-  dependency('dl'), dependency('threads')]
+  doctor_cm.partial_dependency(compile_args: true), dependency('dl'), dependency('threads')]
 
 # All but the command line, which the unit tests link too.
 rdmadoctor_core = declare_dependency(
@@ -23,7 +24,7 @@ rdmadoctor_core = declare_dependency(
     'output/json.c', 'output/table.c', 'output/text.c',
     'settings/libfabric.c', 'settings/lists.c', 'settings/mooncake.c', 'settings/nccl.c',
     'settings/nvshmem.c', 'settings/settings.c', 'settings/ucx.c',
-    'verbs/channel.c', 'verbs/library.c', 'verbs/probe.c',
+    'verbs/channel.c', 'verbs/iwarp.c', 'verbs/library.c', 'verbs/probe.c',
     dependencies: needs),
   include_directories: include_directories('.'),
   dependencies: needs)

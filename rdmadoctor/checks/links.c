@@ -34,9 +34,11 @@ static const char *why_expected_up(const struct checkup *checkup, const struct p
 			      ip_text(&address->address).text);
 	if (!any_active)
 		return "no other port is active";
+	/* Someone may have switched it off on purpose. */
+	if (2 * active <= alike || !strcmp(port->facts->physical_state.text, "Disabled"))
+		*severity = SEVERITY_WARNING;
 	if (2 * active > alike)
 		return phrase("%zu of the %zu ports of its kind are active", active, alike);
-	*severity = SEVERITY_WARNING;
 	if (port->facts->fabric == FABRIC_INFINIBAND && downed && downed->value)
 		return "it had a link earlier";
 	if (active && strcmp(port->facts->physical_state.text, "Disabled"))
@@ -162,7 +164,8 @@ void check_links(struct checkup *checkup)
 		const struct host_port *facts = port->facts;
 
 		/* A port that this container was not given is another's concern. */
-		if (port->device->node_error && count_ready_ports(checkup))
+		if ((port->device->node_error && count_ready_ports(checkup)) ||
+		    (!port_is_ready(port) && port_is_for_others(checkup, port)))
 			continue;
 		if (facts->state < 0)
 			add_finding_about(

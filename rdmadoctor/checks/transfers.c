@@ -1,17 +1,20 @@
 /* loopback-failed: each device is opened, and each port that is up sends to itself. */
 #include <errno.h>
+#include <sys/resource.h>
 
 #include "checks.h"
 #include "settings/settings.h"
 
-static bool is_memlock_error(const struct checkup *checkup, int error)
-{
-	const struct subject *subject = &checkup->subject;
+/* A probe's queues and buffers fit in far less than this. */
+#define AMPLE_MEMLOCK (1 << 20)
 
-	/* With -p the limit that applied is this command's, which the report is not about. */
-	return (error == ENOMEM || error == EPERM) &&
-	       (subject->pid ||
-		(subject->memlock != MEMLOCK_UNLIMITED && !subject->may_exceed_memlock));
+/* The limit that applied is this command's own, even with -p. */
+static bool is_memlock_error(int error)
+{
+	struct rlimit limit;
+
+	return (error == ENOMEM || error == EPERM) && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
+	       limit.rlim_cur < AMPLE_MEMLOCK;
 }
 
 static bool can_loop_back(struct checkup *checkup, const struct port *port)
@@ -20,9 +23,12 @@ static bool can_loop_back(struct checkup *checkup, const struct port *port)
 
 	if (!port_is_up(port) || !port->facts->best_gid)
 		return false;
-	if (fabric == FABRIC_OTHER || fabric == FABRIC_IWARP) {
+	if (fabric == FABRIC_OTHER ||
+	    (fabric == FABRIC_IWARP && (!interface_routable_address(port->facts->interface) ||
+					node_error(&checkup->subject, "rdma_cm")))) {
 		add_unchecked(&checkup->report, phrase("a transfer on %s", port->label),
-			      "only InfiniBand, RoCE and EFA are tried");
+			      fabric == FABRIC_OTHER ? "its kind of network is not known" :
+						       "iWARP needs rdma_cm and an IP address");
 		return false;
 	}
 	return true;
@@ -63,7 +69,7 @@ static void judge_device(struct checkup *checkup, struct device *device)
 			"see dmesg for firmware errors; reset the adapter, or reboot");
 	} else if (probe->opened) {
 		return;
-	} else if (checkup->subject.pid || is_memlock_error(checkup, probe->open_error)) {
+	} else if (checkup->subject.pid || is_memlock_error(probe->open_error)) {
 		add_unchecked(report, "transfers",
 			      phrase("rdmadoctor cannot open %s: %s", device->name,
 				     strerror(probe->open_error)));
@@ -102,7 +108,7 @@ static void judge_port(struct checkup *checkup, struct port *port)
 
 	if (!problem)
 		return;
-	if (is_memlock_error(checkup, probe->failure.error)) {
+	if (is_memlock_error(probe->failure.error)) {
 		add_unchecked(&checkup->report, "transfers",
 			      phrase("%s under rdmadoctor's memlock limit", problem));
 		probe->result = LOOPBACK_NOT_TRIED;

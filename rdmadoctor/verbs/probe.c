@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "iwarp.h"
 #include "report.h"
 
 /* Several packets of any MTU, and still within a memlock limit of 64 KiB. */
@@ -44,13 +45,21 @@ static bool data_arrives(const struct endpoint *endpoint, size_t length)
 	return false;
 }
 
+static struct failure connect_pair(struct channel ends[2], struct endpoint *endpoint,
+				   struct port_use use, struct ibv_context *context)
+{
+	struct failure failure = open_endpoint(endpoint, context, use, LOOPBACK_BYTES);
+
+	for (int i = 0; i < 2 && !failure.error; i++)
+		failure = open_channel(&ends[i], endpoint);
+	for (int i = 0; i < 2 && !failure.error; i++)
+		failure = connect_channel(&ends[i], &endpoint->address, ends[!i].qp->qp_num);
+	return failure;
+}
+
 static enum loopback_result transfer(struct port_probe *probe, struct endpoint *endpoint,
 				     struct channel ends[2])
 {
-	for (int i = 0; i < 2 && !probe->failure.error; i++)
-		probe->failure = open_channel(&ends[i], endpoint);
-	for (int i = 0; i < 2 && !probe->failure.error; i++)
-		probe->failure = connect_channel(&ends[i], &endpoint->address, ends[!i].qp->qp_num);
 	if (!probe->failure.error)
 		probe->failure = start_transfer(ends, largest_transfer(ends));
 	if (probe->failure.error)
@@ -67,15 +76,19 @@ static void probe_port(struct port_probe *probe, struct ibv_context *context)
 	const struct host_port *port = probe->use.port;
 	struct ibv_port_attr attr = { 0 };
 	struct channel ends[2] = { 0 };
-	struct endpoint endpoint;
+	struct endpoint endpoint = { 0 };
 
 	if (verbs.query_port(context, port->number, &attr) == 0 && attr.active_mtu)
 		probe->mtu = port->fabric == FABRIC_EFA ? attr.max_msg_sz : 128U << attr.active_mtu;
 	if (!probe->use.gid)
 		return;
 	probe->result = LOOPBACK_STARTED;
-	probe->failure = open_endpoint(&endpoint, context, probe->use, LOOPBACK_BYTES);
+	probe->failure = port->fabric == FABRIC_IWARP ?
+				 connect_iwarp_pair(ends, &endpoint, probe->use, LOOPBACK_BYTES) :
+				 connect_pair(ends, &endpoint, probe->use, context);
 	probe->result = transfer(probe, &endpoint, ends);
+	if (port->fabric == FABRIC_IWARP)
+		return;
 	close_channel(&ends[0]);
 	close_channel(&ends[1]);
 	close_endpoint(&endpoint);

@@ -118,6 +118,15 @@ def test_a_healthy_guest_as_an_ordinary_user(any_lab):
         "rxeb": ("rxe", "vb", 1, 1024, True)}
 
 
+def test_an_iwarp_port_connects_through_rdma_cm(lab, shared):
+    """Debian's kernels have no Soft-iWARP, so a Soft-RoCE device poses as an RNIC."""
+    (shared / "node_type").write_text("4: RNIC\n")
+    pose = f"mount --bind {shared}/node_type /sys/class/infiniband/rxe0/node_type"
+    report = doctor(lab, prefix=after(pose, "unshare", "--mount"))
+    assert report.findings == []
+    assert (report.ports["rxe0"]["link"], report.ports["rxe0"]["loopback"]) == ("iWARP", True)
+
+
 def test_a_guest_with_a_port_down_and_little_memlock(lab):
     try:
         lab.run("ip link add spare type dummy; ip address add 203.0.113.1/24 dev spare;"

@@ -177,6 +177,13 @@ def test_an_interface_without_an_address(host, broadcom):
     assert broadcom.examine(host, NCCL_IB_HCA="bnxt_re0,bnxt_re4").alarms() == []
 
 
+def test_a_virtual_function_that_a_container_has_is_not_the_hosts_concern(host, broadcom):
+    del broadcom.interfaces["ens1f0np0"]
+    broadcom.examine(host).expect("warning[addr-bad-gid]", "bnxt_re2:1")
+    broadcom.link(broadcom.pci("bnxt_re2") / "physfn", broadcom.pci("bnxt_re0"))
+    assert broadcom.examine(host).alarms() == []
+
+
 def test_an_interface_with_a_smaller_mtu(host, broadcom):
     broadcom.interfaces["ens1f0np0"] = ("198.18.1.7/24", 4200)
     assert broadcom.examine(host).alarms() == []
