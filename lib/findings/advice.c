@@ -20,7 +20,7 @@ static void explain_node(struct finding *finding, const struct device_access *ac
 			"in a container, pass the devices in (--device /dev/infiniband); else check udev");
 	} else {
 		finding_set(&finding->message, "%s cannot be opened: %s", access->node,
-			    strerror(access->node_error));
+			    access->node_error_text);
 		finding_set(
 			&finding->fix,
 			"give this user read and write access to it (rdma-core's udev rules do), "
@@ -28,8 +28,14 @@ static void explain_node(struct finding *finding, const struct device_access *ac
 	}
 }
 
+bool device_access_is_blocked(const struct device_access *access)
+{
+	return !access->core_loaded || !access->kernel_devices ||
+	       (!access->uverbs_loaded && !access->for_cm) || access->node_error;
+}
+
 /* libibverbs finds devices in find_sysfs_devs(), in libibverbs/init.c. */
-bool explain_device_access(struct finding *finding, const struct device_access *access)
+void explain_device_access(struct finding *finding, const struct device_access *access)
 {
 	const char *devices = access->kernel_devices == 1 ? "device" : "devices";
 
@@ -52,12 +58,9 @@ bool explain_device_access(struct finding *finding, const struct device_access *
 			    "the kernel has %u RDMA %s, but ib_uverbs is not loaded",
 			    access->kernel_devices, devices);
 		finding_set(&finding->fix, "run 'modprobe ib_uverbs'");
-	} else if (access->node_error) {
-		explain_node(finding, access, devices);
 	} else {
-		return false;
+		explain_node(finding, access, devices);
 	}
-	return true;
 }
 
 void advise_gid_index(struct finding *finding, enum library library, long index)
@@ -90,4 +93,15 @@ void advise_gpu_registration(struct finding *finding, enum library library)
 	if (instead)
 		finding_set(&finding->fix, "%s; until then, %s copies through host memory",
 			    finding->fix, instead);
+}
+
+void advise_gpu_path(struct finding *finding, enum library library)
+{
+	const char *instead = library_terms(library)->no_gpu_direct;
+
+	finding_set(&finding->fix,
+		    "%s; for a GPU's buffer, 'sudo rdmadoctor' checks ACS and the IOMMU",
+		    finding->fix);
+	if (instead)
+		finding_set(&finding->fix, "%s, and %s avoids them", finding->fix, instead);
 }

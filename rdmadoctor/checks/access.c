@@ -78,6 +78,7 @@ static struct finding *report_access(struct checkup *checkup, enum severity seve
 		.kernel_devices = checkup->device_count,
 		.node = escaped(phrase("/dev/infiniband/%s", node)),
 		.node_error = error,
+		.node_error_text = strerror(error),
 		.for_cm = !strcmp(node, "rdma_cm"),
 	};
 

@@ -173,10 +173,12 @@ void check_roce(struct checkup *checkup)
 		if (is_live_roce(port) && !port_is_ready(port))
 			check_gids(checkup, port);
 		else if (port_is_up(port) && !port_is_ready(port))
-			set_fix(add_finding_about(&checkup->report, RULE_ADDR_BAD_GID,
-						  port_severity(checkup, port, SEVERITY_WARNING), port->label,
-						  "cannot connect, since its interface has no IP address"),
-				"run 'ip address add ADDRESS/PREFIX dev %s'", shell_word(port->facts->netdev.text));
+			set_fix(add_finding_about(
+					&checkup->report, RULE_ADDR_BAD_GID,
+					port_severity(checkup, port, SEVERITY_WARNING), port->label,
+					"cannot connect, since its interface has no IP address"),
+				"run 'ip address add ADDRESS/PREFIX dev %s'",
+				shell_word(port->facts->netdev.text));
 		else if (subnet_of(port))
 			check_mtu(checkup, port);
 	}

@@ -33,7 +33,8 @@ static void add_problem(struct host_record *record, enum rule rule, const char *
 /* A link-local GID is tried only if the host has nothing better, or a setting names the port. */
 static bool takes_part(const struct checkup *checkup, const struct port *port)
 {
-	return port->probe->result == LOOPBACK_PASSED && port->facts->fabric != FABRIC_IWARP && port->choice != CHOICE_LEFT_OUT &&
+	return port->probe->result == LOOPBACK_PASSED && port->facts->fabric != FABRIC_IWARP &&
+	       port->choice != CHOICE_LEFT_OUT &&
 	       (port_is_ready(port) || port->choice == CHOICE_NAMED || !count_ready_ports(checkup));
 }
 

@@ -7,10 +7,10 @@
 
 #define STEP_MS 4000
 
-#define CM_FUNCTIONS(each)                                                                   \
-	each(create_event_channel) each(create_id) each(bind_addr) each(listen)               \
-	each(resolve_addr) each(resolve_route) each(create_qp) each(connect) each(accept)     \
-	each(get_cm_event) each(ack_cm_event)
+#define CM_FUNCTIONS(each)                                                                         \
+	each(create_event_channel) each(create_id) each(bind_addr) each(listen) each(resolve_addr) \
+		each(resolve_route) each(create_qp) each(connect) each(accept) each(get_cm_event)  \
+			each(ack_cm_event)
 
 #define DECLARE(name) typeof(&rdma_##name) name;
 #define FIND(name) &&(*(void **)&cm.name = dlsym(handle, "rdma_" #name))
@@ -25,10 +25,10 @@ struct pairing {
 	struct failure failure;
 };
 
-#define STEP(pairing, name, ...)                                          \
-	do {                                                              \
-		if (!(pairing)->failure.error && cm.name(__VA_ARGS__))    \
-			fail(pairing, "rdma_" #name, errno);              \
+#define STEP(pairing, name, ...)                                       \
+	do {                                                           \
+		if (!(pairing)->failure.error && cm.name(__VA_ARGS__)) \
+			fail(pairing, "rdma_" #name, errno);           \
 	} while (0)
 
 static void fail(struct pairing *pairing, const char *call, int error)
@@ -105,7 +105,9 @@ struct failure connect_iwarp_pair(struct channel ends[2], struct endpoint *endpo
 
 	struct pairing state = { cm.create_event_channel() }, *pairing = &state;
 	struct sockaddr_storage own = address_of(use.port);
-	struct rdma_conn_param parameters = { .responder_resources = 1, .initiator_depth = 1, .retry_count = 7 };
+	struct rdma_conn_param parameters = { .responder_resources = 1,
+					      .initiator_depth = 1,
+					      .retry_count = 7 };
 	struct rdma_cm_id *listener = NULL, *client = NULL;
 
 	if (!pairing->events)
@@ -116,7 +118,8 @@ struct failure connect_iwarp_pair(struct channel ends[2], struct endpoint *endpo
 		return pairing->failure;
 	STEP(pairing, bind_addr, listener, (struct sockaddr *)&own);
 	STEP(pairing, listen, listener, 1);
-	STEP(pairing, resolve_addr, client, (struct sockaddr *)&own, rdma_get_local_addr(listener), STEP_MS / 2);
+	STEP(pairing, resolve_addr, client, (struct sockaddr *)&own, rdma_get_local_addr(listener),
+	     STEP_MS / 2);
 	await_event(pairing, RDMA_CM_EVENT_ADDR_RESOLVED, "rdma_resolve_addr");
 	STEP(pairing, resolve_route, client, STEP_MS / 2);
 	await_event(pairing, RDMA_CM_EVENT_ROUTE_RESOLVED, "rdma_resolve_route");
@@ -125,7 +128,8 @@ struct failure connect_iwarp_pair(struct channel ends[2], struct endpoint *endpo
 	create_channel(pairing, &ends[0], endpoint, client);
 	STEP(pairing, connect, client, &parameters);
 
-	struct rdma_cm_id *server = await_event(pairing, RDMA_CM_EVENT_CONNECT_REQUEST, "rdma_connect");
+	struct rdma_cm_id *server =
+		await_event(pairing, RDMA_CM_EVENT_CONNECT_REQUEST, "rdma_connect");
 
 	create_channel(pairing, &ends[1], endpoint, server);
 	STEP(pairing, accept, server, &parameters);

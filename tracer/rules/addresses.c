@@ -5,6 +5,8 @@
 #include <netinet/in.h>
 
 #include "checks.h"
+#include "host/gid.h"
+#include "libraries.h"
 
 #define GIDS_LISTED 8
 
@@ -42,6 +44,60 @@ static void list_gids(struct finding *finding, const struct port *port)
 		add_detail(finding, "", "and %zu more", port->gid_count - GIDS_LISTED);
 	if (!port->gid_count && port->gids_complete)
 		add_detail(finding, "usable", "none: the port's interface has no address");
+}
+
+static enum gid_quality quality_of(const gid_event *entry)
+{
+	struct in6_addr address;
+
+	memcpy(&address, entry->gid.raw, sizeof(address));
+	return gid_quality(&address, entry->gid_type == IBV_GID_TYPE_ROCE_V2);
+}
+
+/* The entry that rdmadoctor would show; NULL if the table is not known. */
+static const gid_event *best_gid(const struct port *port)
+{
+	const gid_event *best = NULL;
+
+	if (port->attributes.link_layer != IBV_LINK_LAYER_ETHERNET)
+		return port_gid(port, 0);
+	for (size_t i = 0; port->gids_complete && i < port->gid_count; i++) {
+		if (!best || quality_of(&port->gids[i]) > quality_of(best))
+			best = &port->gids[i];
+	}
+	return best;
+}
+
+/* The entry is empty, or is one that no router forwards on a port that has a better one. */
+static bool has_better_gid(const struct port *port, uint32_t index)
+{
+	const gid_event *used = port_gid(port, index), *best = best_gid(port);
+
+	return best && best != used &&
+	       (!used || (quality_of(used) < GID_IPV6_V2 && quality_of(best) > quality_of(used) &&
+			  quality_of(best) >= GID_ADDRESS_V1));
+}
+
+void advise_on_address(struct finding *finding, enum library library, const struct port *port,
+		       uint32_t index)
+{
+	const struct library_terms *terms = library_terms(library);
+
+	if (!library || !is_new(finding))
+		return;
+	if (has_better_gid(port, index))
+		advise_gid_index(finding, library, best_gid(port)->index);
+	else if (finding->rule == RULE_ADDR_BAD_GID)
+		set_fix(finding,
+			"give %s, on each host, the index that rdmadoctor shows there; both ends "
+			"need addresses of one family",
+			terms->gid_index);
+	else
+		set_fix(finding,
+			"limit %s to NICs that reach each other%s; 'rdmadoctor mesh' shows which do",
+			terms->devices,
+			library == LIBRARY_NCCL ? ", and on separate rails set NCCL_CROSS_NIC=0" :
+						  "");
 }
 
 static struct finding *no_grh(struct rules *rules, const struct step *step, const struct port *port)
@@ -104,9 +160,17 @@ static struct finding *unreachable(struct rules *rules, const struct step *step,
 	struct finding *finding = about_call(rules, RULE_ADDR_UNREACHABLE, step);
 
 	if (zero) {
+		const char *variable =
+			library_terms(library_at(step->process, place_of(step->record)))->gid_index;
+
 		set_message(finding, "the peer's GID is all zeroes");
-		set_fix(finding,
-			"get the peer's GID with ibv_query_gid() at an index that is in use, and send it over");
+		if (variable)
+			set_fix(finding,
+				"%s is an empty entry on the peer's host: run rdmadoctor there",
+				variable);
+		else
+			set_fix(finding,
+				"get the peer's GID with ibv_query_gid() at an index that is in use, and send it over");
 		return finding;
 	}
 	set_message(finding,
@@ -137,9 +201,16 @@ static struct finding *explain_vector(struct rules *rules, const struct step *st
 
 	if (!address.is_global)
 		return roce ? no_grh(rules, step, port) : NULL;
-	return bad_gid(rules, step, port, &address) ?:
-		       roce			    ? unreachable(rules, step, port, &address) :
-						      NULL;
+
+	struct finding *finding = bad_gid(rules, step, port, &address);
+
+	if (!finding && roce)
+		finding = unreachable(rules, step, port, &address);
+	/* A peer's GID of all zeroes is an empty entry there, whatever this end's is. */
+	if (finding && !(finding->rule == RULE_ADDR_UNREACHABLE && is_zero(&address.dgid)))
+		advise_on_address(finding, library_at(step->process, place_of(step->record)), port,
+				  address.sgid_index);
+	return finding;
 }
 
 /* The kernel ties a QP to the port of its INIT step: modify_qp() in core/uverbs_cmd.c. */

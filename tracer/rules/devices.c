@@ -1,32 +1,12 @@
-/* no-device, device-down and data-path-bypassed. */
+/* no-device, provider-mismatch, device-down and data-path-bypassed. */
 #include "checks.h"
+#include "findings/advice.h"
 
 /* The firmware commands that create a queue: MLX5_CMD_OP_* in rdma-core's mlx5_ifc.h. */
 #define DEVX_CREATE_QP 0x500
 #define DEVX_CREATE_DCT 0x710
 
-static void explain_node(struct finding *finding, const subsystem_event *host, bool for_cm)
-{
-	const char *node = the_text(host->node, host->head.tail);
-
-	if (host->node_error == ENOENT && for_cm) {
-		set_message(finding, "%s is missing", node);
-		set_fix(finding,
-			"run 'modprobe rdma_ucm'; in a container, pass /dev/infiniband in");
-	} else if (host->node_error == ENOENT) {
-		set_message(finding, "the kernel has %s, but %s is missing",
-			    counted(host->kernel_devices, "RDMA device"), node);
-		set_fix(finding,
-			"in a container, pass the devices in (--device /dev/infiniband); else check udev");
-	} else {
-		set_message(finding, "%s cannot be opened: %s", node, the_errno(host->node_error));
-		set_fix(finding,
-			"give this user read and write access to it (rdma-core's udev rules do), "
-			"or allow it in the container's device list");
-	}
-}
-
-/* libibverbs finds devices in find_sysfs_devs() and try_drivers(), in libibverbs/init.c. */
+/* libibverbs matches devices with providers in try_drivers(), in libibverbs/init.c. */
 struct finding *explain_no_device(struct rules *rules, const struct step *step)
 {
 	const subsystem_event *host = step->thread->subsystem;
@@ -37,33 +17,28 @@ struct finding *explain_no_device(struct rules *rules, const struct step *step)
 	    (!listing && !host->node_error && host->kernel_devices))
 		return NULL;
 
-	struct finding *finding = about_call(rules, RULE_NO_DEVICE, step);
+	struct device_access access = {
+		.core_loaded = host->core_loaded,
+		.uverbs_loaded = host->uverbs_loaded,
+		.kernel_devices = host->kernel_devices,
+		.node = the_text(host->node, host->head.tail),
+		.node_error = host->node_error,
+		.node_error_text = the_errno(host->node_error),
+		.for_cm = for_cm,
+	};
+	bool is_blocked = device_access_is_blocked(&access);
+	struct finding *finding =
+		about_call(rules, is_blocked ? RULE_NO_DEVICE : RULE_PROVIDER_MISMATCH, step);
 
-	if (!host->core_loaded) {
-		set_message(
-			finding,
-			"this kernel has no RDMA support loaded: there is no /sys/class/infiniband");
-		set_fix(finding,
-			"load the adapter's driver; with no adapter, 'rdma link add rxe0 type rxe netdev "
-			"NETDEV' creates a Soft-RoCE device, and rdmalab(1) a whole guest");
-	} else if (!host->kernel_devices) {
-		set_message(finding,
-			    "the kernel has no RDMA device, or none in this network namespace");
-		set_fix(finding,
-			"load the adapter's driver (such as mlx5_ib), and see 'rdma link' and dmesg");
-	} else if (!host->uverbs_loaded && !for_cm) {
-		set_message(finding, "the kernel has %s, but ib_uverbs is not loaded",
-			    counted(host->kernel_devices, "RDMA device"));
-		set_fix(finding, "run 'modprobe ib_uverbs'");
-	} else if (host->node_error) {
-		explain_node(finding, host, for_cm);
-	} else {
+	if (is_blocked && is_new(finding)) {
+		explain_device_access(finding, &access);
+	} else if (!is_blocked) {
 		set_message(finding,
 			    "the kernel has %s, but libibverbs found no provider library for any",
 			    counted(host->kernel_devices, "RDMA device"));
 		set_fix(finding,
 			"install ibverbs-providers, or the vendor's, to match this libibverbs; "
-			"IBV_SHOW_WARNINGS=1 shows what it tried");
+			"rdmadoctor tells a missing provider from one that refuses the driver");
 	}
 	return finding;
 }

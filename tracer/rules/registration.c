@@ -3,6 +3,7 @@
  * ib_check_mr_access() in include/rdma/ib_verbs.h, then ib_umem_get() in core/umem.c.
  */
 #include "checks.h"
+#include "libraries.h"
 
 /* What makes the kernel pin pages for writing: ib_access_writable() in ib_verbs.h. */
 #define WRITES                                                                         \
@@ -25,6 +26,11 @@ static struct finding *about_range(const struct registration *attempt, enum rule
 	add_detail(finding, "range", "%#" PRIx64 " + %" PRIu64 ", access %s", attempt->addr,
 		   attempt->length, the_flags(access_constants, attempt->access));
 	return finding;
+}
+
+static enum library library_of(const struct registration *attempt)
+{
+	return library_at(attempt->step->process, place_of(attempt->step->record));
 }
 
 static const char *the_mapping(const memory_event *memory)
@@ -121,8 +127,17 @@ static struct finding *not_mapped(const struct registration *attempt)
 		return finding;
 	add_detail(finding, "host", "%s peer-memory module is loaded",
 		   memory->peer_memory ? "a" : "no");
-	set_fix(finding,
-		"for GPU memory, load nvidia-peermem or use ibv_reg_dmabuf_mr(); else check the pointer");
+	if (memory->peer_memory) {
+		add_detail(
+			finding, "perhaps",
+			"the GPU's BAR1 is full; the memory is managed, or from cuMemCreate without "
+			"gpuDirectRDMACapable; the GPU has no GPUDirect");
+		set_fix(finding,
+			"see dmesg, and 'nvidia-smi -q -d MEMORY' for BAR1; else check the pointer");
+	} else if (is_new(finding)) {
+		advise_gpu_registration(finding, library_of(attempt));
+		set_fix(finding, "for GPU memory, %s; else check the pointer", finding->fix);
+	}
 	return finding;
 }
 
@@ -141,6 +156,54 @@ static struct finding *read_only(const struct registration *attempt)
 		    the_mapping(memory));
 	set_fix(finding,
 		"to send from it, register it with no write access; else use writable memory");
+	return finding;
+}
+
+/*
+ * The checks are those of UVERBS_METHOD_REG_DMABUF_MR in core/uverbs_std_types_mr.c, and then of
+ * ib_umem_dmabuf_get(). A page has at least 4 KiB, and an exporter may give any other errno.
+ */
+static struct finding *refused_dmabuf(const struct registration *attempt)
+{
+	const ibv_reg_mr_event *event = (const void *)attempt->step->record;
+	int error = call_error(attempt->step);
+	bool is_unsupported = error == EOPNOTSUPP || error == EPROTONOSUPPORT;
+	bool is_misaligned = error == EINVAL && (event->offset ^ event->iova) % 4096;
+
+	if (error == EINVAL && !is_misaligned)
+		return NULL;
+
+	struct finding *finding =
+		about_call(attempt->rules,
+			   is_misaligned || error == EBADF ? RULE_CALL_FAILED : RULE_GPU_DIRECT,
+			   attempt->step);
+
+	if (is_misaligned) {
+		set_message(finding,
+			    "the offset %#" PRIx64 " and the iova %#" PRIx64
+			    " differ within their page",
+			    event->offset, event->iova);
+		set_fix(finding,
+			"export from the start of the buffer's page, and pass the rest as the offset");
+	} else if (error == EBADF) {
+		set_message(finding, "the dma-buf's descriptor, %d, is not open", event->fd);
+		set_fix(finding,
+			"check that the export succeeded, and close the descriptor only afterwards");
+	} else if (is_unsupported) {
+		set_message(finding,
+			    "the kernel or the adapter's driver cannot register a dma-buf");
+		if (is_new(finding))
+			advise_gpu_registration(finding, library_of(attempt));
+	} else {
+		set_message(finding, "a dma-buf of %s could not be mapped for the adapter",
+			    the_size(event->length));
+		add_detail(
+			finding, "perhaps",
+			"the GPU's BAR1 is full; the kernel allows no peer-to-peer DMA between the two devices");
+		set_fix(finding, "see dmesg, and 'nvidia-smi -q -d MEMORY' for BAR1");
+		if (is_new(finding))
+			advise_gpu_path(finding, library_of(attempt));
+	}
 	return finding;
 }
 
@@ -173,7 +236,12 @@ struct finding *explain_registration(struct rules *rules, const struct step *ste
 {
 	struct registration attempt = { rules, step, step->thread->memory };
 
-	if (call_error(step) == EOPNOTSUPP || !describe_attempt(&attempt))
+	if (!describe_attempt(&attempt))
+		return NULL;
+	if (step->info->like == EVENT_ibv_reg_mr && record_has(step->record, HAS_DESCRIPTOR))
+		return (call_error(step) == EINVAL ? lacks_local_write(&attempt) : NULL) ?:
+			       refused_dmabuf(&attempt);
+	if (call_error(step) == EOPNOTSUPP)
 		return NULL;
 
 	struct finding *finding = lacks_local_write(&attempt);

@@ -1,5 +1,6 @@
 /* wc-error: what can be said of a failure that no rule explains, and EFA's routine failures. */
 #include "checks.h"
+#include "libraries.h"
 #include "statuses.h"
 
 void mention_vendor_error(struct finding *finding, const struct qp *qp, uint32_t code)
@@ -105,6 +106,29 @@ static void mention_path_mtu(struct finding *finding, const struct qp *qp,
 			   active, mtu_bytes(qp->attributes.path_mtu));
 }
 
+static void advise_on_retries(struct finding *finding, const struct qp *qp)
+{
+	enum library library = library_at(qp->object.process, qp->object.created.place);
+	const struct library_terms *terms = library_terms(library);
+	const struct port *port = qp_port(qp);
+
+	if (!library || !is_new(finding))
+		return;
+
+	const char *tracing = phrase("%s", finding->fix);
+
+	/* A path that has carried nothing may never have worked. One that has was lost later. */
+	if (!qp->sends_done && port && qp_address(qp).is_global)
+		advise_on_address(finding, library, port, qp_address(qp).sgid_index);
+	else if (terms->timeout)
+		set_fix(finding,
+			"check the path with 'rdmadoctor mesh', and raise %s if it is only congested",
+			terms->timeout);
+	else
+		set_fix(finding, "check the path with 'rdmadoctor mesh'");
+	set_fix(finding, "%s; or %s", finding->fix, tracing);
+}
+
 struct finding *unexplained(struct rules *rules, const struct qp *qp, const struct failure *failure)
 {
 	const struct request *request = failure->request.posted.time ? &failure->request : NULL;
@@ -138,6 +162,10 @@ struct finding *unexplained(struct rules *rules, const struct qp *qp, const stru
 	if (request && failure->status == IBV_WC_RETRY_EXC_ERR)
 		mention_path_mtu(finding, qp, request);
 	list_candidates(finding, qp, request, status_meant(qp, failure));
+	if (failure->status == IBV_WC_RETRY_EXC_ERR)
+		advise_on_retries(finding, qp);
+	if (failure->status == IBV_WC_LOC_PROT_ERR && is_new(finding))
+		advise_gpu_path(finding, library_at(qp->object.process, qp->object.created.place));
 	if (request && request->is_send && !is_local_status(failure->status))
 		await_peer_death(rules, finding, qp, request, failure->since);
 	return finding;

@@ -219,7 +219,7 @@ static void takes_queue_memory(bool wrong)
 }
 
 const struct mistake call_mistakes[] = {
-	MISTAKE(no_provider, NO_DEVICE, "found no provider library"),
+	MISTAKE(no_provider, PROVIDER_MISMATCH, "found no provider library"),
 	MISTAKE(link_goes_down, DEVICE_DOWN, "dev0 port 1 went down"),
 	MISTAKE(skips_rtr, QP_BAD_TRANSITION, "from INIT to RTS"),
 	MISTAKE(revives_failed_qp, QP_BAD_TRANSITION, "from ERR to RTS"),

@@ -108,6 +108,12 @@ static void cannot_register(int out_of_mappings)
 		.length = 4096);
 }
 
+static void cannot_register_dmabuf(int error)
+{
+	FAILS(client, ibv_reg_dmabuf_mr, error, WITH(HAS_DESCRIPTOR), .pd = client->pd, .fd = 7,
+	      .offset = 64, .iova = 4096, .length = 4096);
+}
+
 static void attaches(int type)
 {
 	connect_pair(type);
@@ -188,6 +194,10 @@ const struct wording call_wordings[] = {
 	{ asks_for_much, 0x14e4, RULE_OVER_DEVICE_LIMIT, "ask for 96 bytes at most" },
 	{ cannot_register, true, RULE_MEMLOCK_LIMIT, "vm.max_map_count is 65530" },
 	{ cannot_register, false, RULE_MR_NOT_MAPPED, "the range is device memory" },
+	{ cannot_register_dmabuf, EOPNOTSUPP, RULE_GPU_DIRECT, "cannot register a dma-buf" },
+	{ cannot_register_dmabuf, ENOMEM, RULE_GPU_DIRECT, "BAR1 is full" },
+	{ cannot_register_dmabuf, EBADF, RULE_CALL_FAILED, "descriptor, 7, is not open" },
+	{ cannot_register_dmabuf, EINVAL, RULE_CALL_FAILED, "differ within their page" },
 	{ attaches, IBV_QPT_RC, RULE_MCAST_BAD_GROUP, "only a UD QP can join a group" },
 	{ attaches, IBV_QPT_UD, RULE_OBJECT_BUSY, "while it is attached to a multicast group" },
 	{ detaches_in_vain, 0, RULE_MCAST_BAD_GROUP, "is not attached to group ff0e::1" },

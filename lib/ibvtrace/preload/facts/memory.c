@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "../facts.h"
+#include "host/peer_memory.h"
 #include "read.h"
 
 struct survey {
@@ -93,9 +94,7 @@ static void read_limits(memory_event *event)
 		event->may_exceed_limit = 0;
 	read_file("/proc/sys/vm/max_map_count", text, sizeof(text));
 	event->max_map_count = strtoul(text, NULL, 10);
-	event->peer_memory = !access("/sys/kernel/mm/memory_peers", F_OK) ||
-			     !access("/sys/module/nvidia_peermem", F_OK) ||
-			     !access("/sys/module/nv_peer_mem", F_OK);
+	event->peer_memory = has_peer_memory("/sys");
 }
 
 void publish_memory(uint64_t addr, uint64_t length)
