@@ -57,6 +57,10 @@ While a program runs, a hang with a known cause is reported after one or two
 seconds, and any other after three or more. When a QP or a process ends, or on
 Ctrl-C, a wait of 100 ms to a second is enough.
 
+When NCCL, UCX, NVSHMEM, libfabric or Mooncake made the call, a fix about an
+address, retries or GPU memory names that library's setting. *rdmadoctor*(1)
+shares these ids, and some rules are its alone.
+
 # ADAPTERS
 
 These rules were tested with the real provider libraries on models of the
