@@ -42,8 +42,9 @@ def snapshot_when_silent(target, job, shared):
     pytest.fail("the job never fell silent")
 
 
-@pytest.mark.parametrize("trouble", SAID)
-@pytest.mark.parametrize("stack", ["mpi", "ring"])
+@pytest.mark.parametrize("stack, trouble", [
+    (stack, trouble) for stack in ["mpi", "ring"] for trouble in SAID
+    if (stack, trouble) != ("mpi", "kill")])
 def test_the_rank_that_hangs_is_named(mlx5, host, shared, stack, trouble):
     job = start_troubled(mlx5, command(stack, shared, trouble))
     snapshots = snapshot_when_silent(mlx5, job, shared)
@@ -57,6 +58,13 @@ def test_the_rank_that_hangs_is_named(mlx5, host, shared, stack, trouble):
     if trouble == "sleep":
         assert re.search(r"stack .*\n(.*\n)? +load_next_batch \(trouble.h:\d+\)", text)
     assert report(host, "--findings", snapshots, check=False).returncode == 1
+
+
+def test_a_killed_mpi_rank_is_told_from_those_that_abort_over_it(mlx5, shared):
+    under = [*FLIGHT, "-o", shared / "flight"]
+    start_troubled(mlx5, command("mpi", shared, "kill", under=under))
+    mlx5.wait_for(f"ibvtrace report {shared}/flight | grep 'job-hung.: rank 2 is gone'")
+    mlx5.wait_for(f"ibvtrace report {shared}/flight | grep -A1 'First failure' | grep 'rank 2'")
 
 
 @pytest.mark.parametrize("stack", ["mpi", "ring"])

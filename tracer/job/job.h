@@ -23,6 +23,8 @@ struct route {
 	uint64_t last_post;
 	uint64_t last_message;
 	uint64_t last_received;
+	int32_t unread;	 /* messages; below 0 if a direct queue has yet to show those that have
+			    arrived */
 	uint64_t waited; /* how long `to` was idle before messages that it took at once */
 	bool awaited;	 /* `to` has receives posted that only `from` can fill */
 };
@@ -77,7 +79,8 @@ struct member_state {
 
 struct delays {
 	uint64_t time;
-	uint64_t longest;
+	uint64_t steady; /* the time of the long ones, without the longest two */
+	uint64_t longest[2];
 	uint32_t count;
 	uint32_t long_count; /* of those that a busy scheduler does not explain */
 };
@@ -138,7 +141,6 @@ struct member {
 	process_state_event looks[2];
 	struct thread_stack main_thread;
 	struct thread_stack rdma_thread;
-	bool has_runnable_thread;
 	bool has_qps; /* of an untraced member, in netlink */
 	bool psns_moved;
 	tcp_traffic_event tcp;

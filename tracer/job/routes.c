@@ -105,16 +105,20 @@ static void remember(struct member *member, struct message message)
 		log_message(&member->log, message);
 }
 
-static void remember_send(struct member *member, const struct member *to,
+static void remember_send(struct member *member, const struct route *route,
 			  const ibv_post_send_event *send)
 {
 	uint64_t busy = member->last_message > member->last_receive ? member->last_message :
 								      member->last_receive;
 	uint64_t pause = send->head.time - busy;
+	/* The last send before a pause is read from a direct queue only after it. */
+	bool after_pause =
+		pause >= SHORTEST_PAUSE && (!record_has(&send->head, IS_DIRECT) ||
+					    (route->unread >= 0 && route->last_received < busy));
 
-	if (pause >= SHORTEST_PAUSE)
+	if (after_pause)
 		member->last_pause = busy + pause / 2;
-	remember(member, (struct message){ to->id, send->length, true, pause >= SHORTEST_PAUSE });
+	remember(member, (struct message){ route->to->id, send->length, true, after_pause });
 }
 
 /* Requests are numbered from their queue's start, which tells how many went before the records. */
@@ -216,7 +220,8 @@ void take_send(struct jobs *jobs, struct member *member, struct qp *qp, struct q
 		watch_send(member, route, takes_receive, now);
 		add_to_route(route, requests, is_message);
 		if (is_message && !(send->head.replay & REPLAY_OUT_OF_TURN))
-			remember_send(member, route->to, send);
+			remember_send(member, route, send);
+		route->unread += takes_receive && !addressed;
 		/* A write arrives without a completion. */
 		if (!takes_receive && !wr_is(send->opcode, WR_FETCHES) && !job->has_messages)
 			remember(route->to, (struct message){ member->id, send->length });
@@ -245,6 +250,9 @@ void take_receive(struct member *member, const struct step *step)
 		struct route *in = out->back;
 
 		in->last_received = now;
+		if (in->unread > 0 || ((in->from->in_window || !in->from->wrapped) &&
+				       record_has(step->record, IS_DIRECT)))
+			in->unread--;
 		in->delivered += advance(&use->last_receive, completion->number,
 					 !qp->srq && record_has(step->record, HAS_NUMBER));
 		if (!qp->srq && in->from->wrapped && in->delivered > in->messages)

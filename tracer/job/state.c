@@ -72,8 +72,6 @@ void take_sample(struct member *member, const struct step *step)
 		member->total_received_bytes = member->looks[1].received_bytes;
 		return;
 	case EVENT_thread_state:
-		member->has_runnable_thread |=
-			((const thread_state_event *)record)->state[0] == 'R';
 		if (record->tid == member->pid)
 			take_thread(&member->main_thread, step);
 		else if (record->tid == member->sending_thread)
@@ -136,7 +134,8 @@ static enum activity activity_without_polls(const struct member *member)
 
 	if (!has_looks(member))
 		return ACTIVITY_NOT_POLLING;
-	if (!member->has_runnable_thread && used < interval / 2)
+	if (member->main_thread.state != 'R' && member->rdma_thread.state != 'R' &&
+	    used < interval / 2)
 		return ACTIVITY_ASLEEP;
 	/* On a loaded host, a poller may have had no turn between the looks. */
 	return used > MILLISECOND ? ACTIVITY_COMPUTING : ACTIVITY_UNKNOWN;

@@ -19,7 +19,8 @@
 /* A loaded host delays its processes by a few time slices, but not always the same ones. */
 #define TIME_SLICES (30 * MILLISECOND)
 #define TIMES_IF_SHORT 100
-#define TIMES_THE_OTHERS 4
+#define TIMES_THE_OTHERS 3
+#define TIMES_THE_OTHERS_IF_SHORT 16
 
 void restart_window(struct job *job, uint64_t now)
 {
@@ -62,12 +63,23 @@ static int by_value(const void *left, const void *right)
 		nth_;                                                                \
 	})
 
+/* The two longest do not count, as some rank is always the last to start and to finish. */
 static void add_delay(struct delays *delays, uint64_t time)
 {
 	delays->time += time;
-	delays->longest = time > delays->longest ? time : delays->longest;
 	delays->count++;
-	delays->long_count += time >= TIME_SLICES;
+	if (time < TIME_SLICES)
+		return;
+	delays->long_count++;
+	for (int i = 0; i < 2; i++) {
+		uint64_t other = delays->longest[i];
+
+		if (time > other) {
+			delays->longest[i] = time;
+			time = other;
+		}
+	}
+	delays->steady += time;
 }
 
 static void open_silence(struct job *job, uint64_t length, uint64_t now)
@@ -148,7 +160,8 @@ void watch_send(struct member *member, struct route *route, bool takes_receive, 
 		return;
 	}
 	to->last_in = route;
-	to->lateness.unread_since = to->lateness.unread_since ?: now;
+	if (route->unread >= 0)
+		to->lateness.unread_since = to->lateness.unread_since ?: now;
 }
 
 void watch_receive(struct member *member, uint64_t now)
@@ -182,19 +195,28 @@ struct delay {
 	bool by_unread;
 };
 
-/* The longest does not count, as one rank is always the last to start. */
-static bool is_significant(const struct job *job, const struct delays *delays, uint64_t time,
-			   uint64_t typical)
+/* What the median member causes. */
+struct typical {
+	uint64_t steady;
+	uint64_t time;
+};
+
+/* `most` is how long anybody is known to have waited. */
+static struct delay weigh(const struct job *job, const struct delays *delays, uint64_t most,
+			  struct typical typical)
 {
-	if (time > delays->time - delays->longest)
-		time = delays->time - delays->longest;
-	return time >= LEAST_LOST &&
-	       time >= (job->window_end - job->window_start) / 100 * LEAST_PERCENT &&
-	       time > TIMES_THE_OTHERS * typical &&
-	       (delays->long_count >= LEAST_TIMES ||
-		(delays->count >= TIMES_IF_SHORT &&
-		 time >= (job->window_end - job->window_start) / 2 &&
-		 time > 4 * TIMES_THE_OTHERS * typical));
+	uint64_t window = job->window_end - job->window_start;
+	uint64_t time = delays->time < most ? delays->time : most;
+
+	if (time < LEAST_LOST || time < window / 100 * LEAST_PERCENT)
+		return (struct delay){ 0 };
+	if (delays->long_count >= LEAST_TIMES && delays->steady >= window / 10 &&
+	    delays->steady > TIMES_THE_OTHERS * typical.steady && delays->time > 2 * typical.time)
+		return (struct delay){ time, delays->long_count };
+	if (delays->count >= TIMES_IF_SHORT && time >= window / 3 &&
+	    time > TIMES_THE_OTHERS_IF_SHORT * typical.time)
+		return (struct delay){ time, delays->count };
+	return (struct delay){ 0 };
 }
 
 /* How long the peer that waited most for a member did so. */
@@ -207,25 +229,15 @@ static uint64_t time_awaited(const struct member *member)
 	return most;
 }
 
-static struct delay delay_of(const struct member *member, uint64_t typical_unread,
-			     uint64_t typical_held)
+static struct delay delay_of(const struct member *member, struct typical typical_unread,
+			     struct typical typical_held)
 {
 	const struct lateness *lateness = &member->lateness;
-	uint64_t awaited = time_awaited(member);
-	uint64_t unread = lateness->unread.time < awaited ? lateness->unread.time : awaited;
-	const struct delays *held = &lateness->held;
+	struct delay unread =
+		weigh(member->job, &lateness->unread, time_awaited(member), typical_unread);
 
-	if (is_significant(member->job, &lateness->unread, unread, typical_unread))
-		return (struct delay){ unread,
-				       lateness->unread.long_count >= LEAST_TIMES ?
-					       lateness->unread.long_count :
-					       lateness->unread.count,
-				       true };
-	if (is_significant(member->job, held, held->time, typical_held))
-		return (struct delay){ held->time, held->long_count >= LEAST_TIMES ?
-							   held->long_count :
-							   held->count };
-	return (struct delay){ 0 };
+	unread.by_unread = true;
+	return unread.time ? unread : weigh(member->job, &lateness->held, UINT64_MAX, typical_held);
 }
 
 static void report_stragglers(struct jobs *jobs, struct job *job, struct members late,
@@ -260,8 +272,14 @@ void judge_stragglers(struct jobs *jobs, struct job *job)
 		return;
 
 	size_t middle = (job->members.count - 1) / 2;
-	uint64_t typical_unread = NTH_VALUE(&job->members, link, lateness.unread.time, middle);
-	uint64_t typical_held = NTH_VALUE(&job->members, link, lateness.held.time, middle);
+	struct typical typical_unread = {
+		NTH_VALUE(&job->members, link, lateness.unread.steady, middle),
+		NTH_VALUE(&job->members, link, lateness.unread.time, middle)
+	};
+	struct typical typical_held = {
+		NTH_VALUE(&job->members, link, lateness.held.steady, middle),
+		NTH_VALUE(&job->members, link, lateness.held.time, middle)
+	};
 	struct members all = job_members(job);
 	struct members late = { 0 };
 	const struct member *worst = NULL;
