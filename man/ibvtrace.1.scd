@@ -147,6 +147,13 @@ Numbers are decimal, or hex with 0x.
 	Exit with _N_ after an error finding. The default is 1 for *check* and
 	*--findings*; with 0, and in the other modes, findings change nothing.
 
+*--buffers*
+	Also check what the program does to registered memory. See *CHECKING BUFFERS*.
+
+*--inject* _CALL_,...*:*_KEY_*=*_VALUE_*:*...
+	Make calls or completions fail or wait, or raise an event. It may be repeated. See
+	*INJECTING FAULTS*.
+
 *--drop*
 	When the recorder falls behind, drop records and count them. By default the
 	program waits for it.
@@ -184,6 +191,81 @@ Numbers are decimal, or hex with 0x.
 
 *-h*, *--help*, *-V*, *--version*
 	Show the usage, or the version.
+
+# CHECKING BUFFERS
+
+```
+ibvtrace check --buffers -- ./app
+```
+
+This finds the mistakes after which every request succeeds and the data is wrong:
+
+*mr-stale*
+	A request, local or the peer's, uses pages that were released after they were
+	registered: by *munmap*(2), *mremap*(2), *MAP_FIXED*, *madvise*(2), *free*(3),
+	*realloc*(3) or *malloc_trim*(3). Shared mappings and on-demand MRs are exempt.
+
+*buffer-changed*
+	The source of a send or write changed before its completion was polled, or the
+	program wrote to a posted receive or to the target of a read.
+
+*buffer-overlap*
+	Two outstanding receives share a buffer, or a request uses the memory of an
+	outstanding read or atomic and has no fence.
+
+Benchmarks do the last two on purpose. The first is not a default because it redirects
+the program's calls to those functions. Each buffer is read at its post and at its
+completion with *process_vm_readv*(2), which refuses device memory and cannot fault.
+Only checksums are kept. A request costs a few microseconds more, and the time to read it twice.
+
+It can miss: a change that is undone before the completion; a write to a receive that the
+message covers before the program next posts or polls; a write to the target of a read
+whose source is in another process; a change beyond a request's fourth SGE, or in a request of a
+direct queue; and pages released with *syscall*(2), *brk*(2) or *shmdt*(2), or under an MR that
+was registered again with *ibv_rereg_mr*(3).
+
+# INJECTING FAULTS
+
+```
+ibvtrace --inject ibv_reg_mr:error=ENOMEM:when=3 -- ./app
+ibvtrace check --inject completion:status=RETRY_EXC_ERR:when=1000 --rank 2 -- ./app
+ibvtrace flight --inject ibv_post_send:event=PORT_ERR:probability=0.1%:seed=7 -- ./app
+```
+
+_CALL_ is a call of *ibvtrace-events*(7), or *completion*. *ibv_post_send* includes
+*ibv_wr_complete*.
+
+*error=*_ERRNO_
+	The call is not made, and fails in the way that its manual describes. A post is
+	refused from its first request.
+
+*status=*_STATUS_
+	A successful completion gets this status, though its request was carried out. The QP then
+	really goes to ERR and flushes the rest, unless its type survives errors.
+
+*delay=*_TIME_
+	Wait first, for a time such as *20ms*.
+
+*event=*_EVENT_
+	Raise an asynchronous event of port 1 or of the device, such as *PORT_ERR*, which
+	changes nothing else; or *QP_FATAL*, *QP_REQ_ERR* or *QP_ACCESS_ERR*, which move the call's
+	QP to ERR. Each context's _async_fd_ is then an epoll descriptor.
+
+*when=*_N_, _N_*+*, _N_*+*_STEP_
+	Only the _N_th time in each process; from then on; or every _STEP_th time from then
+	on. The default is every time.
+
+*probability=*_P_, *seed=*_N_
+	Each of those times only with this chance, as *0.01* or *1%*. The same seed and rank
+	choose the same times. The default seed is 0.
+
+With *--rank* or *--qp*, only those ranks, or the calls and completions of those QPs, are
+counted and changed. Requests and completions of direct queues are not, nor the completions
+of an extended CQ that lacks *IBV_WC_EX_WITH_QP_NUM*.
+
+What was changed is marked *(INJECTED)*, or in JSON with *injected*, and a failure gets the
+note *injected*. What the program does next is judged as ever. A long delay can be reported as a
+stall of the peer that waits for it.
 
 # RECORDING
 
@@ -464,7 +546,7 @@ overwrites first is counted as lost. If none of the processes is traced, this do
 It gets the same results, errno values and exit status as without *ibvtrace*.
 From its first RDMA call it has one more descriptor and one more mapping, of a
 megabyte or two at first; no thread or signal handler is added, and the data that it
-sends is never read. *waitpid*(2) and its like pass through the tracer, which under fork
+sends is read only under *--buffers*. *waitpid*(2) and its like pass through the tracer, which under fork
 protection notes a child that died of SIGSEGV.
 
 Its environment gains *LD_PRELOAD*, *ASAN_OPTIONS* and variables that start with

@@ -7,6 +7,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "event_names.h"
+#include "ibvtrace/injection.h"
+#include "inject.h"
 #include "names/names.h"
 #include "status.h"
 #include "text/escape.h"
@@ -32,6 +34,8 @@ enum {
 	OPTION_WIRE,
 	OPTION_ALL,
 	OPTION_RANK,
+	OPTION_BUFFERS,
+	OPTION_INJECT,
 };
 
 #define LAST_CALLS 10
@@ -39,6 +43,7 @@ enum {
 #define ON(command) (1U << COMMAND_##command)
 #define TRACING (ON(TRACE) | ON(REPORT) | ON(KERNEL))
 #define JUDGING (TRACING | ON(CHECK))
+#define RUNNING (ON(TRACE) | ON(CHECK) | ON(RECORD) | ON(FLIGHT))
 
 static const struct option_info {
 	struct option getopt;
@@ -51,8 +56,8 @@ static const struct option_info {
 	{ { "call-sites", no_argument, NULL, 'k' }, JUDGING },
 	{ { "events", required_argument, NULL, 'e' }, TRACING },
 	{ { "failed", no_argument, NULL, 'Z' }, TRACING },
-	{ { "qp", required_argument, NULL, OPTION_QP }, JUDGING },
-	{ { "rank", required_argument, NULL, OPTION_RANK }, JUDGING },
+	{ { "qp", required_argument, NULL, OPTION_QP }, JUDGING | ON(RECORD) | ON(FLIGHT) },
+	{ { "rank", required_argument, NULL, OPTION_RANK }, JUDGING | ON(RECORD) | ON(FLIGHT) },
 	{ { "timestamps", no_argument, NULL, 't' }, JUDGING | ON(RECORD) },
 	{ { "relative-timestamps", no_argument, NULL, 'r' }, JUDGING | ON(RECORD) },
 	{ { "follow-forks", no_argument, NULL, 'f' }, JUDGING | ON(RECORD) | ON(FLIGHT) },
@@ -65,6 +70,8 @@ static const struct option_info {
 	{ { "error-exitcode", required_argument, NULL, OPTION_ERROR_EXITCODE }, JUDGING },
 	{ { "drop", no_argument, NULL, OPTION_DROP },
 	  ON(TRACE) | ON(CHECK) | ON(RECORD) | ON(KERNEL) },
+	{ { "buffers", no_argument, NULL, OPTION_BUFFERS }, ON(TRACE) | ON(CHECK) | ON(RECORD) },
+	{ { "inject", required_argument, NULL, OPTION_INJECT }, RUNNING },
 	{ { "lttng", no_argument, NULL, OPTION_LTTNG }, ON(FLIGHT) },
 	{ { "url", required_argument, NULL, OPTION_URL }, ON(RECORD) },
 	{ { "kernel", no_argument, NULL, OPTION_KERNEL }, ON(RECORD) },
@@ -109,7 +116,7 @@ static uint32_t number_for(const char *option, const char *text, uint32_t least,
 	return value;
 }
 
-static uint64_t time_for(const char *option, const char *text)
+uint64_t time_for(const char *option, const char *text)
 {
 	static const struct name units[] = {
 		{ SECOND, "" },	       { SECOND, "s" }, { MILLISECOND, "ms" },
@@ -259,6 +266,12 @@ static void apply(struct options *options, int option, bool *events_chosen)
 	case OPTION_DROP:
 		options->drop = true;
 		break;
+	case OPTION_BUFFERS:
+		options->buffers = true;
+		break;
+	case OPTION_INJECT:
+		inject_parse(options, argument);
+		break;
 	case OPTION_LTTNG:
 		options->lttng = true;
 		break;
@@ -398,6 +411,18 @@ static void check_exports(struct options *options)
 		options->findings_only = true;
 }
 
+static void check_injections(const struct options *options)
+{
+	if (options->pid_count && (options->injection_count || options->buffers))
+		usage_error("--inject and --buffers need a command to run, and not -p");
+	if (options->injection_count && options->qp_count > MOST_INJECTED_QPS)
+		usage_error("--inject can be limited to at most %d QPs", MOST_INJECTED_QPS);
+	if (!options->injection_count && !(JUDGING >> options->command & 1) &&
+	    (options->qp_count || options->rank_range_count))
+		usage_error("--qp and --rank go with 'ibvtrace %s' only to limit --inject",
+			    command_names[options->command]);
+}
+
 bool options_output_is_file(const struct options *options)
 {
 	return options->output && strcmp(options->output, "-") != 0 && *options->output != '|' &&
@@ -425,4 +450,5 @@ void options_parse(struct options *options, int argc, char **argv)
 		options->error_exitcode = 1;
 	check_operands(options, separated);
 	check_exports(options);
+	check_injections(options);
 }

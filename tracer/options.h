@@ -63,6 +63,10 @@ struct options {
 	bool suppressed[RULE_COUNT];
 	int error_exitcode; /* -1 if findings do not change the exit status */
 
+	bool buffers;
+	struct injection *injections;
+	size_t injection_count;
+
 	bool drop;
 	bool lttng;
 	bool print;
@@ -81,6 +85,9 @@ void options_parse(struct options *options, int argc, char **argv);
 
 /* Whether -o names a file, and not a directory or standard output. */
 bool options_output_is_file(const struct options *options);
+
+/* Reads a time such as 1.5 or 20ms, in nanoseconds. Exits if it is none. */
+uint64_t time_for(const char *option, const char *text);
 
 /* Prints a message and a pointer to --help, and exits. */
 void usage_error(const char *format, ...) __attribute__((format(printf, 1, 2), noreturn));

@@ -214,7 +214,7 @@ void buf_call(struct buf *out, const struct record *record)
 	buf_char(out, ')');
 }
 
-void buf_outcome(struct buf *out, const struct record *record)
+static void buf_result(struct buf *out, const struct record *record)
 {
 	const struct call_record *call = (const void *)record;
 	const struct event_info *info = event_info(record->event);
@@ -245,6 +245,13 @@ void buf_outcome(struct buf *out, const struct record *record)
 	buf_fields(out, record, true, out->length > start ? ", " : " {");
 	if (out->length > start)
 		buf_char(out, '}');
+}
+
+void buf_outcome(struct buf *out, const struct record *record)
+{
+	buf_result(out, record);
+	if (record_has(record, IS_INJECTED))
+		buf_str(out, " (INJECTED)");
 }
 
 void json_object_name(struct buf *out, const char *key, enum kind kind, uint32_t serial)
@@ -320,6 +327,8 @@ void json_fields(struct buf *out, const struct record *record)
 		if (field_valid(record, field))
 			json_value(out, record, field);
 	}
+	if (record_has(record, IS_INJECTED))
+		json_bool(out, "injected", true);
 }
 
 void json_optional_fields(struct buf *out, const struct record *record)

@@ -59,6 +59,10 @@ const struct name drop_constants[] = {
 	N(DROP_, QP_NOT_READY), N(DROP_, NO_RECEIVE_POSTED), N(DROP_, RECEIVE_TOO_SMALL), { 0 }
 };
 
+const struct name buffer_moment_constants[] = {
+	N(BUFFER_, BEFORE_COMPLETION), N(BUFFER_, WHILE_POSTED), N(BUFFER_, BEYOND_MESSAGE), { 0 }
+};
+
 const struct name ending_constants[] = {
 	N(ENDING_, UNKNOWN), N(ENDING_, EXIT), N(ENDING_, SIGNAL), N(ENDING_, EXEC),
 	N(ENDING_, RUNNING), { 0 }

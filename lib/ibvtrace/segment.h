@@ -53,6 +53,8 @@
 #define ENV_PREFIX "IBVTRACE_"
 #define ENV_RECORDER ENV_PREFIX "RECORDER"   /* "SOCKET_PATH TOKEN" */
 #define ENV_DROP ENV_PREFIX "DROP"	     /* set if records are dropped instead of waited for */
+#define ENV_BUFFERS ENV_PREFIX "BUFFERS"     /* set under --buffers */
+#define ENV_INJECT ENV_PREFIX "INJECT"	     /* see injection.h */
 #define ENV_PRELOAD ENV_PREFIX "PRELOAD"     /* our part of LD_PRELOAD */
 #define ENV_FLIGHT ENV_PREFIX "FLIGHT"	     /* a directory in memory, for the segment's file */
 #define ENV_COLLECTED ENV_PREFIX "COLLECTED" /* set if another process empties that directory */

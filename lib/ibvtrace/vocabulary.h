@@ -193,6 +193,13 @@ enum queue_side {
 	QUEUE_RECV,
 };
 
+/* When a buffer was found to have changed. */
+enum buffer_moment {
+	BUFFER_BEFORE_COMPLETION,
+	BUFFER_WHILE_POSTED,
+	BUFFER_BEYOND_MESSAGE,
+};
+
 enum ending {
 	ENDING_UNKNOWN, /* not through exit(), and it was not our child */
 	ENDING_EXIT,

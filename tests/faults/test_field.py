@@ -12,6 +12,28 @@ LIFETIMES = {
     "inline_read": ("wr-invalid", "RDMA_READ cannot be inline"),
     "reset_receives": ("recv-missing", "RESET discarded 4 posted receives"),
 }
+BUFFERS = {
+    "cache_madvise": ("mr-stale", "madvise() released"),
+    "cache_munmap": ("mr-stale", "munmap() released"),
+    "cache_map_fixed": ("mr-stale", "mmap() released"),
+    "cache_mremap": ("mr-stale", "mremap() released"),
+    "cache_free": ("mr-stale", "free() released"),
+    "cache_realloc": ("mr-stale", "realloc() released"),
+    "cache_trim": ("mr-stale", "free() released"),
+    "cache_trim_in_thread": ("mr-stale", "free() released"),
+    "stale_target": ("mr-stale", "the peer's pages"),
+    "stale_receive": ("mr-stale", "a receive uses"),
+    "harmless_releases": None,
+    "send_reuse": ("buffer-changed", "a posted SEND changed"),
+    "unsignaled_reuse": ("buffer-changed", "before its completion was polled"),
+    "receive_cleared_late": ("buffer-changed", "before any message was sent"),
+    "receive_tail_used": ("buffer-changed", "beyond the end of the message"),
+    "read_target_written": ("buffer-changed", "an outstanding RDMA_READ"),
+    "shared_receive": ("buffer-overlap", "another outstanding receive"),
+    "fence": ("buffer-overlap", "is still to fill"),
+    "write_overtakes_read": ("buffer-overlap", "is still to read"),
+    "harmless_sharing": None,
+}
 ON_SOFT_ROCE = {
     "old_completion": ("stale-completion", "SUCCESS for wr_id 1"),
     "private_long": ("over-device-limit", "72 bytes of private data, and its message holds 56"),
@@ -48,6 +70,11 @@ def by_default(mlx5, make_shared):
 
 
 @pytest.fixture(scope="module")
+def with_buffers(mlx5, make_shared):
+    return run_cases(mlx5, make_shared(), BUFFERS, "--buffers")
+
+
+@pytest.fixture(scope="module")
 def on_soft_roce(lab, make_shared):
     return run_cases(lab, make_shared(), ON_SOFT_ROCE)
 
@@ -55,6 +82,11 @@ def on_soft_roce(lab, make_shared):
 @pytest.mark.parametrize("name", LIFETIMES)
 def test_by_default(by_default, name):
     check(by_default, name, LIFETIMES[name])
+
+
+@pytest.mark.parametrize("name", BUFFERS)
+def test_with_buffers(with_buffers, name):
+    check(with_buffers, name, BUFFERS[name])
 
 
 @pytest.mark.parametrize("name", ON_SOFT_ROCE)

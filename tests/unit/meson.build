@@ -41,6 +41,7 @@ if have_ibvtrace
     dependencies: tracer)
   test('rules', executable('test_rules', 'test_rules.c', 'rules/adapter_mistakes.c',
     'rules/call_mistakes.c', 'rules/call_wordings.c', 'rules/legal.c',
+    'rules/buffer_mistakes.c',
     'rules/lifetime_mistakes.c', 'rules/peer_mistakes.c',
     'rules/random.c', 'rules/request_mistakes.c', 'rules/request_wordings.c',
     'rules/verdict_mistakes.c', 'rules/wait_mistakes.c', dependencies: [unit, scene]), timeout: 300)

@@ -20,9 +20,10 @@ static const struct shape shapes[] = {
 	  .cm = true, .warm = true },
 };
 
-static const struct mistake *const lists[] = { call_mistakes,	 request_mistakes, peer_mistakes,
-					       wait_mistakes,	 verdict_mistakes, adapter_mistakes,
-					       lifetime_mistakes };
+static const struct mistake *const lists[] = { call_mistakes,	  request_mistakes,
+					       peer_mistakes,	  wait_mistakes,
+					       verdict_mistakes,  adapter_mistakes,
+					       lifetime_mistakes, buffer_mistakes };
 
 static unsigned int failures;
 

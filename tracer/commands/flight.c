@@ -4,6 +4,7 @@
 #include "collector.h"
 #include "commands.h"
 #include "ibvtrace/lttng/provider.h"
+#include "inject.h"
 #include "launch.h"
 #include "status.h"
 #include "text/message.h"
@@ -28,6 +29,7 @@ int flight_command(const struct options *options)
 		ask_for_lttng();
 	if (options->output)
 		collector_start(options->output);
+	inject_export(options);
 	launch_check(options->operands[0]);
 	return launch_exec(options->operands);
 }

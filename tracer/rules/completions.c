@@ -5,6 +5,7 @@
  */
 #include "checks.h"
 #include "ibvtrace/segment.h"
+#include "injected.h"
 
 /* How long flushes are waited for, and how long the peer has to show why a QP failed. */
 #define LINGER (250 * MILLISECOND)
@@ -171,7 +172,9 @@ void settle_failure(struct rules *rules, struct qp *qp, bool last)
 
 	rules->variant = qp->type == VENDOR_QPT_SRD ? failure->status : 0;
 
-	struct finding *finding = explain_failure(rules, qp, failure);
+	struct finding *injected =
+		failure->status == IBV_WC_RETRY_EXC_ERR ? injected_cause(qp->peer) : NULL;
+	struct finding *finding = injected ?: explain_failure(rules, qp, failure);
 	/* The peer's calls are in before its answer is, but not which receive a message met. */
 	bool may_learn = (qp->peer && failure->status == IBV_WC_REM_ACCESS_ERR) ||
 			 !failure->status || is_local_status(failure->status) ||

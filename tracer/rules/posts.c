@@ -321,7 +321,7 @@ bool rules_shortcut(struct rules *rules, const char *host, const struct record *
 	struct post post;
 
 	/* An address handle is checked as the argument of a call, which takes a step. */
-	if (rules_have_timer_due(rules, record->time) ||
+	if (rules_have_timer_due(rules, record->time) || rules->checks_buffers ||
 	    (record->present & (HAS_DATAGRAM | IS_DIRECT)) == HAS_DATAGRAM ||
 	    !model_apply_post(rules->model, host, record, &post))
 		return false;

@@ -6,6 +6,7 @@
 #include <signal.h>
 
 #include "checks.h"
+#include "injected.h"
 
 #define PROBE_HOLD (2 * SECOND)
 
@@ -151,7 +152,8 @@ static bool may_have_given_up(const struct finding_life *life)
 			(process->history_lost && process->last_call > life->finding.time + SECOND);
 
 	return life->state != FINDING_WITHDRAWN && life->finding.severity == SEVERITY_NOTE &&
-	       !is_survived(life) && !doubtful && (ended_in_failure(process) || refused_for_good);
+	       !is_survived(life) && !doubtful && !has_injected_failure(process) &&
+	       (ended_in_failure(process) || refused_for_good);
 }
 
 void judge_probes(struct rules *rules, const struct process *process)

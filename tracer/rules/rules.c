@@ -1,5 +1,7 @@
 /* Which checks each step, the passing of time, and the end of things call for. */
+#include "buffers.h"
 #include "checks.h"
+#include "injected.h"
 
 #define SWEEP (100 * MILLISECOND)
 
@@ -88,6 +90,11 @@ static void dispatch(struct rules *rules, const struct step *step)
 		return;
 	if (step->info->classes & CLASS_FACT)
 		note_coverage(rules, step);
+	if (record_has(step->record, IS_INJECTED) && check_injected(rules, step))
+		return;
+	rules->checks_buffers |= step->record->event == EVENT_buffers_checked;
+	if (rules->checks_buffers)
+		check_buffer_use(rules, step);
 	switch (step->info->like) {
 	case EVENT_ibv_post_send:
 	case EVENT_ibv_post_recv:
@@ -104,6 +111,8 @@ static void dispatch(struct rules *rules, const struct step *step)
 		if (rules->model->ended.last)
 			judge_probes(rules,
 				     LIST_ENTRY(rules->model->ended.last, struct process, link));
+		return;
+	case EVENT_pages_released:
 		return;
 	case EVENT_child_crashed:
 		return check_child_crash(rules, step);

@@ -247,7 +247,8 @@ static void check_call_in_progress(struct rules *rules, struct process *process,
 		return;
 	call_notes(call)->told = report_unacked(rules, process, call, waited);
 	if (call_notes(call)->told || event_info(entry->event)->classes & CLASS_WAITS ||
-	    process->calls_lost || waited < patience_for(entry, last))
+	    process->calls_lost || record_has(entry, IS_INJECTED) ||
+	    waited < patience_for(entry, last))
 		return;
 	call_notes(call)->told = true;
 

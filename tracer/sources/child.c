@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "host/proc.h"
+#include "inject.h"
 #include "launch.h"
 #include "status.h"
 #include "text/message.h"
@@ -30,6 +31,7 @@ static void spawn(struct child *child, const struct options *options,
 			setenv(ENV_DROP, "1", 1);
 		else
 			unsetenv(ENV_DROP);
+		inject_export(options);
 
 		int status = launch_exec(options->operands);
 

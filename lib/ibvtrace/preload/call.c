@@ -2,6 +2,7 @@
 
 #include "facts.h"
 #include "facts/stack.h"
+#include "inject/inject.h"
 #include "ring.h"
 
 void (*call_observer)(const struct call *call, bool entering);
@@ -85,9 +86,13 @@ void call_enter(struct call *call)
 		return;
 	if (load_relaxed(call_observer))
 		call_observer(call, true);
+	if (tracer.injects)
+		inject_before_call(call);
 	call->record->record.phase = PHASE_ENTER;
 	ring_publish(&call->record->record, call->size, call->tail, call->tail_size);
 	open_call(call);
+	if (tracer.injects)
+		inject_into_call(call);
 	errno = call->error;
 	thread_leave();
 	if (call->classes & CLASS_OPAQUE)
@@ -158,6 +163,8 @@ void call_return(struct call *call)
 
 	if (!call->traced)
 		return;
+	if (tracer.injects)
+		inject_after_call(call);
 	if (load_relaxed(call_observer))
 		call_observer(call, false);
 	if (call->record->failed && call->record->error != EAGAIN && !record->depth)
@@ -200,7 +207,11 @@ void finish_void(struct call *call)
 
 struct object *call_object(struct call *call, enum kind kind, void *pointer)
 {
-	return call->traced ? object_get(kind, pointer) : NULL;
+	struct object *object = call->traced ? object_get(kind, pointer) : NULL;
+
+	if (kind == KIND_QP && !call->qp)
+		call->qp = object;
+	return object;
 }
 
 uint32_t call_subject(struct call *call, enum kind kind, void *pointer, enum call_effect effect)

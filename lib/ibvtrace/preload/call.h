@@ -31,6 +31,10 @@ struct call {
 	uintptr_t frame;
 	uint32_t epoch;
 	int error;
+	/* For --inject. */
+	struct object *qp; /* the first that the call names */
+	uint32_t injected_before;
+	bool is_changed;
 };
 
 #define CALL_OF(name, record)                                                                 \

@@ -78,7 +78,7 @@ void *patched_state(enum kind kind, const void *pointer);
 
 static inline struct context_state *provider(const struct ibv_context *context)
 {
-	return patched_state(KIND_CONTEXT, context);
+	return self.substitute_provider ?: patched_state(KIND_CONTEXT, context);
 }
 
 /* Creates object->patched if it has none. Returns it, or NULL if memory is out. */

@@ -1,6 +1,7 @@
 #include "queue.h"
 
 #include "ibvtrace/semantics.h"
+#include "inject/inject.h"
 #include "patch.h"
 
 #define UNKNOWN_DEPTH 1024
@@ -81,6 +82,8 @@ void watch_reset(struct object *object)
 	reset_queue(&object->watch->send, object->unmatched);
 	reset_queue(&object->watch->recv, object->unmatched);
 	object->kept_error = object->kept_refusal = false;
+	if (tracer.injects)
+		inject_reset(object);
 }
 
 void watch_untrack(struct object *object)

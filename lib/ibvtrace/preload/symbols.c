@@ -146,7 +146,7 @@ static void *missing_pointer(void)
 
 void *symbol_real(struct symbol *symbol, const void *caller, bool returns_pointer)
 {
-	void *function = symbol_find(symbol, caller);
+	void *function = self.substitute ?: symbol_find(symbol, caller);
 
 	if (likely(function))
 		return function;

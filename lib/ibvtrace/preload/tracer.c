@@ -10,6 +10,7 @@
 #include "facts.h"
 #include "keep.h"
 #include "loader.h"
+#include "process/environment.h"
 #include "process/flight_file.h"
 #include "recorder.h"
 #include "ring.h"
@@ -139,6 +140,10 @@ static void start(void)
 	}
 	tracer.pid = getpid();
 	tracer.source = best_tick_source();
+	tracer.checks_buffers = setting(ENV_BUFFERS);
+	tracer.injects = setting(ENV_INJECT);
+	tracer.has_fast_path =
+		ticks_are_inline(tracer.source) && !tracer.checks_buffers && !tracer.injects;
 	self.pid = tracer.pid;
 	self.tid = gettid();
 

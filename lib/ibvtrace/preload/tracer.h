@@ -19,6 +19,9 @@ struct tracer {
 	uint32_t pid;
 	bool forked;
 	bool emits; /* into LTTng sessions */
+	bool checks_buffers;
+	bool injects;
+	bool has_fast_path; /* the clock is read inline, and posts are only recorded */
 };
 
 /* Where the program made a call. See struct record. */
@@ -69,6 +72,9 @@ struct thread {
 	struct ring *ring;
 	struct site outer; /* of the outermost call, while depth is not 0 */
 	struct open_call open[OPEN_CALLS];
+	/* While --inject fails a call, its hook gets these in place of the real ones. */
+	void *substitute;
+	struct context_state *substitute_provider;
 };
 
 extern struct tracer tracer __attribute__((visibility("hidden")));

@@ -88,7 +88,7 @@ static void reset_receives(void)
 	}
 }
 
-/* Soft-RoCE leaves the flush of the old receive in the CQ. */
+/* Soft-RoCE leaves the completion of the old receive in the CQ. */
 static void old_completion(void)
 {
 	connect_ends(PAGE);

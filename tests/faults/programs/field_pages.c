@@ -110,14 +110,20 @@ static void *free_neighbours(void *unused)
 	mallopt(M_MMAP_THRESHOLD, 16 << 20);
 	mallopt(M_TRIM_THRESHOLD, 1 << 20);
 
+	char *volatile spare = must(malloc(512 << 10));
 	char *block = must(malloc(4 << 20));
 	char *volatile neighbour = must(malloc(4 << 20));
+
+	/* Later small blocks go there, and not above the neighbour, where they would stop the trim.
+	 */
+	free(spare);
+
 	struct ibv_mr *mr = register_memory(block + (2 << 20), LARGE);
 
 	write_from(mr, mr->addr, '1');
 	free(block);
 	free(neighbour);
-	neighbour = must(malloc(4 << 20));
+	neighbour = must(malloc(8 << 20));
 	write_through_cache(mr, mr->addr);
 	free(neighbour);
 	return unused;

@@ -1,0 +1,1 @@
+executable('witness', 'witness.c', dependencies: [rig, verbs])

@@ -40,7 +40,7 @@ struct legal {
 	}
 
 extern const struct mistake call_mistakes[], request_mistakes[], peer_mistakes[], wait_mistakes[],
-	verdict_mistakes[], adapter_mistakes[], lifetime_mistakes[];
+	verdict_mistakes[], adapter_mistakes[], lifetime_mistakes[], buffer_mistakes[];
 extern const struct legal legal_stories[];
 
 /* Plays a random correct program. With `faulty` it ends in one mistake, whose rule is returned. */

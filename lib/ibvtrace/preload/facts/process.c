@@ -50,6 +50,12 @@ void publish_process(void)
 		command[i] = (char)(command[i] ?: ' ');
 	find_rank(&event);
 	publish_fact(&event.head, sizeof(event), command, length, &kept_for_good);
+	if (tracer.checks_buffers) {
+		buffers_checked_event fact = { .head.event = EVENT_buffers_checked,
+					       .page_size = getpagesize() };
+
+		publish_fact(&fact.head, sizeof(fact), NULL, 0, &kept_for_good);
+	}
 }
 
 static void find_build_id(field_label id, const char *notes, size_t size)

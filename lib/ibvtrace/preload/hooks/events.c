@@ -1,6 +1,7 @@
 /* Asynchronous events, and the events of completion channels. */
 #include "../call.h"
 #include "../facts.h"
+#include "../inject/inject.h"
 #include "../patch.h"
 
 /* Laid out as the last fields of both events that have an element. */
@@ -60,7 +61,10 @@ int hook_ibv_get_async_event(struct ibv_context *context, struct ibv_async_event
 	event.context = serial(&call, context);
 	call_enter(&call);
 
-	int status = real(ibv_get_async_event)(context, async);
+	int status =
+		call.traced && tracer.injects ?
+			inject_get_async_event(&call, context, async, real(ibv_get_async_event)) :
+			real(ibv_get_async_event)(context, async);
 
 	if (got_status(&call, status)) {
 		event.event_type = async->event_type;
@@ -82,7 +86,8 @@ void hook_ibv_ack_async_event(struct ibv_async_event *async)
 		call.effect = EFFECT_NONE;
 	}
 	call_enter(&call);
-	real(ibv_ack_async_event)(async);
+	if (!call.traced || !tracer.injects || !inject_takes_ack(async))
+		real(ibv_ack_async_event)(async);
 	finish_void(&call);
 }
 

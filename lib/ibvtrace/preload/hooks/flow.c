@@ -77,8 +77,6 @@ static int destroy_counters(struct ibv_counters *counters)
 static int attach_counters(struct ibv_counters *counters, struct ibv_counter_attach_attr *attr,
 			   struct ibv_flow *flow)
 {
-	struct verbs_context *table = &provider(counters->context)->extended;
-
 	TRACE(ibv_attach_counters_point_flow);
 	event.counters = serial(&call, counters);
 	event.flow = serial(&call, flow);
@@ -87,19 +85,23 @@ static int attach_counters(struct ibv_counters *counters, struct ibv_counter_att
 		event.index = attr->index;
 	}
 	call_enter(&call);
+
+	struct verbs_context *table = &provider(counters->context)->extended;
+
 	return finish_status(&call, table->attach_counters_point_flow(counters, attr, flow));
 }
 
 static int read_counters(struct ibv_counters *counters, uint64_t *values, uint32_t count,
 			 uint32_t flags)
 {
-	struct verbs_context *table = &provider(counters->context)->extended;
-
 	TRACE(ibv_read_counters);
 	event.counters = serial(&call, counters);
 	event.ncounters = count;
 	event.flags = flags;
 	call_enter(&call);
+
+	struct verbs_context *table = &provider(counters->context)->extended;
+
 	return finish_status(&call, table->read_counters(counters, values, count, flags));
 }
 

@@ -1,4 +1,5 @@
 /* Memory regions. */
+#include "../buffers/buffers.h"
 #include "../facts.h"
 #include "../patch.h"
 #include "../process/wait.h"
@@ -25,6 +26,11 @@ struct ibv_mr *register_end(struct call *call, struct ibv_mr *mr)
 		event->lkey = mr->lkey;
 		event->rkey = mr->rkey;
 		note_fork_protection();
+		if (tracer.checks_buffers && record_has(&event->head.record, HAS_ADDR))
+			buffers_registered(call->subject, mr,
+					   record_has(&event->head.record, HAS_IOVA) ? event->iova :
+										       event->addr,
+					   event->access);
 	} else if (call->traced && record_has(&event->head.record, HAS_ADDR)) {
 		publish_memory(event->addr, event->length);
 	}
@@ -120,7 +126,11 @@ int hook_ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *add
 	event.addr = (uintptr_t)addr;
 	event.length = length;
 	event.access = access;
-	call_has(&call, flags);
+	call_has(&call, flags & PROGRAM_MASK);
+	/* Its pages are followed no longer, as the call can change them, its keys and its access.
+	 */
+	if (call.subject && tracer.checks_buffers)
+		buffers_deregistered(mr);
 	call_enter(&call);
 
 	int status = real(ibv_rereg_mr)(mr, flags, pd, addr, length, access);
@@ -142,6 +152,8 @@ int hook_ibv_dereg_mr(struct ibv_mr *mr)
 {
 	TRACE(ibv_dereg_mr);
 	event.mr = destroys(&call, mr);
+	if (call.subject && tracer.checks_buffers)
+		buffers_deregistered(mr);
 	call_enter(&call);
 	return finish_status(&call, real(ibv_dereg_mr)(mr));
 }
@@ -159,15 +171,13 @@ void hook_ibv_unimport_mr(struct ibv_mr *mr)
 static int advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
 		     struct ibv_sge *sg_list, uint32_t num_sge)
 {
-	struct verbs_context *table = &provider(pd->context)->extended;
-
 	TRACE(ibv_advise_mr);
 	event.pd = serial(&call, pd);
 	event.advice = advice;
 	event.flags = flags;
 	call_enter(&call);
 
-	int status = table->advise_mr(pd, advice, flags, sg_list, num_sge);
+	int status = provider(pd->context)->extended.advise_mr(pd, advice, flags, sg_list, num_sge);
 
 	/* Only now is it known that the list can be read. */
 	if (got_status(&call, status))

@@ -110,9 +110,8 @@ HOOK(umad_send, "IBUMAD_1.0");
 int hook_umad_send(int port, int agent, void *umad, int length, int timeout_ms, int retries)
 {
 	TRACE(umad_send);
-
-	typeof(&umad_send) send = real(umad_send);
-
+	/* Finding the function also finds the library that describe_mad() calls. */
+	(void)real(umad_send);
 	event.portid = port;
 	event.agentid = agent;
 	GROUP_SET(&event, transaction_id, describe_mad(&call, umad, length));
@@ -120,7 +119,8 @@ int hook_umad_send(int port, int agent, void *umad, int length, int timeout_ms, 
 	event.timeout_ms = timeout_ms;
 	event.retries = retries;
 	call_enter(&call);
-	return finish_status(&call, send(port, agent, umad, length, timeout_ms, retries));
+	return finish_status(&call,
+			     real(umad_send)(port, agent, umad, length, timeout_ms, retries));
 }
 
 HOOK(umad_recv, "IBUMAD_1.0");

@@ -1,6 +1,7 @@
 /* Publishing completions: matching each with its request, writing its record, and counting it. */
 #pragma once
 
+#include "../buffers/buffers.h"
 #include "../queue.h"
 #include "../ring.h"
 #include "../track.h"
@@ -12,6 +13,7 @@ struct poll {
 	struct site site;
 	uint64_t time;
 	uint64_t began; /* of a direct queue: requests stamped since were found in this same look */
+	bool is_injected;
 };
 
 /* The vendors' own opcodes and those of tag lists have the IBV_WC_RECV bit too. */
@@ -123,7 +125,8 @@ ALWAYS_INLINE void publish_completion(const struct poll *poll, struct object *qp
 		match = likely(completion->side) ? match_in(qp, completion->side, event) :
 						   match_failure(poll->cq, qp, event);
 	event->head.time = poll->time;
-	event->head.present |= match.slot ? HAS_NUMBER | HAS_LATENCY : 0;
+	event->head.present |=
+		(match.slot ? HAS_NUMBER | HAS_LATENCY : 0) | (poll->is_injected ? IS_INJECTED : 0);
 	/* Such a request may have been posted at any time. */
 	if (completion->parts & IS_DIRECT && match.slot && match.slot->time >= poll->began)
 		event->head.present &= ~HAS_LATENCY;
@@ -138,5 +141,7 @@ ALWAYS_INLINE void publish_completion(const struct poll *poll, struct object *qp
 		return;
 	if (unlikely(completion->status))
 		keep_first_error(qp, match, event);
+	if (unlikely(tracer.checks_buffers))
+		buffers_completed(qp, event, match.number);
 	count_completion(qp, &match, event);
 }

@@ -42,7 +42,8 @@ COLD void post_refused(struct post post, uint64_t wr_id, int status, struct site
 	struct work_queue *queue = post.queue;
 	int error = errno;
 	post_failed_event event = {
-		.head.present = load_relaxed(queue->untracked) ? 0 : HAS_QUEUED,
+		.head.present = (load_relaxed(queue->untracked) ? 0 : HAS_QUEUED) |
+				(post.fault.error ? IS_INJECTED : 0),
 		.call = post.event,
 		.qp = object->kind == KIND_QP ? object->serial : 0,
 		.srq = object->kind == KIND_SRQ ? object->serial : 0,

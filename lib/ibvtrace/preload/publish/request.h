@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "../buffers/buffers.h"
+#include "../inject/inject.h"
 #include "../queue.h"
 #include "../ring.h"
 #include "../track.h"
@@ -37,10 +39,11 @@ struct post {
 	bool shared;	 /* other threads post to this queue too */
 	bool overlapped; /* and one of them is doing so now */
 	uint32_t count;
-	uint64_t last;	   /* the number of the last request */
-	struct slot *slot; /* and its slot, or NULL */
-	uint64_t time;	   /* if not 0, it stamps every request instead of the clock */
-	uint64_t bytes[2]; /* sent and read */
+	uint64_t last;	    /* the number of the last request */
+	struct slot *slot;  /* and its slot, or NULL */
+	uint64_t time;	    /* if not 0, it stamps every request instead of the clock */
+	uint64_t bytes[2];  /* sent and read */
+	struct fault fault; /* what --inject does to it */
 };
 
 /* The event says which queue is meant, and of which kind of object. */
@@ -82,6 +85,16 @@ ALWAYS_INLINE bool post_begin(struct post *post, void *queue, enum event_id even
 	return true;
 }
 
+/* Follows post_begin(). If this leaves an error in `fault`, the provider must not get the post. */
+ALWAYS_INLINE void post_inject(struct post *post)
+{
+	if (likely(!tracer.injects))
+		return;
+	post->fault = fault_for(post->event, post->event,
+				post->object->kind == KIND_QP ? post->object : NULL);
+	fault_wait(post->fault.delay);
+}
+
 ALWAYS_INLINE void post_end(const struct post *post)
 {
 	if (post->shared)
@@ -101,7 +114,7 @@ ALWAYS_INLINE size_t request_size(enum queue_side side, bool rare)
  */
 ALWAYS_INLINE bool post_begin_fast(struct post *post, struct object *object, enum event_id event)
 {
-	if (unlikely(!thread_is_ready()) || unlikely(!ticks_are_inline(tracer.source)))
+	if (unlikely(!thread_is_ready()) || unlikely(!tracer.has_fast_path))
 		return false;
 	self.state = THREAD_BUSY;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
@@ -149,6 +162,7 @@ ALWAYS_INLINE void write_request(void *place, const struct post *post,
 	receive_event *event = place;
 
 	event->head.present = request->parts | HAS_NUMBER |
+			      (!post->fast && post->fault.delay ? IS_INJECTED : 0) |
 			      (load_relaxed(post->queue->untracked) ? 0 : HAS_QUEUED);
 	event->qp = post->object->serial;
 	event->number = post->last;
@@ -174,6 +188,9 @@ ALWAYS_INLINE uint64_t post_time(const struct post *post)
 
 ALWAYS_INLINE void post_request(struct post *post, const struct request *request, struct site site)
 {
+	if (!post->fast && unlikely(tracer.checks_buffers) && post->side == QUEUE_SEND)
+		buffers_look();
+
 	bool rare = !post->fast && request->parts & RARE_PARTS;
 	uint32_t sge_count = post->fast ? 1 : request->sge_count;
 	size_t recorded = sge_count < MOST_RECORDED_SGES ? sge_count : MOST_RECORDED_SGES;
@@ -195,6 +212,8 @@ ALWAYS_INLINE void post_request(struct post *post, const struct request *request
 			       sizeof(struct sge));
 		ring_commit(record, size + tail);
 	}
+	if (!post->fast && unlikely(tracer.checks_buffers) && !post->fault.error)
+		buffers_posted(post->object, post->side, post->last, request, site);
 	post->count++;
 	if (post->side == QUEUE_RECV || (!post->fast && wr_is(request->opcode, WR_LOCAL)))
 		return;

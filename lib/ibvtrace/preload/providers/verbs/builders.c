@@ -74,14 +74,17 @@ NOINLINE static int complete_batch(struct qp_ex_state *state, struct ibv_qp_ex *
 		post_missed(EVENT_ibv_post_send, qp, state->count + state->incomplete);
 		return state->saved.wr_complete(qp);
 	}
+	post_inject(&post);
 	publish_staged(&post, state);
 
 	uint64_t first_wr_id = state->count ? staged_at(state, 0)->request.wr_id : qp->wr_id;
 
 	thread_leave();
 
-	int status = state->saved.wr_complete(qp);
+	int status = post.fault.error ?: state->saved.wr_complete(qp);
 
+	if (unlikely(post.fault.error))
+		state->saved.wr_abort(qp);
 	if (unlikely(status))
 		post_refused(post, first_wr_id, status, site);
 	post_end(&post);

@@ -1,5 +1,6 @@
 /* Polling: ibv_poll_cq(), and the extended CQ's start, next and end. */
 #include "../../facts/stack.h"
+#include "../../inject/inject.h"
 #include "../../patch.h"
 #include "../../publish/completion.h"
 
@@ -36,6 +37,17 @@ ALWAYS_INLINE struct site site_of_poll(struct site site, const struct ibv_wc *wc
 			return site_with_stack(site, true);
 	}
 	return site;
+}
+
+COLD static void inject_and_publish(struct object *cq, struct ibv_wc *wc, uint32_t known,
+				    struct site site)
+{
+	struct poll poll = { cq, site };
+
+	poll.is_injected =
+		known & HAS_QP_NUM && inject_completion(completion_qp(cq, wc->qp_num), wc);
+	poll.time = ticks_after(tracer.source);
+	publish_wc(&poll, wc, known);
 }
 
 /* Only a poll after the arming closes the gap in which a completion raises no event. */
@@ -77,7 +89,7 @@ COLD static void miss_completions(const struct context_state *context, const str
 		count_dropped(true, count);
 }
 
-NOINLINE static void polled(struct object *cq, const struct ibv_wc *wc, int count, bool drained,
+NOINLINE static void polled(struct object *cq, struct ibv_wc *wc, int count, bool drained,
 			    struct site site)
 {
 	if (unlikely(!thread_enter())) {
@@ -88,8 +100,12 @@ NOINLINE static void polled(struct object *cq, const struct ibv_wc *wc, int coun
 	struct poll poll = { cq, site_of_poll(site, wc, count) };
 
 	poll.time = ticks_after(tracer.source);
-	for (int i = 0; i < count; i++)
-		publish_wc(&poll, &wc[i], ~IS_DIRECT);
+	for (int i = 0; i < count; i++) {
+		if (unlikely(tracer.injects))
+			inject_and_publish(cq, &wc[i], ~IS_DIRECT, site);
+		else
+			publish_wc(&poll, &wc[i], ~IS_DIRECT);
+	}
 	if (unlikely(count < 0))
 		publish_poll_failure(cq, count, site);
 	else if (drained)
@@ -147,6 +163,16 @@ static int poll_cq(struct ibv_cq *cq, int most, struct ibv_wc *wc)
 	return count;
 }
 
+/* Under --buffers, a program that waits gives the time to look at its posted receives. */
+static int poll_cq_and_buffers(struct ibv_cq *cq, int most, struct ibv_wc *wc)
+{
+	int count = poll_carefully(cq, most, wc, THIS_SITE);
+
+	if (!count)
+		buffers_idle();
+	return count;
+}
+
 struct cq_ex_state {
 	int (*start_poll)(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr);
 	int (*next_poll)(struct ibv_cq_ex *cq);
@@ -199,12 +225,16 @@ NOINLINE static void polled_one(struct object *object, struct ibv_cq_ex *cq, int
 	if (!status && unlikely(!(known & HAS_QP_NUM)) && !object->unmatched)
 		watch_untrack_cq(object);
 	site = site_of_poll(site, &wc, !status);
-	if (!status)
+	if (!status && unlikely(tracer.injects)) {
+		inject_and_publish(object, &wc, known, site);
+		cq->status = wc.status;
+	} else if (!status) {
 		publish_wc(&(struct poll){ object, site, ticks_after(tracer.source) }, &wc, known);
-	else if (status == ENOENT)
+	} else if (status == ENOENT) {
 		publish_drained(object, site);
-	else
+	} else {
 		publish_poll_failure(object, status, site);
+	}
 	thread_leave();
 }
 
@@ -234,6 +264,15 @@ static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 	return poll_one(cq, attr, true);
 }
 
+static int start_poll_and_buffers(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
+{
+	int status = poll_one(cq, attr, true);
+
+	if (status == ENOENT)
+		buffers_idle();
+	return status;
+}
+
 static int next_poll(struct ibv_cq_ex *cq)
 {
 	return poll_one(cq, NULL, false);
@@ -250,11 +289,11 @@ PATCHER(KIND_CQ, patch_cq_ex)(struct object *object)
 
 	if (!saved)
 		return;
-	PATCH(cq, saved, start_poll, start_poll);
+	PATCH(cq, saved, start_poll, (tracer.checks_buffers ? start_poll_and_buffers : start_poll));
 	PATCH(cq, saved, next_poll, next_poll);
 }
 
 PATCHER(KIND_CONTEXT, patch_polls)(struct object *context)
 {
-	PATCH_OP(context, poll_cq, poll_cq);
+	PATCH_OP(context, poll_cq, (tracer.checks_buffers ? poll_cq_and_buffers : poll_cq));
 }

@@ -105,6 +105,7 @@ NOINLINE static int post_sends(struct ibv_qp *qp, struct ibv_send_wr *wr, struct
 		post_missed(EVENT_ibv_post_send, qp, CHAIN_LENGTH(wr));
 		return provider(qp->context)->ops.post_send(qp, wr, bad);
 	}
+	post_inject(&post);
 	for (const struct ibv_send_wr *each = wr; each && may_follow(&post); each = each->next) {
 		read_send(&request, post.object, each, false);
 		if (request.parts & RARE_PARTS)
@@ -113,8 +114,10 @@ NOINLINE static int post_sends(struct ibv_qp *qp, struct ibv_send_wr *wr, struct
 	}
 	thread_leave();
 
-	int status = post.object->context->ops.post_send(qp, wr, bad);
+	int status = post.fault.error ?: post.object->context->ops.post_send(qp, wr, bad);
 
+	if (unlikely(post.fault.error) && bad)
+		*bad = wr;
 	if (unlikely(status))
 		refuse_sends(post, wr, bad, status, site);
 	post_end(&post);
@@ -198,12 +201,16 @@ NOINLINE static int post_receives(enum event_id event, void *queue, struct ibv_r
 		post_missed(event, queue, CHAIN_LENGTH(wr));
 		return real_receive(event, queue, provider(context_of(queue)))(queue, wr, bad);
 	}
+	post_inject(&post);
 	for (const struct ibv_recv_wr *each = wr; each && may_follow(&post); each = each->next)
 		post_one_receive(&post, each, site);
 	thread_leave();
 
-	int status = real_receive(event, queue, post.object->context)(queue, wr, bad);
+	int status = post.fault.error ?:
+			     real_receive(event, queue, post.object->context)(queue, wr, bad);
 
+	if (unlikely(post.fault.error) && bad)
+		*bad = wr;
 	if (unlikely(status))
 		refuse_receives(post, wr, bad, status, site);
 	post_end(&post);
