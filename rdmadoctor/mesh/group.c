@@ -11,6 +11,7 @@
 #include "report.h"
 
 #define ROSTER_KEY "roster"
+#define QUIET_WAIT (5 * SECOND)
 #define LONGEST_SILENCE (30 * SECOND)
 
 /*
@@ -134,16 +135,22 @@ static void write_roster(struct group *group, uint64_t deadline)
 	uint64_t start = now();
 
 	watches[group->rank] = (struct watch){ { group->identity }, true };
-	for (bool all_came = false, is_last = false; !all_came && !is_last;) {
-		is_last = now() > deadline;
-		all_came = true;
+	for (bool has_told = false;; pause_after(group, now() - start)) {
+		bool is_last = now() > deadline;
+		size_t missing = 0;
+
 		for (uint32_t rank = group->rank; rank < group->ranks; rank++) {
 			keep_alive(group);
-			all_came &=
-				watches[rank].has_changed || look_at(group, rank, &watches[rank]);
+			missing +=
+				!watches[rank].has_changed && !look_at(group, rank, &watches[rank]);
 		}
-		if (!all_came)
-			pause_after(group, now() - start);
+		if (!missing || is_last)
+			break;
+		if (!has_told && now() - start > QUIET_WAIT) {
+			print_message("waiting up to %llu s for %s at %s", group->patience / SECOND,
+				      counted(missing, "more rank"), group->store->place);
+			has_told = true;
+		}
 	}
 	for (uint32_t rank = group->rank; rank < group->ranks; rank++) {
 		struct roster_entry entry = { rank, watches[rank].last.identity };

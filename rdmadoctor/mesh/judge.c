@@ -43,6 +43,25 @@ static void report_absent(const struct survey *survey, struct report *report,
 			"or reach the address, or raise --wait");
 }
 
+/* Where a host is missing or has no NIC, its own finding accounts for the pairs that did not meet.
+ */
+static void report_skipped(const struct survey *survey, struct report *report)
+{
+	size_t planned = survey->rounds * (survey->host_count / 2);
+
+	for (size_t rank = 0; rank < survey->host_count; rank++) {
+		if (survey->hosts[rank].attendance != TOOK_PART || !survey->hosts[rank].nic_count)
+			return;
+	}
+	if (survey->meetings < planned)
+		set_fix(add_finding(
+				report, RULE_HOST_MISSING, SEVERITY_ERROR,
+				"%zu of %zu pairs of hosts were not tried, because a host stalled for a while",
+				planned - survey->meetings, planned),
+			"run it again; if that repeats, look for a host that is overloaded, or a slow "
+			"shared directory");
+}
+
 static void repeat_problems(const struct survey *survey, struct report *report)
 {
 	for (size_t rank = 0; rank < survey->host_count; rank++) {
@@ -312,6 +331,7 @@ void judge_survey(const struct survey *survey, struct report *report)
 {
 	report_absent(survey, report, NEVER_ARRIVED, "never arrived");
 	report_absent(survey, report, LEFT_EARLY, "stopped answering during the run");
+	report_skipped(survey, report);
 	repeat_problems(survey, report);
 	for (size_t i = 0; i < COUNT(symptoms); i++)
 		report_symptom(survey, report, &symptoms[i]);

@@ -74,10 +74,30 @@ bool await_host(struct group *group, uint32_t rank, struct host_record *record)
 	return true;
 }
 
-/* Tells the partner what this side knows, and waits to hear the same. */
-static bool exchange(struct meeting *meeting, const char *step)
+enum step {
+	STEP_CREATED,
+	STEP_CONNECTED,
+	STEP_PROBED,
+	STEP_MEASURED,
+	STEP_COUNT
+};
+
+static const char *topic_of(uint32_t round, enum step step)
 {
-	const char *topic = phrase("%u.%s", meeting->round, step);
+	return phrase("%u.%d", round, step);
+}
+
+/* A partner that was only stalled must not wait for steps that this rank will never take. */
+static void call_off(struct group *group, uint32_t round)
+{
+	for (enum step step = 0; step < STEP_COUNT; step++)
+		publish(group, topic_of(round, step), "", 0);
+}
+
+/* Tells the partner what this side knows, and waits to hear the same. */
+static bool exchange(struct meeting *meeting, enum step step)
+{
+	const char *topic = topic_of(meeting->round, step);
 	size_t size = meeting->count * sizeof(*meeting->own);
 	struct buf value = { 0 };
 
@@ -88,6 +108,8 @@ static bool exchange(struct meeting *meeting, const char *step)
 
 	if (answered)
 		memcpy(meeting->theirs, value.data, size);
+	else
+		call_off(meeting->group, meeting->round);
 	buf_free(&value);
 	return answered;
 }
@@ -269,18 +291,18 @@ static struct link_record combine(struct link_record own, struct link_record the
 
 static bool take_steps(struct meeting *meeting, bool measures)
 {
-	if (!exchange(meeting, "created"))
+	if (!exchange(meeting, STEP_CREATED))
 		return false;
 	connect_qps(meeting);
-	if (!exchange(meeting, "connected"))
+	if (!exchange(meeting, STEP_CONNECTED))
 		return false;
 	probe_sizes(meeting);
-	if (!exchange(meeting, "probed"))
+	if (!exchange(meeting, STEP_PROBED))
 		return false;
 	if (measures)
 		measure(meeting);
 	/* Until this, the other side's QPs must stay to answer. */
-	return exchange(meeting, "measured");
+	return exchange(meeting, STEP_MEASURED);
 }
 
 void meet(struct group *group, struct local_host *own, uint32_t partner, uint32_t round,
@@ -288,8 +310,10 @@ void meet(struct group *group, struct local_host *own, uint32_t partner, uint32_
 {
 	struct host_record peer;
 
-	if (!await_host(group, partner, &peer) || !peer.nic_count || !own->record.nic_count)
+	if (!await_host(group, partner, &peer) || !peer.nic_count || !own->record.nic_count) {
+		call_off(group, round);
 		return;
+	}
 
 	/* The direction changes from round to round, so that each NIC is timed both ways. */
 	bool measures = (group->rank < partner) == (round % 2 == 0);

@@ -109,6 +109,7 @@ static void collect(struct survey *survey, struct group *group)
 			survey->hosts[group->members[i]].attendance = TOOK_PART;
 	}
 	buf_free(&results);
+	excuse_departures(survey);
 	label_hosts(survey,
 		    expand_host_list(getenv("SLURM_STEP_NODELIST") ?: "", group->ranks + 1));
 }

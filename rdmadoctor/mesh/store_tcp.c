@@ -113,13 +113,26 @@ static int connect_to(const struct addrinfo *addresses)
 	return -1;
 }
 
+/* In Kubernetes, rank 0's name resolves only once its pod runs. */
+static int resolve(const char *host, const char *port, struct addrinfo **addresses,
+		   uint64_t deadline)
+{
+	for (;; sleep(1)) {
+		int error = getaddrinfo(
+			host, port, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, addresses);
+
+		if ((error != EAI_NONAME && error != EAI_AGAIN) ||
+		    clock_ns(CLOCK_MONOTONIC) > deadline)
+			return error;
+	}
+}
+
 struct store *open_tcp_store(const char *host, const char *port, uint64_t run, bool serves,
 			     uint64_t deadline)
 {
 	static struct store store = { NULL, put, get, NULL, close_store };
 	struct addrinfo *addresses;
-	int error = getaddrinfo(host, port, &(struct addrinfo){ .ai_socktype = SOCK_STREAM },
-				&addresses);
+	int error = resolve(host, port, &addresses, serves ? 0 : deadline);
 
 	store.place = phrase(strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
 	our_run = run;

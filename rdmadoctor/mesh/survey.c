@@ -83,6 +83,19 @@ bool add_results(struct survey *survey, const struct buf *results)
 	return true;
 }
 
+void excuse_departures(struct survey *survey)
+{
+	size_t kept = 0;
+
+	for_each_link(link, survey) {
+		if (link->result.outcome == OUTCOME_GOOD ||
+		    (link->ends[0]->host->attendance == TOOK_PART &&
+		     link->ends[1]->host->attendance == TOOK_PART))
+			survey->links[kept++] = *link;
+	}
+	survey->link_count = kept;
+}
+
 /* A launcher knows a host by its short name. */
 static bool is_same_host(const char *name, const char *other)
 {

@@ -56,6 +56,8 @@ void start_survey(struct survey *survey, uint32_t ranks, uint32_t rounds);
 void add_host(struct survey *survey, uint32_t rank, const struct host_record *record);
 /* Adds a rank's meetings, after all hosts. Returns false if they are not well formed. */
 bool add_results(struct survey *survey, const struct buf *results);
+/* A link to a host that ended during the meeting failed for that reason, and is forgotten. */
+void excuse_departures(struct survey *survey);
 /* `expected` has each rank's host as the launcher planned it, and is ignored if it proves wrong. */
 void label_hosts(struct survey *survey, struct words expected);
 

@@ -26,6 +26,13 @@ static void print_host(struct buf *out, bool colour, const struct checkup *check
 	buf_style_off(out, colour);
 	buf_str(out, ": ");
 	add_word(&parts, phrase("Linux %s", system.release));
+	for_each_device(device, checkup) {
+		const struct host_adapter *adapter = device->adapter;
+
+		if (*adapter->driver_version.text)
+			add_new_word(&parts, phrase("%s %s", adapter->driver.text,
+						    adapter->driver_version.text));
+	}
 	if (version)
 		add_word(&parts, phrase("libibverbs %s", version + strlen(".so.")));
 	add_word(&parts,

@@ -270,6 +270,32 @@ START_TEST(slurms_host_lists_are_expanded)
 }
 END_TEST
 
+START_TEST(a_host_that_ended_is_not_blamed_on_its_links)
+{
+	static struct survey survey;
+	static struct report report;
+
+	simulate(&survey, dead_host, 4);
+	survey.hosts[2].attendance = LEFT_EARLY;
+	excuse_departures(&survey);
+	judge_survey(&survey, &report);
+	ck_assert_uint_eq(report.count, 1);
+	ck_assert_int_eq(report.entries[0]->finding.rule, RULE_HOST_MISSING);
+}
+END_TEST
+
+START_TEST(a_run_that_skipped_a_pair_does_not_pass)
+{
+	static struct survey survey;
+	static struct report report;
+
+	simulate(&survey, healthy, 5);
+	survey.meetings--;
+	judge_survey(&survey, &report);
+	ck_assert_int_eq(exit_status(&report), EXIT_UNFIT);
+}
+END_TEST
+
 START_TEST(damaged_results_are_refused)
 {
 	static struct survey survey;
@@ -294,5 +320,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, all_rounds_bring_every_pair_together_once);
 	tcase_add_loop_test(tests, a_thousand_hosts_take_no_more_rounds_than_sixteen, 0, 2);
 	tcase_add_test(tests, slurms_host_lists_are_expanded);
+	tcase_add_test(tests, a_host_that_ended_is_not_blamed_on_its_links);
+	tcase_add_test(tests, a_run_that_skipped_a_pair_does_not_pass);
 	tcase_add_test(tests, damaged_results_are_refused);
 }
