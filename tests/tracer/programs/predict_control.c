@@ -2,7 +2,7 @@
 #include "predict.h"
 
 #define LIMITS \
-	"{fw_ver=\"1.2.3\", max_mr_size=18446744073709551615, max_qp=131072, *, phys_port_cnt=1}"
+	"{fw_ver=\"1.2.3\", max_mr_size=18446744073709551615, max_qp=262144, *, phys_port_cnt=1}"
 #define PORT "{state=ACTIVE, link_layer=INFINIBAND, active_mtu=MTU_4096, *, lid=1, lmc=0}"
 #define GID "fe80::200:0:0:1"
 
