@@ -108,7 +108,7 @@ in its memory and is thrown away, and what it has read is cached. So if you
 rebuild a program on the host while the guest runs, share the build directory.
 
 Files in a share cannot be mapped shared and writable. Unless you are root, they
-belong to you whoever made them; the user *lab* has your user ID for that reason.
+belong to you whoever created them; the user *lab* has your user ID for that reason.
 The kernel then refuses to dump any other user's core there.
 
 The guest is a convenience, not a sandbox for hostile code.

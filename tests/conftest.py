@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.paths import BUILD, program_folders
+from harness.paths import BUILD, program_directories
 from harness.pool import Pool
 from rdmalab.host import with_system_path
 
@@ -19,9 +19,9 @@ EARLIER_PROCESSES = pytest.StashKey()
 def pytest_configure(config):
     config.addinivalue_line("markers", "guest: boots a guest; given to the users of its fixtures")
     if not (BUILD / "build.ninja").exists():
-        raise pytest.UsageError(f"{BUILD} is not a build folder: run scripts/test, or set "
+        raise pytest.UsageError(f"{BUILD} is not a build directory: run scripts/test, or set "
                                 "RDMASCOPE_BUILD")
-    os.environ["PATH"] = ":".join([*program_folders(), with_system_path(os.environ["PATH"])])
+    os.environ["PATH"] = ":".join([*program_directories(), with_system_path(os.environ["PATH"])])
 
 
 def parameters(item):
@@ -126,12 +126,12 @@ def two_hosts(pool):
 
 @pytest.fixture(scope="session")
 def make_shared(pool):
-    """Makes folders like `shared`, for fixtures of wider scope."""
+    """Creates directories like `shared`, for fixtures of wider scope."""
     def make(name="shared"):
         prefix = re.sub(r"\W", "_", name, flags=re.ASCII)[:24]
-        folder = Path(tempfile.mkdtemp(prefix=f"{prefix}-", dir=pool.share))
-        folder.chmod(0o777)
-        return folder
+        directory = Path(tempfile.mkdtemp(prefix=f"{prefix}-", dir=pool.share))
+        directory.chmod(0o777)
+        return directory
 
     return make
 

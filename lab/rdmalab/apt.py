@@ -12,8 +12,8 @@ from .host import output_of, tied_to_us
 
 # The host's update hooks maintain system caches, which are not ours to touch.
 PRIVATE_CONFIG = """\
-Dir::State::Lists "{folder}/lists";
-Dir::Cache "{folder}/cache";
+Dir::State::Lists "{directory}/lists";
+Dir::Cache "{directory}/cache";
 #clear APT::Update::Pre-Invoke;
 #clear APT::Update::Post-Invoke;
 #clear APT::Update::Post-Invoke-Success;
@@ -26,40 +26,40 @@ OPTIONS = ["-o", "APT::Sandbox::User=root", "-o", "Acquire::Retries=3"]
 Finder = Callable[[list[str]], list[str]]
 
 
-def download_kernel(version: str, folder: Path) -> Path:
-    """Download the newest kernel of the series `version` into `folder`; return the package."""
-    return _obtain(lambda options: _find_kernel(version, options), folder,
+def download_kernel(version: str, directory: Path) -> Path:
+    """Download the newest kernel of the series `version` into `directory`; return the package."""
+    return _obtain(lambda options: _find_kernel(version, options), directory,
                    f"no Debian kernel {version}; the suite bookworm-security has 6.12 and 6.1, "
                    "and --kernel also takes an image")[0]
 
 
-def download_headers(release: str, folder: Path) -> list[Path]:
+def download_headers(release: str, directory: Path) -> list[Path]:
     """Download the packages that a module for the kernel `release` is built with."""
-    return _obtain(lambda options: _find_headers(release, options), folder,
+    return _obtain(lambda options: _find_headers(release, options), directory,
                    f"no headers for Linux {release}; remove it from the cache to get a newer one")
 
 
-def _obtain(find: Finder, folder: Path, lack: str) -> list[Path]:
+def _obtain(find: Finder, directory: Path, lack: str) -> list[Path]:
     with contextlib.suppress(LabError):
         if packages := find(OPTIONS):
-            return _download(packages, folder, OPTIONS)
+            return _download(packages, directory, OPTIONS)
 
     # The system's lists are empty or name a package that is gone, and only root can renew them.
     note("fetching apt's package lists")
     for needed in ("lists/partial", "cache/archives/partial"):
-        (folder / needed).mkdir(parents=True)
-    config = folder / "apt.conf"
-    config.write_text(PRIVATE_CONFIG.format(folder=folder))
+        (directory / needed).mkdir(parents=True)
+    config = directory / "apt.conf"
+    config.write_text(PRIVATE_CONFIG.format(directory=directory))
     options = [*OPTIONS, "-c", str(config)]
     _update(options)
     if not find(options) and (sources := _security_sources(options)):
         note("looking in Debian 12's security archive")
-        (folder / "security.list").write_text(sources)
-        options += ["-o", f"Dir::Etc::SourceList={folder}/security.list",
+        (directory / "security.list").write_text(sources)
+        options += ["-o", f"Dir::Etc::SourceList={directory}/security.list",
                     "-o", "Dir::Etc::SourceParts=/dev/null"]
         _update(options)
     if packages := find(options):
-        return _download(packages, folder, options)
+        return _download(packages, directory, options)
     raise LabError(f"apt's sources offer {lack}")
 
 
@@ -79,15 +79,15 @@ def _security_sources(options: list[str]) -> str:
     return "".join(f"deb {base}-security bookworm-security main\n" for base in sorted(bases))
 
 
-def _download(packages: list[str], folder: Path, options: list[str]) -> list[Path]:
+def _download(packages: list[str], directory: Path, options: list[str]) -> list[Path]:
     note(f"downloading {packages[0]}")
     if sys.stderr.isatty():
         command = [*tied_to_us("apt-get"), *options, "download", *packages]
-        if subprocess.call(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=sys.stderr):
+        if subprocess.call(command, cwd=directory, stdin=subprocess.DEVNULL, stdout=sys.stderr):
             raise LabError(f"could not download {packages[0]}")
     else:
-        output_of("apt-get", *options, "download", *packages, cwd=folder)
-    return [next(folder.glob(f"{package}_*.deb")) for package in packages]
+        output_of("apt-get", *options, "download", *packages, cwd=directory)
+    return [next(directory.glob(f"{package}_*.deb")) for package in packages]
 
 
 def _find_kernel(version: str, options: list[str]) -> list[str]:

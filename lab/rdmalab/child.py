@@ -153,7 +153,8 @@ def _spawn(request: dict[str, Any], ends: list[int]) -> "subprocess.Popen[bytes]
     env = {from_wire(name): from_wire(value) for name, value in request["env"].items()}
     cwd = from_wire(request["cwd"])
     if not os.path.isdir(cwd):
-        raise LabError(f"the folder {os.fsdecode(cwd)} does not exist in the guest (see --share)")
+        raise LabError(
+            f"the directory {os.fsdecode(cwd)} does not exist in the guest (see --share)")
     identity = _become(request["user"], env, ends) if request["user"] else {}
     try:
         return subprocess.Popen(argv, env=env, cwd=cwd, umask=request["umask"],

@@ -41,11 +41,12 @@ def _kernel(text: str) -> str:
 
 def _share(text: str) -> Path:
     if not os.path.isdir(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a folder")
-    folder = Path(text).resolve()
-    if folder in map(Path, ("/", "/etc", "/run", "/dev")) or folder.parts[1] in ("proc", "sys"):
-        raise argparse.ArgumentTypeError(f"the guest needs a {folder} of its own")
-    return folder
+        raise argparse.ArgumentTypeError(f"{text!r} is not a directory")
+    directory = Path(text).resolve()
+    if (directory in map(Path, ("/", "/etc", "/run", "/dev"))
+            or directory.parts[1] in ("proc", "sys")):
+        raise argparse.ArgumentTypeError(f"the guest needs a {directory} of its own")
+    return directory
 
 
 def _integer(text: str) -> int:
@@ -105,7 +106,7 @@ def _check_combination(parser: argparse.ArgumentParser, args: argparse.Namespace
     if args.clock_offset and args.hosts != 2:
         parser.error("--clock-offset needs --hosts 2")
     if len(args.share) > MAX_SHARES:
-        parser.error(f"at most {MAX_SHARES} folders can be shared")
+        parser.error(f"at most {MAX_SHARES} directories can be shared")
 
 
 def parse(arguments: list[str], version: str) -> tuple[Options | Adapters, list[str]]:

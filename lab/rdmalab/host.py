@@ -1,4 +1,4 @@
-"""What rdmalab needs from the host: some programs and a cache folder."""
+"""What rdmalab needs from the host: some programs and a cache directory."""
 
 import contextlib
 import fcntl
@@ -31,9 +31,9 @@ PACKAGE_OF = {
 
 
 def with_system_path(path: str) -> str:
-    """Complete PATH with the folders that root has and an ordinary user lacks."""
-    folders = path.split(":") if path else []
-    return ":".join(folders + [folder for folder in SYSTEM_PATH if folder not in folders])
+    """Complete PATH with the directories that root has and an ordinary user lacks."""
+    directories = path.split(":") if path else []
+    return ":".join(directories + [each for each in SYSTEM_PATH if each not in directories])
 
 
 def program(name: str) -> str:
@@ -62,20 +62,20 @@ def cache_path() -> Path:
     return Path(os.environ.get("RDMALAB_CACHE") or Path(base, "rdmalab")).absolute()
 
 
-def cache_folder() -> Path:
-    folder = cache_path()
+def cache_directory() -> Path:
+    directory = cache_path()
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        directory.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise LabError(f"cannot create the cache folder {folder}: {error.strerror} "
+        raise LabError(f"cannot create the cache directory {directory}: {error.strerror} "
                        "(RDMALAB_CACHE chooses another)") from error
-    return folder
+    return directory
 
 
 @contextlib.contextmanager
 def cache_lock(name: str, waiting_for: str = "") -> Iterator[None]:
     """Keep other runs from making the cache entry `name` at the same time."""
-    with open(cache_folder() / f"{name}.lock", "w") as lock:
+    with open(cache_directory() / f"{name}.lock", "w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

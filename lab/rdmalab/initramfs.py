@@ -16,7 +16,7 @@ from .kernel import Kernel
 
 PACKAGE = Path(__file__).parent
 
-# Later modules come from the shared folder, through the host's modprobe.
+# Later modules come from the shared directory, through the host's modprobe.
 BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay", "dummy", "veth",
                 "rdma_rxe", "rdma_ucm", "ib_umad"]
 # Soft-RoCE asks the crypto layer for CRC32 by name, so no module depends on this one.
@@ -28,7 +28,7 @@ class Archive:
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self._folders = {""}
+        self._directories = {""}
 
     def add(self, name: str, content: bytes) -> None:
         self._add_parent(name)
@@ -39,11 +39,11 @@ class Archive:
         self._file.flush()
 
     def _add_parent(self, name: str) -> None:
-        folder = name.rpartition("/")[0]
-        if folder not in self._folders:
-            self._add_parent(folder)
-            self._folders.add(folder)
-            self._add_entry(folder, stat.S_IFDIR | 0o755, b"")
+        directory = name.rpartition("/")[0]
+        if directory not in self._directories:
+            self._add_parent(directory)
+            self._directories.add(directory)
+            self._add_entry(directory, stat.S_IFDIR | 0o755, b"")
 
     def _add_entry(self, name: str, mode: int, content: bytes) -> None:
         path = name.encode() + b"\0"
@@ -82,7 +82,7 @@ def write_initramfs(file: BinaryIO, kernel: Kernel, own_module: Path | None,
     for number, module in enumerate(modules):
         archive.add(f"modules/{number:03}-{module.name.partition('.')[0]}", _unpacked(module))
 
-    # /init copies this folder to /run/rdmalab.
+    # /init copies this directory to /run/rdmalab.
     for script in ("setup", "labsh"):
         archive.add(f"rdmalab/{script}", (PACKAGE / "guest" / script).read_bytes())
     for source in PACKAGE.glob("*.py"):

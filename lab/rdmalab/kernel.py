@@ -8,7 +8,7 @@ from pathlib import Path
 
 from . import apt
 from .errors import LabError, note
-from .host import cache_folder, cache_lock, output_of
+from .host import cache_directory, cache_lock, output_of
 
 DEFAULT_VERSION = "6.12"
 
@@ -17,7 +17,7 @@ DEFAULT_VERSION = "6.12"
 class Kernel:
     image: Path
     release: str
-    # The folder that holds lib/modules/RELEASE; None if the kernel comes without modules.
+    # The directory that holds lib/modules/RELEASE; None if the kernel comes without modules.
     root: Path | None
 
     @property
@@ -38,20 +38,20 @@ def find_kernel(name: str) -> Kernel:
 
 
 def _debian_image(version: str) -> Path:
-    folder = cache_folder() / version
-    if not folder.exists():
+    directory = cache_directory() / version
+    if not directory.exists():
         with cache_lock(version, waiting_for=f"fetch Linux {version}"):
-            if not folder.exists():
-                _fetch(version, folder)
-    for image in folder.glob("boot/vmlinuz-*"):
+            if not directory.exists():
+                _fetch(version, directory)
+    for image in directory.glob("boot/vmlinuz-*"):
         return image
-    raise LabError(f"the cached kernel is damaged: remove {folder}")
+    raise LabError(f"the cached kernel is damaged: remove {directory}")
 
 
-def _fetch(version: str, folder: Path) -> None:
-    """Make `folder` appear complete or not at all."""
-    note(f"first run with Linux {version}: it will be kept in {folder}")
-    work = folder.with_name(f"{version}.partial")
+def _fetch(version: str, directory: Path) -> None:
+    """Make `directory` appear complete or not at all."""
+    note(f"first run with Linux {version}: it will be kept in {directory}")
+    work = directory.with_name(f"{version}.partial")
     shutil.rmtree(work, ignore_errors=True)
     work.mkdir()
     try:
@@ -64,7 +64,7 @@ def _fetch(version: str, folder: Path) -> None:
         note("indexing its modules")
         for modules in (root / "lib/modules").iterdir():
             output_of("depmod", "--basedir", root, modules.name)
-        root.rename(folder)
+        root.rename(directory)
     finally:
         shutil.rmtree(work, ignore_errors=True)
 

@@ -32,12 +32,12 @@ class Options:
     hosts: int = 1
     # How far the second guest's clock is ahead, in seconds.
     clock_offset: float = 0
-    # Resolved paths of the folders that guests may write to.
+    # Resolved paths of the directories that guests may write to.
     shares: Sequence[Path] = ()
 
 
 class Guest:
-    """A running QEMU. It dies with the thread that made it, and leaves no file behind."""
+    """A running QEMU. It dies with the thread that created it, and leaves no file behind."""
 
     def __init__(self, kernel: Kernel, accel: str, own_module: Path | None, shares: Sequence[Path],
                  number: int, link: socket.socket | None) -> None:

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from .errors import note
-from .host import cache_folder, cache_lock, tied_to_us
+from .host import cache_directory, cache_lock, tied_to_us
 from .kernel import Kernel
 
 # Both ends of most RDMA programs busy-poll.
@@ -14,7 +14,7 @@ CPUS = 2
 MEMORY = "3G"
 KERNEL_LINE = "console=ttyS0 panic=-1 mitigations=off cryptomgr.notests no_timer_check"
 # KVM needs a second or two. One that takes longer than emulation is of no use either.
-PROBE_SECONDS = 8
+BOOT_TEST_SECONDS = 8
 
 
 def machine(kernel: Kernel, accel: str) -> list[str]:
@@ -32,8 +32,8 @@ def kernel_line(accel: str) -> str:
     return f"{KERNEL_LINE} quiet" + (" norandmaps maxcpus=1" if accel == "tcg" else "")
 
 
-def export(tag: str, folder: Path, writable: bool = False) -> list[str]:
-    path = str(folder).replace(",", ",,")
+def export(tag: str, directory: Path, writable: bool = False) -> list[str]:
+    path = str(directory).replace(",", ",,")
     readonly = "off" if writable else "on"
     return ["-fsdev", f"local,id={tag},path={path},security_model=none,multidevs=remap,"
                       f"readonly={readonly}",
@@ -55,7 +55,7 @@ def best_accel(kernel: Kernel) -> str:
     if not os.access("/dev/kvm", os.R_OK | os.W_OK):
         return "tcg"
     boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    verdict = cache_folder() / "accel"
+    verdict = cache_directory() / "accel"
 
     def remembered() -> str | None:
         with contextlib.suppress(FileNotFoundError):
@@ -77,7 +77,7 @@ def best_accel(kernel: Kernel) -> str:
         return accel
 
 
-def boots(kernel: Kernel, accel: str, seconds: float = PROBE_SECONDS) -> bool:
+def boots(kernel: Kernel, accel: str, seconds: float = BOOT_TEST_SECONDS) -> bool:
     """Whether the kernel gets as far as looking for a root file system."""
     try:
         result = subprocess.run([*machine(kernel, accel), "-append", KERNEL_LINE],

@@ -23,13 +23,13 @@ INTERRUPTS_TO_GIVE_UP = 3
 
 
 def our_command(argv: Sequence[str]) -> Command:
-    """Describe `argv` with our own folder, environment, umask and kind of streams."""
+    """Describe `argv` with our own directory, environment, umask and kind of streams."""
     umask = os.umask(0)
     os.umask(umask)
     try:
         command = Command(argv, _our_environment(), os.getcwd(), umask)
     except FileNotFoundError:
-        raise LabError("the current folder no longer exists") from None
+        raise LabError("the current directory no longer exists") from None
     if _owns_terminal() and os.isatty(1):
         size = os.get_terminal_size(1)
         command.terminal = (size.lines, size.columns)

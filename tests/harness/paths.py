@@ -8,15 +8,15 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("RDMASCOPE_BUILD") or SOURCE / "build").resolve()
 
 
-def program_folders():
-    """Every folder of the build with an executable in it: the commands' before the tests'."""
+def program_directories():
+    """Every directory of the build with an executable in it: the commands' before the tests'."""
     found = []
-    for folder, subfolders, names in os.walk(BUILD):
-        subfolders[:] = sorted(name for name in subfolders
-                               if not name.startswith("meson-") and not name.endswith(".p"))
-        if any(os.access(os.path.join(folder, name), os.X_OK) for name in names):
-            found.append(folder)
-    return sorted(found, key=lambda folder: Path(folder).is_relative_to(BUILD / "tests"))
+    for directory, subdirectories, names in os.walk(BUILD):
+        subdirectories[:] = sorted(name for name in subdirectories
+                                   if not name.startswith("meson-") and not name.endswith(".p"))
+        if any(os.access(os.path.join(directory, name), os.X_OK) for name in names):
+            found.append(directory)
+    return sorted(found, key=lambda directory: Path(directory).is_relative_to(BUILD / "tests"))
 
 
 def build_option(name):

@@ -96,8 +96,8 @@ class Pool:
     def _prepare(self, guest, kernel):
         env = {name: os.environ[name] for name in KEPT_VARIABLES if name in os.environ}
         target = GuestTarget(guest, kernel, env | {"HOME": "/run/home/root", "LANG": "C.UTF-8"})
-        # The clone may be in a private home folder, and ordinary users must reach it.
-        closed = {folder for path in (SOURCE, BUILD, self.share) for folder in (path, *path.parents)
-                  if not folder.stat().st_mode & 0o001}
+        # The clone may be in a private home directory, and ordinary users must reach it.
+        closed = {each for path in (SOURCE, BUILD, self.share) for each in (path, *path.parents)
+                  if not each.stat().st_mode & 0o001}
         target.run(["sh", "-ec", 'mkdir "$HOME"; for f; do chmod o+x "$f"; done', "sh", *closed])
         return target

@@ -14,7 +14,7 @@ ODD = "a 'b' \"c\",$d\\ *\né" + os.fsdecode(b"\xff") + "\n"
     (["--bogus"], "--bogus"),
     (["--kernel"], "expected one argument"),
     (["--kernel", "six"], "neither a version"),
-    (["--share", "/no/such/folder"], "not a folder"),
+    (["--share", "/no/such/directory"], "not a directory"),
     (["--share", "/"], "of its own"),
     (["--hosts", "3"], "invalid choice"),
     (["--clock-offset", "1"], "needs --hosts 2"),
@@ -42,19 +42,19 @@ def test_installed_command_passes_everything_on(host, build, tmp_path):
     host.run(["meson", "install", "-C", build, "--no-rebuild", "--destdir", tmp_path / "root"])
     (rdmalab,) = (tmp_path / "root").glob("**/bin/rdmalab")
     kernel = find_kernel("6.1")
-    folder = tmp_path / ODD
-    folder.mkdir()
+    directory = tmp_path / ODD
+    directory.mkdir()
     script = 'cat; printf "%s|" "$(uname -r)" "$PWD" "$ODD" "$@" > report; echo oops >&2; exit 42'
     every_byte = bytes(range(256)) * 1000
 
     result = host.run([rdmalab, "--kernel", kernel.image, "--share", ".", "--accel", "tcg",
                        "sh", "-c", script, "sh", ODD, "", "--", "--help"],
-                      cwd=folder, env={"ODD": ODD}, input=every_byte, check=False)
+                      cwd=directory, env={"ODD": ODD}, input=every_byte, check=False)
 
     assert (result.returncode, result.stderr) == (42, "oops\n")
     assert result.stdout_bytes == every_byte
-    assert os.fsdecode((folder / "report").read_bytes()).split("|") == [
-        kernel.release, str(folder), ODD, ODD, "", "--", "--help", ""]
+    assert os.fsdecode((directory / "report").read_bytes()).split("|") == [
+        kernel.release, str(directory), ODD, ODD, "", "--", "--help", ""]
 
 
 @pytest.mark.guest

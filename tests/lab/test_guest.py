@@ -99,8 +99,8 @@ def test_a_share_is_never_stale(any_lab, shared):
 
 
 def test_ordinary_user_writes_to_a_share(lab, shared):
-    lab.run("mkdir folder && id -un > folder/name", user="lab", cwd=shared)
-    assert (shared / "folder/name").read_text() == "lab\n"
+    lab.run("mkdir directory && id -un > directory/name", user="lab", cwd=shared)
+    assert (shared / "directory/name").read_text() == "lab\n"
 
 
 def test_only_private_networks_are_routed(lab):

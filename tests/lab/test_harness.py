@@ -43,7 +43,7 @@ def test_a_lab_that_cannot_start_fails_its_tests(host, tmp_path):
     env = {"RDMALAB_CACHE": "/dev/null/cache", "PYTHONPATH": f"{SOURCE}/tests:{SOURCE}/lab"}
     run = host.run([sys.executable, "-m", "pytest", "--junitxml=report.xml"], cwd=tmp_path,
                    env=env, check=False)
-    assert "the lab cannot start: cannot create the cache folder" in run.stdout
+    assert "the lab cannot start: cannot create the cache directory" in run.stdout
 
     (tmp_path / "unit.json").touch()
     count = host.run([SOURCE / "scripts/count-results", "unit.json", 0, "report.xml",

@@ -31,8 +31,8 @@ def stanza(name, **fields):
 def env(host, tmp_path):
     """An empty cache, and an apt that has never fetched the lists of its unsigned source."""
     name = f"linux-image-{RELEASE}"
-    for folder in ("tree/DEBIAN", "tree/boot", f"tree/lib/modules/{RELEASE}", "lists", "none"):
-        (tmp_path / folder).mkdir(parents=True)
+    for directory in ("tree/DEBIAN", "tree/boot", f"tree/lib/modules/{RELEASE}", "lists", "none"):
+        (tmp_path / directory).mkdir(parents=True)
     (tmp_path / "tree/DEBIAN").chmod(0o755)
     (tmp_path / "tree/DEBIAN/control").write_text(stanza(name))
     (tmp_path / f"tree/boot/vmlinuz-{RELEASE}").write_bytes(image_header())

@@ -33,14 +33,14 @@ def _in_groups(number: int, bits: int) -> str:
     return ":".join(f"{number >> shift & 0xffff:04x}" for shift in range(bits - 16, -1, -16))
 
 
-def _under(folder: str, files: Files) -> Files:
-    return {f"{folder}/{name}": text for name, text in files.items()}
+def _under(directory: str, files: Files) -> Files:
+    return {f"{directory}/{name}": text for name, text in files.items()}
 
 
-def _write(folder: Path, files: Files) -> None:
+def _write(directory: Path, files: Files) -> None:
     for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(f"{text}\n")
+        (directory / name).parent.mkdir(parents=True, exist_ok=True)
+        (directory / name).write_text(f"{text}\n")
 
 
 def _link(path: Path, target: Path) -> None:
@@ -98,10 +98,10 @@ class Device:
                 index, f"02:00:00:00:00:{self.index + 1:02x}", ETHERNET_MTU, arp_type=1))
 
     def _add_to_class(self, kind: str, name: str, files: Files) -> None:
-        folder = self.pci / kind / name
-        _write(folder, files)
-        _link(folder / "device", self.pci)
-        _link(SYS / "class" / kind / name, folder)
+        directory = self.pci / kind / name
+        _write(directory, files)
+        _link(directory / "device", self.pci)
+        _link(SYS / "class" / kind / name, directory)
 
     def _connectx(self) -> Files:
         roce = self.adapters.roce

@@ -58,18 +58,18 @@ def bind(source: Path, target: Path) -> None:
 
 
 @contextlib.contextmanager
-def covered(folder: Path) -> Iterator[Path]:
-    """Cover `folder` with an empty one, and yield a path to the original."""
-    original = os.open(folder, os.O_PATH | os.O_DIRECTORY)
+def covered(directory: Path) -> Iterator[Path]:
+    """Cover `directory` with an empty one, and yield a path to the original."""
+    original = os.open(directory, os.O_PATH | os.O_DIRECTORY)
     try:
-        _mount("rdmalab", folder, "tmpfs", 0, "mode=755")
+        _mount("rdmalab", directory, "tmpfs", 0, "mode=755")
         yield Path(f"/proc/self/fd/{original}")
     finally:
         os.close(original)
 
 
 def keep(original: Path, target: Path) -> None:
-    """Bring an entry of a covered folder back."""
+    """Bring an entry of a covered directory back."""
     if original.is_symlink():
         target.symlink_to(original.readlink())
     elif original.exists():
