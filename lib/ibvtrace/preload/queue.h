@@ -60,37 +60,34 @@ ALWAYS_INLINE struct slot *slot_at(struct slot_array slots, uint64_t base, uint6
 	return &((struct slots *)space_at(slots.offset))->slot[(number - 1 - base) & slots.mask];
 }
 
-/* Numbers the next request and gives its slot, if one is free and only this thread posts here. */
-ALWAYS_INLINE bool queue_push_alone(struct work_queue *queue, uint64_t *number, struct slot **slot)
+/* Whether only this thread posts to the queue, and a slot is free. */
+ALWAYS_INLINE bool queue_has_slot_for_me(const struct work_queue *queue)
 {
 	struct slot_array slots = queue_slots(queue);
+
+	return likely(load_relaxed(queue->poster) == self.tid) && likely(slots.offset) &&
+	       likely(load_relaxed(queue->posted) - load_acquire(queue->retired) <= slots.mask);
+}
+
+/* Numbers the next request of such a queue, and gives its slot. */
+ALWAYS_INLINE struct slot *queue_push_alone(struct work_queue *queue, uint64_t *number)
+{
 	uint64_t posted = load_relaxed(queue->posted);
-	uint64_t retired = load_acquire(queue->retired);
-
-	if (unlikely(load_relaxed(queue->poster) != self.tid) || unlikely(!slots.offset) ||
-	    unlikely(posted - retired > slots.mask))
-		return false;
-
 	/* An empty queue starts over, so that a shallow use of it touches little memory. */
-	uint64_t base = retired == posted ? retired : load_relaxed(queue->base);
+	uint64_t base = load_acquire(queue->retired) == posted ? posted : load_relaxed(queue->base);
 
 	store_relaxed(queue->base, base);
 	*number = posted + 1;
 	store_release(queue->posted, *number);
 	side_confirm(queue, &queue->poster);
-	*slot = slot_at(slots, base, *number);
-	/* With many queues it is in no cache, and can be fetched while the clock is read. */
-	__builtin_prefetch(*slot, 1);
-	return true;
+	return slot_at(queue_slots(queue), base, *number);
 }
 
 /* The same in any case. Returns the slot, for slot_publish(), or NULL if there is no room. */
 ALWAYS_INLINE struct slot *queue_push(struct work_queue *queue, uint64_t *number)
 {
-	struct slot *slot;
-
-	if (likely(queue_push_alone(queue, number, &slot)))
-		return slot;
+	if (likely(queue_has_slot_for_me(queue)))
+		return queue_push_alone(queue, number);
 
 	struct slot_array slots = queue_slots(queue);
 	uint64_t retired = load_acquire(queue->retired);
@@ -143,7 +140,8 @@ ALWAYS_INLINE uint32_t queue_known_silent(const struct work_queue *queue, uint32
 }
 
 /* The same as queue_match() for a success, but only if all earlier requests are unsignaled. */
-ALWAYS_INLINE struct slot *queue_match_in_order(struct work_queue *queue, uint64_t wr_id)
+ALWAYS_INLINE struct slot *queue_match_in_order(struct work_queue *queue, uint64_t wr_id,
+						enum queue_side side, uint64_t *found)
 {
 	struct slot_array slots = queue_slots(queue);
 	uint64_t number = load_acquire(queue->retired);
@@ -152,7 +150,8 @@ ALWAYS_INLINE struct slot *queue_match_in_order(struct work_queue *queue, uint64
 
 	if (unlikely(!slots.offset) || unlikely(load_relaxed(queue->untracked)))
 		return NULL;
-	number += queue_known_silent(queue, number);
+	if (side == QUEUE_SEND)
+		number += queue_known_silent(queue, number);
 	while (++number <= posted) {
 		struct slot *slot = slot_at(slots, base, number);
 
@@ -161,6 +160,7 @@ ALWAYS_INLINE struct slot *queue_match_in_order(struct work_queue *queue, uint64
 
 		uint8_t state = load_relaxed(slot->state);
 
+		*found = number;
 		if (state != SLOT_SILENT)
 			return state == SLOT_SIGNALED && slot->wr_id == wr_id ? slot : NULL;
 	}

@@ -4,22 +4,22 @@
 #include "ibvtrace/slot.h"
 
 /* A failed completion has no opcode, so its queue is told from its CQ, wr_id and status. */
-COLD struct match match_failure(const struct object *cq, struct object *qp, completion_event *event)
+COLD struct match match_failure(const struct object *cq, struct object *qp, uint64_t wr_id,
+				unsigned int status)
 {
 	bool may_send = qp->send_cq == cq;
 	bool may_receive = qp->recv_cq == cq || !may_send;
-	bool receive_first = event->status == IBV_WC_WR_FLUSH_ERR ||
-			     event->status == IBV_WC_LOC_LEN_ERR ||
-			     event->status == IBV_WC_LOC_ACCESS_ERR;
+	bool receive_first = status == IBV_WC_WR_FLUSH_ERR || status == IBV_WC_LOC_LEN_ERR ||
+			     status == IBV_WC_LOC_ACCESS_ERR;
 	enum queue_side first =
 		!may_send || (may_receive && receive_first) ? QUEUE_RECV : QUEUE_SEND;
-	struct match match = match_in(qp, first, event);
+	struct match match = match_in(qp, first, wr_id, true);
 
 	if (match.slot || !may_send || !may_receive)
 		return match;
-	match = match_in(qp, first == QUEUE_SEND ? QUEUE_RECV : QUEUE_SEND, event);
+	match = match_in(qp, first == QUEUE_SEND ? QUEUE_RECV : QUEUE_SEND, wr_id, true);
 	if (!match.slot)
-		event->queue = QUEUE_UNKNOWN;
+		match.side = QUEUE_UNKNOWN;
 	return match;
 }
 

@@ -46,7 +46,9 @@ ALWAYS_INLINE uint32_t completion_parts(const struct completion *completion,
 		parts |= HAS_IMM;
 	else if (completion->wc_flags & IBV_WC_WITH_INV)
 		parts |= HAS_INVALIDATE;
-	return qp && qp_type_is(qp->qp_type, QP_DATAGRAM) ? parts | HAS_DATAGRAM | HAS_SLID : parts;
+	return qp && unlikely(!qp->connected) && qp_type_is(qp->qp_type, QP_DATAGRAM) ?
+		       parts | HAS_DATAGRAM | HAS_SLID :
+		       parts;
 }
 
 /* The QP or WQ that a completion names, or NULL. */
@@ -66,38 +68,40 @@ struct match {
 	struct work_queue *queue;
 	struct slot *slot;
 	uint64_t number;
+	enum queue_side side;
 	bool in_order;
 };
 
-ALWAYS_INLINE struct match match_in(struct object *qp, enum queue_side side,
-				    completion_event *event)
+ALWAYS_INLINE struct match match_in(struct object *qp, enum queue_side side, uint64_t wr_id,
+				    bool failed)
 {
 	struct object *owner = side == QUEUE_RECV && qp->srq ? qp->srq : qp;
-	struct match match = { load_relaxed(owner->watch) };
+	struct match match = { load_relaxed(owner->watch), .side = side };
 
 	match.queue = side == QUEUE_SEND ? &match.watch->send : &match.watch->recv;
-	match.slot = event->status ? NULL : queue_match_in_order(match.queue, event->wr_id);
+	match.slot = failed ? NULL : queue_match_in_order(match.queue, wr_id, side, &match.number);
 	match.in_order = match.slot;
-	if (unlikely(!match.slot))
-		match.slot = queue_match(match.queue, event->wr_id, event->status);
+	if (likely(match.slot))
+		return match;
+	match.slot = queue_match(match.queue, wr_id, failed);
 	match.number = match.slot ? queue_number_of(match.queue, match.slot) : 0;
-	event->queue = side;
 	return match;
 }
 
-struct match match_failure(const struct object *cq, struct object *qp, completion_event *event);
+struct match match_failure(const struct object *cq, struct object *qp, uint64_t wr_id,
+			   unsigned int status);
 void keep_first_error(struct object *qp, struct match match, const completion_event *event);
 
-ALWAYS_INLINE void count_completion(struct object *qp, const struct match *match,
-				    const completion_event *event)
+ALWAYS_INLINE void count_completion(struct object *qp, const struct match *match, bool failed,
+				    uint32_t byte_len)
 {
 	struct watch *watch = load_relaxed(qp->watch);
-	struct work_queue *counted = event->queue == QUEUE_RECV ? &watch->recv : &watch->send;
+	struct work_queue *counted = match->side == QUEUE_RECV ? &watch->recv : &watch->send;
 	bool shared = side_shared(&counted->poller);
 
-	counter_add(event->status ? &counted->errors : &counted->completed, 1, shared);
-	if (event->queue == QUEUE_RECV)
-		counter_add(&counted->completed_bytes, event->byte_len, shared);
+	counter_add(failed ? &counted->errors : &counted->completed, 1, shared);
+	if (match->side == QUEUE_RECV)
+		counter_add(&counted->completed_bytes, byte_len, shared);
 	if (match->queue != counted)
 		shared = side_shared(&match->queue->poller);
 	if (likely(match->in_order) && likely(!shared))
@@ -116,14 +120,17 @@ ALWAYS_INLINE void publish_completion(const struct poll *poll, struct object *qp
 {
 	completion_event dropped;
 	completion_event *event = ring_reserve(sizeof(*event), true) ?: &dropped;
-	struct match match = { 0 };
+	struct match match = { .side = completion->side };
 
 	write_header(&event->head, EVENT_completion, sizeof(*event), 0, poll->site);
 	write_completion(event, completion,
 			 completion->parts & (completion_parts(completion, qp) | IS_DIRECT));
 	if (likely(qp))
-		match = likely(completion->side) ? match_in(qp, completion->side, event) :
-						   match_failure(poll->cq, qp, event);
+		match = likely(completion->side) ?
+				match_in(qp, completion->side, completion->wr_id,
+					 completion->status) :
+				match_failure(poll->cq, qp, completion->wr_id, completion->status);
+	event->queue = match.side;
 	event->head.time = poll->time;
 	event->head.present |=
 		(match.slot ? HAS_NUMBER | HAS_LATENCY : 0) | (poll->is_injected ? IS_INJECTED : 0);
@@ -143,5 +150,5 @@ ALWAYS_INLINE void publish_completion(const struct poll *poll, struct object *qp
 		keep_first_error(qp, match, event);
 	if (unlikely(tracer.checks_buffers))
 		buffers_completed(qp, event, match.number);
-	count_completion(qp, &match, event);
+	count_completion(qp, &match, completion->status, event->byte_len);
 }

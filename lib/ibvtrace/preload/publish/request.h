@@ -110,7 +110,8 @@ ALWAYS_INLINE size_t request_size(enum queue_side side, bool rare)
 
 /*
  * The fast path, for one request with one SGE and no rare parts, from the only thread that posts to
- * its queue. If this returns true, publish that request and call thread_leave().
+ * its queue. If this returns true, publish that request and call thread_leave(). The clock is read
+ * first, so that the rest of the work can overlap it.
  */
 ALWAYS_INLINE bool post_begin_fast(struct post *post, struct object *object, enum event_id event)
 {
@@ -120,11 +121,15 @@ ALWAYS_INLINE bool post_begin_fast(struct post *post, struct object *object, enu
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	*post = post_to(object, event);
 	post->fast = true;
-	if (likely(ring_has_room(request_size(post->side, false) + sizeof(struct sge))) &&
-	    likely(queue_push_alone(post->queue, &post->last, &post->slot)))
-		return true;
-	thread_leave();
-	return false;
+	if (unlikely(!ring_has_room(request_size(post->side, false) + sizeof(struct sge))) ||
+	    unlikely(!queue_has_slot_for_me(post->queue))) {
+		thread_leave();
+		return false;
+	}
+	ring_begin();
+	post->time = ticks_now(INLINE_TICKS);
+	post->slot = queue_push_alone(post->queue, &post->last);
+	return true;
 }
 
 ALWAYS_INLINE void write_slot(const struct post *post, const struct request *request,
@@ -181,9 +186,9 @@ ALWAYS_INLINE void write_request(void *place, const struct post *post,
 
 ALWAYS_INLINE uint64_t post_time(const struct post *post)
 {
-	if (post->fast)
-		return ticks_now(INLINE_TICKS);
-	return post->time ?: post->shared ? ticks_after(tracer.source) : ticks_now(tracer.source);
+	if (post->fast || post->time)
+		return post->time;
+	return post->shared ? ticks_after(tracer.source) : ticks_now(tracer.source);
 }
 
 ALWAYS_INLINE void post_request(struct post *post, const struct request *request, struct site site)
@@ -196,7 +201,7 @@ ALWAYS_INLINE void post_request(struct post *post, const struct request *request
 	size_t recorded = sge_count < MOST_RECORDED_SGES ? sge_count : MOST_RECORDED_SGES;
 	size_t size = request_size(post->side, rare);
 	size_t tail = recorded * sizeof(struct sge);
-	struct record *record = post->fast ? ring_begin() : ring_reserve(size + tail, true);
+	struct record *record = post->fast ? (void *)self.cursor : ring_reserve(size + tail, true);
 	uint64_t time = post_time(post);
 
 	if (!post->fast)

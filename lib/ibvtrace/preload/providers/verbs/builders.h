@@ -76,7 +76,9 @@ ALWAYS_INLINE struct staged *stage(struct qp_ex_state *state, const struct ibv_q
 	struct staged *staged = staged_at(state, state->used);
 	struct request *request = &staged->request;
 
-	request->parts = wr_parts(opcode, state->object->qp_type);
+	request->parts = likely(state->object->connected) ?
+				 wr_info(opcode).parts :
+				 wr_parts(opcode, state->object->qp_type);
 	if (request->parts & RARE_PARTS)
 		*staged = (struct staged){ .request.parts = request->parts };
 	request->wr_id = qp->wr_id;

@@ -4,29 +4,47 @@
 #include "../../patch.h"
 #include "../../publish/completion.h"
 
-/* `known` names the members of `wc` that the provider gives. */
-ALWAYS_INLINE void publish_wc(const struct poll *poll, const struct ibv_wc *wc, uint32_t known)
+/* `known` names the members of `wc` that the provider gives. The last three are those of `wc`. */
+ALWAYS_INLINE void publish_wc_as(const struct poll *poll, const struct ibv_wc *wc, uint32_t known,
+				 unsigned int status, unsigned int opcode, unsigned int flags)
 {
+	struct object *qp = known & HAS_QP_NUM ? completion_qp(poll->cq, wc->qp_num) : NULL;
 	const struct completion completion = {
 		.wr_id = wc->wr_id,
 		.parts = known,
-		.side = unlikely(wc->status)	  ? QUEUE_UNKNOWN :
-			wc_is_receive(wc->opcode) ? QUEUE_RECV :
-						    QUEUE_SEND,
-		.status = wc->status,
-		.opcode = wc->opcode,
+		.side = unlikely(status)      ? QUEUE_UNKNOWN :
+			wc_is_receive(opcode) ? QUEUE_RECV :
+						QUEUE_SEND,
+		.status = status,
+		.opcode = opcode,
 		.byte_len = wc->byte_len,
-		.wc_flags = wc->wc_flags,
-		.immediate = wc->wc_flags & IBV_WC_WITH_IMM ? be32toh(wc->imm_data) :
-							      wc->invalidated_rkey,
+		.wc_flags = flags,
+		.immediate = flags & IBV_WC_WITH_IMM ? be32toh(wc->imm_data) : wc->invalidated_rkey,
 		.src_qp = wc->src_qp,
 		.slid = wc->slid,
 		.vendor_err = wc->vendor_err,
 		.qp_num = wc->qp_num,
 	};
 
-	publish_completion(poll, known & HAS_QP_NUM ? completion_qp(poll->cq, wc->qp_num) : NULL,
-			   &completion);
+	publish_completion(poll, qp, &completion);
+}
+
+NOINLINE static void publish_wc(const struct poll *poll, const struct ibv_wc *wc, uint32_t known)
+{
+	publish_wc_as(poll, wc, known & ~IS_DIRECT, wc->status, wc->opcode, wc->wc_flags);
+}
+
+/* The two usual completions each get a copy of the publisher that has lost its other cases. */
+ALWAYS_INLINE void publish_polled(const struct poll *poll, const struct ibv_wc *wc)
+{
+	unsigned int opcode = wc->opcode;
+
+	if (likely(!wc->status) && opcode <= IBV_WC_RDMA_READ)
+		publish_wc_as(poll, wc, ~IS_DIRECT, IBV_WC_SUCCESS, opcode, 0);
+	else if (likely(!wc->status) && opcode == IBV_WC_RECV && likely(!wc->wc_flags))
+		publish_wc_as(poll, wc, ~IS_DIRECT, IBV_WC_SUCCESS, IBV_WC_RECV, 0);
+	else
+		publish_wc(poll, wc, UINT32_MAX);
 }
 
 /* A poll that finds a failure gets its stack. Flushes only follow one, and come in thousands. */
@@ -104,7 +122,7 @@ NOINLINE static void polled(struct object *cq, struct ibv_wc *wc, int count, boo
 		if (unlikely(tracer.injects))
 			inject_and_publish(cq, &wc[i], ~IS_DIRECT, site);
 		else
-			publish_wc(&poll, &wc[i], ~IS_DIRECT);
+			publish_polled(&poll, &wc[i]);
 	}
 	if (unlikely(count < 0))
 		publish_poll_failure(cq, count, site);

@@ -54,6 +54,10 @@ static struct send_extras read_extras(const struct ibv_send_wr *wr, uint32_t par
 ALWAYS_INLINE void read_send(struct request *request, const struct object *qp,
 			     const struct ibv_send_wr *wr, bool fast)
 {
+	/* The fast path has checked these, and saying so again spares it their other cases. */
+	if (fast && ((unsigned int)wr->opcode > IBV_WR_RDMA_READ || !wr->sg_list))
+		__builtin_unreachable();
+
 	uint32_t parts = wr_parts(wr->opcode, fast ? IBV_QPT_RC : qp->qp_type);
 
 	/* The struct has room for a datagram's address, and only in place of remote memory. */
