@@ -4,6 +4,7 @@
 #include "injected.h"
 
 #define SWEEP (100 * MILLISECOND)
+#define PAUSE_PER_QP (5 * MICROSECOND)
 
 const char notes_key;
 
@@ -33,6 +34,19 @@ static void end_qp(struct rules *rules, struct qp *qp)
 		check_stalled_sends(rules, qp->peer, true);
 }
 
+/* The pause grows with the number of QPs, so that sweeps take a bounded share of the time. */
+static void sweep_qps(struct rules *rules, bool last)
+{
+	rules->next_qp_sweep = rules->model->now;
+	map_for_each(struct list, same_number, &rules->model->qp_numbers) {
+		list_for_each(struct qp, qp, same_number, numbered) {
+			rules->next_qp_sweep += PAUSE_PER_QP;
+			if (is_alive(&qp->object) && !qp->object.process->ended)
+				examine_qp(rules, qp, last);
+		}
+	}
+}
+
 static void sweep(struct rules *rules, bool last)
 {
 	rules->next_sweep = rules->model->now + (rules->ticked ? 100 : 1) * SWEEP;
@@ -41,12 +55,8 @@ static void sweep(struct rules *rules, bool last)
 		check_stalled_calls(rules, process, last);
 		check_rejected_ids(rules, process, false);
 	}
-	map_for_each(struct list, same_number, &rules->model->qp_numbers) {
-		list_for_each(struct qp, qp, same_number, numbered) {
-			if (is_alive(&qp->object) && !qp->object.process->ended)
-				examine_qp(rules, qp, last);
-		}
-	}
+	if (last || rules->model->now >= rules->next_qp_sweep)
+		sweep_qps(rules, last);
 	report_outages(rules, last);
 }
 

@@ -15,6 +15,7 @@ struct rules {
 	struct map by_key;
 	struct map outages;
 	uint64_t next_due;
+	uint64_t next_qp_sweep;
 	uint64_t next_sweep; /* when to look for stalls, if no tick comes first */
 	/* Keeps findings from one call site apart: a firmware error, or an SRD request's status. */
 	uint64_t variant;
