@@ -4,7 +4,7 @@
  *
  *	0                                                        used              the file's size
  *	+--------+--------+------+---------+-------+------+--------+- - - - - - - - - - - -+
- *	| header | ring   | kept | watch   | slots | kept | ring   |  sparse, not mapped   |
+ *	| header | ring   | kept | live    | slots | kept | ring   |  sparse, not mapped   |
  *	+--------+--------+------+---------+-------+------+--------+- - - - - - - - - - - -+
  *	  lists[]   ^        ^                        |      |
  *	    |       |        +--------- next ---------+      |
@@ -84,7 +84,7 @@ static inline bool names_stack(int32_t caller_up)
 
 enum block_type {
 	BLOCK_RING,
-	BLOCK_WATCH,
+	BLOCK_LIVE_STATE,
 	BLOCK_KEPT,
 	BLOCK_SLOTS,
 	BLOCK_TYPES,
@@ -234,8 +234,8 @@ struct work_queue {
 
 #define MANY_THREADS UINT32_MAX
 
-/* BLOCK_WATCH: the live state of a QP, SRQ, WQ, CQ or completion channel. */
-struct watch {
+/* BLOCK_LIVE_STATE: the live state of a QP, SRQ, WQ, CQ or completion channel. */
+struct live_state {
 	struct block block;
 	uint32_t kind;
 	uint32_t serial;

@@ -41,9 +41,9 @@ void *segment_next(struct block_walk *walk, size_t size)
 	return block;
 }
 
-bool segment_next_watch(struct block_walk *walk, struct watch *watch)
+bool segment_next_live_state(struct block_walk *walk, struct live_state *live)
 {
-	for (const struct watch *shared; (shared = segment_next(walk, sizeof(*shared)));) {
+	for (const struct live_state *shared; (shared = segment_next(walk, sizeof(*shared)));) {
 		uint32_t generation = load_acquire(shared->block.generation);
 
 		if (!(generation & 1))
@@ -53,13 +53,13 @@ bool segment_next_watch(struct block_walk *walk, struct watch *watch)
 		uint64_t sends_freed = load_acquire(shared->send.freed);
 		uint64_t receives_freed = load_acquire(shared->recv.freed);
 
-		memcpy(watch, shared, sizeof(*watch));
+		memcpy(live, shared, sizeof(*live));
 		__atomic_thread_fence(__ATOMIC_ACQUIRE);
 		if (load_relaxed(shared->block.generation) != generation)
 			continue;
-		watch->send.freed = sends_freed;
-		watch->recv.freed = receives_freed;
-		watch->device[sizeof(watch->device) - 1] = '\0';
+		live->send.freed = sends_freed;
+		live->recv.freed = receives_freed;
+		live->device[sizeof(live->device) - 1] = '\0';
 		return true;
 	}
 	return false;
@@ -118,33 +118,33 @@ static void find_oldest_send(const struct segment_view *view, const struct clock
 static bool visit_qps(const struct segment_view *view,
 		      void (*visit)(const struct qp_counters *qp, void *context), void *context)
 {
-	struct block_walk walk = segment_walk(view, BLOCK_WATCH);
+	struct block_walk walk = segment_walk(view, BLOCK_LIVE_STATE);
 	struct clock_map clock = segment_clock(view);
-	struct watch watch;
+	struct live_state live;
 
-	while (segment_next_watch(&walk, &watch)) {
-		if (watch.kind != KIND_QP)
+	while (segment_next_live_state(&walk, &live)) {
+		if (live.kind != KIND_QP)
 			continue;
 
 		struct qp_counters qp = {
-			.qp_num = watch.number,
-			.traffic_known = !watch.send.bypassed && !watch.recv.bypassed,
-			.sent_requests = watch.send.posted,
-			.sent_bytes = watch.send.posted_bytes,
-			.read_bytes = watch.send.read_bytes,
-			.received_requests = watch.recv.completed,
-			.received_bytes = watch.recv.completed_bytes,
-			.error_completions = watch.send.errors + watch.recv.errors,
-			.send_depth = watch.send.depth,
-			.receive_depth = watch.recv.depth,
+			.qp_num = live.number,
+			.traffic_known = !live.send.bypassed && !live.recv.bypassed,
+			.sent_requests = live.send.posted,
+			.sent_bytes = live.send.posted_bytes,
+			.read_bytes = live.send.read_bytes,
+			.received_requests = live.recv.completed,
+			.received_bytes = live.recv.completed_bytes,
+			.error_completions = live.send.errors + live.recv.errors,
+			.send_depth = live.send.depth,
+			.receive_depth = live.recv.depth,
 		};
 
-		memcpy(qp.device, watch.device, sizeof(qp.device));
-		qp.sends_known = count_outstanding(&watch.send, &qp.outstanding_sends);
+		memcpy(qp.device, live.device, sizeof(qp.device));
+		qp.sends_known = count_outstanding(&live.send, &qp.outstanding_sends);
 		qp.receives_known =
-			!watch.srq && count_outstanding(&watch.recv, &qp.outstanding_receives);
+			!live.srq && count_outstanding(&live.recv, &qp.outstanding_receives);
 		if (qp.sends_known)
-			find_oldest_send(view, &clock, &watch.send, &qp);
+			find_oldest_send(view, &clock, &live.send, &qp);
 		visit(&qp, context);
 	}
 	return !walk.broken;

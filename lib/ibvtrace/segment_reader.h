@@ -46,8 +46,8 @@ struct block_walk segment_walk(const struct segment_view *view, enum block_type 
 /* Returns the next block, in use or not, of which at least `size` bytes can be read. */
 void *segment_next(struct block_walk *walk, size_t size);
 
-/* Copies the next watch that is in use. */
-bool segment_next_watch(struct block_walk *walk, struct watch *watch);
+/* Copies the next live state that is in use. */
+bool segment_next_live_state(struct block_walk *walk, struct live_state *live);
 
 /* Copies the slot of request `number`. Returns false unless it is there and outstanding. */
 bool segment_slot(const struct segment_view *view, const struct work_queue *queue, uint64_t number,

@@ -1,18 +1,18 @@
 #include "slot.h"
 
-static size_t fill_send(ibv_post_send_event *event, const struct watch *watch,
+static size_t fill_send(ibv_post_send_event *event, const struct live_state *live,
 			const struct slot *slot)
 {
 	const uint32_t held = HAS_RKEY | HAS_REMOTE_ADDR | HAS_DATAGRAM;
-	uint32_t parts = wr_parts(slot->opcode, watch->qp_type) & held;
+	uint32_t parts = wr_parts(slot->opcode, live->qp_type) & held;
 
 	if (parts & HAS_RKEY && !slot_is_direct(slot))
 		parts &= ~HAS_DATAGRAM;
-	if (parts & HAS_DATAGRAM && watch->qp_type == VENDOR_QPT_DCI)
+	if (parts & HAS_DATAGRAM && live->qp_type == VENDOR_QPT_DCI)
 		parts |= LACKS_QKEY;
 	*event = (ibv_post_send_event){
 		.head = { .event = EVENT_ibv_post_send, .present = parts },
-		.qp = watch->serial,
+		.qp = live->serial,
 		.number = slot->number,
 		.num_sge = slot->num_sge,
 		.opcode = slot->opcode,
@@ -34,30 +34,31 @@ static size_t fill_send(ibv_post_send_event *event, const struct watch *watch,
 	return sizeof(*event);
 }
 
-static size_t fill_receive(receive_event *event, const struct watch *watch, const struct slot *slot)
+static size_t fill_receive(receive_event *event, const struct live_state *live,
+			   const struct slot *slot)
 {
 	*event = (receive_event){
 		.head.event = EVENT_ibv_post_recv,
-		.qp = watch->serial,
+		.qp = live->serial,
 		.number = slot->number,
 		.num_sge = slot->num_sge,
 		.wr_id = slot->wr_id,
 		.length = slot->length,
 	};
-	if (watch->kind == KIND_SRQ)
+	if (live->kind == KIND_SRQ)
 		event->head.event = EVENT_ibv_post_srq_recv;
-	if (watch->kind == KIND_WQ)
+	if (live->kind == KIND_WQ)
 		event->head.event = EVENT_ibv_post_wq_recv;
 	return sizeof(*event);
 }
 
-void slot_record(union record_buffer *out, const struct watch *watch, enum queue_side side,
+void slot_record(union record_buffer *out, const struct live_state *live, enum queue_side side,
 		 const struct slot *slot, uint32_t pid)
 {
 	bool send = side == QUEUE_SEND;
-	const struct work_queue *queue = send ? &watch->send : &watch->recv;
+	const struct work_queue *queue = send ? &live->send : &live->recv;
 	size_t size =
-		send ? fill_send((void *)out, watch, slot) : fill_receive((void *)out, watch, slot);
+		send ? fill_send((void *)out, live, slot) : fill_receive((void *)out, live, slot);
 	struct record *record = &out->record;
 
 	record->pid = pid;

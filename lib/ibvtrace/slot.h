@@ -33,5 +33,5 @@ static inline void slot_set_destination(struct slot *slot, uint32_t parts,
  * Rebuilds as much of a request's record as its slot holds, with the time in ticks. The SGE is
  * there only if it was the only one.
  */
-void slot_record(union record_buffer *out, const struct watch *watch, enum queue_side side,
+void slot_record(union record_buffer *out, const struct live_state *live, enum queue_side side,
 		 const struct slot *slot, uint32_t pid);

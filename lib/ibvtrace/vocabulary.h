@@ -58,11 +58,11 @@ enum event_class {
 	CLASS_KERNEL = 1 << 18,
 
 	/* Traits. */
-	CLASS_WAITS = 1 << 24,	  /* may block for as long as it likes */
-	CLASS_OPAQUE = 1 << 25,	  /* calls beneath it are on a half-made context, and not traced */
-	CLASS_ALIASED = 1 << 26,  /* implemented by a call like it, which is not shown again */
-	CLASS_ADOPTED = 1 << 27,  /* no call: an object that was first seen in use */
-	CLASS_FOREIGN = 1 << 28,  /* the object is shared with another process */
+	CLASS_WAITS = 1 << 24,	 /* may block for as long as it likes */
+	CLASS_OPAQUE = 1 << 25,	 /* calls beneath it are on an unfinished context, and not traced */
+	CLASS_ALIASED = 1 << 26, /* implemented by a call like it, which is not shown again */
+	CLASS_ADOPTED = 1 << 27, /* no call: an object that was first seen in use */
+	CLASS_FOREIGN = 1 << 28, /* the object is shared with another process */
 	CLASS_OPTIONAL = 1 << 29, /* libraries call it to learn whether the device has it */
 	CLASS_FIRMWARE = 1 << 30, /* decoded from a DEVX command, which the firmware alone checks */
 };

@@ -81,26 +81,26 @@ static bool has_context_on(const struct rdmares *res, pid_t pid, uint32_t device
 /* DEVX QPs and DCTs are only in the segment. `listed` is the part of the table that is sorted. */
 static void add_unlisted_qps(struct rdmares *res, struct search *search, size_t listed)
 {
-	struct block_walk walk = segment_walk(&search->segment, BLOCK_WATCH);
+	struct block_walk walk = segment_walk(&search->segment, BLOCK_LIVE_STATE);
 	struct kept_records kept = kept_records_read(&search->segment);
 	size_t before = res->tables[RDMARES_QP].count;
-	struct watch watch;
+	struct live_state live;
 
-	while (segment_next_watch(&walk, &watch)) {
-		const struct rdmares_device *device = rdmares_device_named(res, watch.device);
+	while (segment_next_live_state(&walk, &live)) {
+		const struct rdmares_device *device = rdmares_device_named(res, live.device);
 		struct rdmares_table table = { res->tables[RDMARES_QP].objects, listed };
 
-		if (watch.kind != KIND_QP || !device || watch.number <= 1 ||
-		    rdmares_table_find(&table, device->index, watch.number) ||
+		if (live.kind != KIND_QP || !device || live.number <= 1 ||
+		    rdmares_table_find(&table, device->index, live.number) ||
 		    !has_context_on(res, search->pid, device->index))
 			continue;
 
 		struct rdmares_object *object =
-			add_unlisted(res, RDMARES_QP, device->index, watch.number, search->pid);
-		const struct kept_qp *attributes = map_get(&kept.qps, watch.serial);
+			add_unlisted(res, RDMARES_QP, device->index, live.number, search->pid);
+		const struct kept_qp *attributes = map_get(&kept.qps, live.serial);
 
-		object->qp = (struct rdmares_qp){ watch.number, RDMARES_NONE,  RDMARES_NONE,
-						  RDMARES_NONE, watch.qp_type, IBV_QPS_RESET };
+		object->qp = (struct rdmares_qp){ live.number,	RDMARES_NONE, RDMARES_NONE,
+						  RDMARES_NONE, live.qp_type, IBV_QPS_RESET };
 		if (attributes)
 			describe_qp(object, attributes);
 		else if (!kept.is_whole)

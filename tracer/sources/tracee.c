@@ -226,19 +226,18 @@ void tracee_end_if_gone(struct tracee *tracee)
 
 void tracee_sample(struct tracee *tracee)
 {
-	struct block_walk walk = segment_walk(&tracee->view, BLOCK_WATCH);
+	struct block_walk walk = segment_walk(&tracee->view, BLOCK_LIVE_STATE);
 	struct map counts = { 0 };
 
 	if (tracee->ended)
 		return;
-	for (const struct watch *watch; (watch = segment_next(&walk, sizeof(*watch)));) {
-		uint32_t generation = load_acquire(watch->block.generation);
-		uint32_t cq =
-			load_relaxed(watch->kind) == KIND_CQ ? load_acquire(watch->serial) : 0;
-		uint64_t total = load_acquire(watch->empty_polls);
+	for (const struct live_state *live; (live = segment_next(&walk, sizeof(*live)));) {
+		uint32_t generation = load_acquire(live->block.generation);
+		uint32_t cq = load_relaxed(live->kind) == KIND_CQ ? load_acquire(live->serial) : 0;
+		uint64_t total = load_acquire(live->empty_polls);
 
 		if (!cq || !total || !(generation & 1) ||
-		    load_relaxed(watch->block.generation) != generation)
+		    load_relaxed(live->block.generation) != generation)
 			continue;
 		map_put(&counts, cq, (void *)(uintptr_t)total);
 		if (total == (uintptr_t)map_get(&tracee->empty_polls, cq))
@@ -256,26 +255,26 @@ void tracee_sample(struct tracee *tracee)
 static void report_waits(struct tracee *tracee, uint64_t time)
 {
 	uint64_t last = last_record_time(tracee);
-	struct block_walk walk = segment_walk(&tracee->view, BLOCK_WATCH);
+	struct block_walk walk = segment_walk(&tracee->view, BLOCK_LIVE_STATE);
 	struct map waiters = { 0 };
 	bool sought = false;
-	struct watch watch;
+	struct live_state live;
 
 	if (time < last + QUIET ||
 	    (tracee->waits_sought_at > last && time - last < 2 * (tracee->waits_sought_at - last)))
 		return;
 	tracee->waits_sought_at = time;
-	while (segment_next_watch(&walk, &watch)) {
-		if (watch.kind != KIND_CHANNEL)
+	while (segment_next_live_state(&walk, &live)) {
+		if (live.kind != KIND_CHANNEL)
 			continue;
 		if (!sought)
 			find_waiters(tracee->pid, &waiters);
 		sought = true;
 
 		channel_wait_event wait = { head_of(tracee, EVENT_channel_wait, sizeof(wait), time),
-					    watch.serial };
+					    live.serial };
 
-		wait.head.tid = (uintptr_t)map_get(&waiters, watch.number);
+		wait.head.tid = (uintptr_t)map_get(&waiters, live.number);
 		if (wait.head.tid)
 			merge_emit(tracee->merge, tracee->feed.host, &wait.head);
 	}

@@ -125,7 +125,7 @@ struct object *object_get_slowly(enum kind kind, void *pointer)
 	if (object_alive(object) || (object && !object->alive_in && stays_destroyed(kind)))
 		return object;
 
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 	bool inherited = object && object->alive_in;
 
 	/* Whether sends are signaled by default is not known, so nor is what is outstanding. */
@@ -136,6 +136,6 @@ struct object *object_get_slowly(enum kind kind, void *pointer)
 					      .adopted = true });
 	if (object)
 		publish_adoption(object, pointer);
-	shield_down(shield);
+	restore_state(saved_state);
 	return object;
 }

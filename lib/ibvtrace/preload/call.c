@@ -221,8 +221,8 @@ uint32_t call_subject(struct call *call, enum kind kind, void *pointer, enum cal
 	return serial_of(call->subject);
 }
 
-uint32_t call_made(struct call *call, enum kind kind, void *pointer,
-		   const struct queue_shape *shape)
+uint32_t call_created(struct call *call, enum kind kind, void *pointer,
+		      const struct queue_shape *shape)
 {
 	call->subject = track(kind, pointer, shape);
 	call->effect = EFFECT_CREATES;

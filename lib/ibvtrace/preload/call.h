@@ -91,23 +91,23 @@ static inline void call_set_tail(struct call *call, const void *tail, size_t siz
 
 struct object *call_object(struct call *call, enum kind kind, void *pointer);
 uint32_t call_subject(struct call *call, enum kind kind, void *pointer, enum call_effect effect);
-uint32_t call_made(struct call *call, enum kind kind, void *pointer,
-		   const struct queue_shape *shape);
+uint32_t call_created(struct call *call, enum kind kind, void *pointer,
+		      const struct queue_shape *shape);
 
 /* Each gives the serial number for a field. The last three also say what the call does to it. */
 #define serial(call, pointer) serial_of(call_object(call, KIND_OF(pointer), pointer))
 #define changes(call, pointer) call_subject(call, KIND_OF(pointer), pointer, EFFECT_CHANGES)
 #define destroys(call, pointer) call_subject(call, KIND_OF(pointer), pointer, EFFECT_DESTROYS)
-#define made(call, pointer) call_made(call, KIND_OF(pointer), pointer, NULL)
+#define creates(call, pointer) call_created(call, KIND_OF(pointer), pointer, NULL)
 
 /* Ends a call whose only result is a new object, to be named in `field`. */
-#define finish_made(call, field, expression)             \
-	({                                               \
-		typeof(expression) made_ = (expression); \
-		if (got_pointer(call, made_))            \
-			(field) = made(call, made_);     \
-		call_return(call);                       \
-		made_;                                   \
+#define finish_created(call, field, expression)             \
+	({                                                  \
+		typeof(expression) created_ = (expression); \
+		if (got_pointer(call, created_))            \
+			(field) = creates(call, created_);  \
+		call_return(call);                          \
+		created_;                                   \
 	})
 
 /* The events of the call's subject that a destroy would wait for. */

@@ -32,10 +32,10 @@ void emit_start(void)
 
 void emit_record(const struct record *record)
 {
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 
 	load_relaxed(provider)->emit_stored(record, &tracer.segment->clock);
-	shield_down(shield);
+	restore_state(saved_state);
 }
 
 void emit_exit(int code)

@@ -43,18 +43,18 @@ static void keep_locked(struct kept_list *list, uint32_t most, const struct reco
 
 void keep(struct kept_list *list, uint32_t most, const struct record *record, const void *tail)
 {
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 
 	keep_locked(list, most, record, tail);
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 }
 
 void keep_failure(const struct record *record, const void *tail)
 {
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 
 	keep_locked(&failures[failure_count++ % KEPT_FAILURES], 1, record, tail);
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 }
 
 void publish_fact(struct record *record, size_t size, const void *tail, size_t tail_size,

@@ -11,7 +11,7 @@
 struct object *object_buckets[2][1 << BUCKET_BITS];
 struct object *numbered_buckets[1 << BUCKET_BITS];
 struct growing_table *growing_table;
-struct watch unwatched = { .send.untracked = 1, .recv.untracked = 1 };
+struct live_state no_live_state = { .send.untracked = 1, .recv.untracked = 1 };
 
 static struct {
 	uint32_t serials[KIND_COUNT];
@@ -32,10 +32,10 @@ struct object *object_find_surely(enum kind kind, const void *pointer)
 	if (object)
 		return object;
 
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 
 	object = object_find(kind, pointer);
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 	return object;
 }
 
@@ -57,7 +57,7 @@ static struct object *take_unused(void)
 
 struct object *object_new(enum kind kind, const void *pointer)
 {
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 	struct object *object = objects.free ?: take_unused();
 
 	if (objects.free)
@@ -68,10 +68,10 @@ struct object *object_new(enum kind kind, const void *pointer)
 			.kind = kind,
 			.serial = ++objects.serials[kind] ?: ++objects.serials[kind],
 			.epoch = tracer.epoch,
-			.watch = &unwatched,
+			.live = &no_live_state,
 		};
 	}
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 	return object;
 }
 
@@ -98,18 +98,18 @@ static void unlink_address(struct object *object)
 	objects.numerous -= is_numerous(object->kind);
 }
 
-static void watch_free(struct object *object)
+static void live_state_free(struct object *object)
 {
-	struct watch *watch = object->watch;
+	struct live_state *live = object->live;
 
-	if (watch == &unwatched)
+	if (live == &no_live_state)
 		return;
-	store_relaxed(object->watch, &unwatched);
-	if (watch->send.slots.offset)
-		space_free(BLOCK_SLOTS, space_at(watch->send.slots.offset));
-	if (watch->recv.slots.offset)
-		space_free(BLOCK_SLOTS, space_at(watch->recv.slots.offset));
-	space_free(BLOCK_WATCH, &watch->block);
+	store_relaxed(object->live, &no_live_state);
+	if (live->send.slots.offset)
+		space_free(BLOCK_SLOTS, space_at(live->send.slots.offset));
+	if (live->recv.slots.offset)
+		space_free(BLOCK_SLOTS, space_at(live->recv.slots.offset));
+	space_free(BLOCK_LIVE_STATE, &live->block);
 }
 
 static void release(struct object *object)
@@ -119,7 +119,7 @@ static void release(struct object *object)
 	if (object->epoch == tracer.epoch) {
 		keep_trim(&object->kept, 0);
 		keep_trim(&object->facts, 0);
-		watch_free(object);
+		live_state_free(object);
 		if (tracer.segment && tracer.segment->forgotten < object->died)
 			store_relaxed(tracer.segment->forgotten, object->died);
 	}
@@ -136,8 +136,8 @@ static void destroy_locked(struct object *object)
 	store_release(object->alive_in, 0);
 	object->died = ticks_now(tracer.source);
 	if (object->epoch == tracer.epoch)
-		watch_free(object);
-	object->watch = &unwatched;
+		live_state_free(object);
+	object->live = &no_live_state;
 
 	if (objects.destroyed++)
 		objects.last_destroyed->later = object;
@@ -155,10 +155,10 @@ static void destroy_locked(struct object *object)
 
 void object_destroy(struct object *object)
 {
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 
 	destroy_locked(object);
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 }
 
 /* The program's object lives on in a forked child, and so does what we patched into it. */
@@ -167,7 +167,7 @@ static void inherit(struct object *object, struct object *parents)
 	object->serial = parents->serial;
 	object->unmatched |= parents->unmatched;
 	object->send_ops = parents->send_ops;
-	object->watch->serial = parents->serial;
+	object->live->serial = parents->serial;
 	if (parents->patched) {
 		free(object->patched);
 		object->patched = parents->patched;
@@ -236,24 +236,24 @@ static void link_object(struct object *object)
 
 void object_set_number(struct object *object, uint32_t number)
 {
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 
 	unlink_number(object);
 	object->number = number;
 	if (object->kind == KIND_QP)
-		object->watch->number = number;
+		object->live->number = number;
 	link_number(object);
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 }
 
 struct object *object_insert(struct object *object)
 {
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 	struct object *old = object_find(object->kind, object->pointer);
 
 	if (object->adopted && object_alive(old)) {
 		release(object);
-		tracer_unlock(shield);
+		tracer_unlock(saved_state);
 		return old;
 	}
 	if (object->adopted && old && old->alive_in)
@@ -265,6 +265,6 @@ struct object *object_insert(struct object *object)
 		unlink_address(old);
 		destroy_locked(old);
 	}
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 	return object;
 }

@@ -26,10 +26,10 @@ struct object {
 	uint8_t numbered_as; /* the kind under which `number` finds it */
 	bool connected;	     /* its requests name no peer, so they can take the fast path */
 	struct context_state *context; /* for queues: the provider's own functions */
-	struct watch *watch;	       /* never NULL, though perhaps not in the segment */
+	struct live_state *live;       /* never NULL, though perhaps not in the segment */
 	struct object *next_numbered;
 	uint32_t number; /* of a QP or WQ; of others, the firmware's, where that is known */
-	uint32_t epoch;	 /* of the segment that `watch` and `kept` are in */
+	uint32_t epoch;	 /* of the segment that `live` and `kept` are in */
 
 	struct object *send_cq;
 	struct object *recv_cq;
@@ -58,8 +58,8 @@ struct object {
 	struct object *later; /* among the destroyed, or the free */
 };
 
-/* Stands in for the watch of an object that has none in the segment. */
-extern struct watch unwatched __attribute__((visibility("hidden")));
+/* Stands in for the live state of an object that has none in the segment. */
+extern struct live_state no_live_state __attribute__((visibility("hidden")));
 
 extern struct object *object_buckets[2][1 << BUCKET_BITS] __attribute__((visibility("hidden")));
 extern struct object *numbered_buckets[1 << BUCKET_BITS] __attribute__((visibility("hidden")));

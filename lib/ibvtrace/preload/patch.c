@@ -29,11 +29,11 @@ struct verbs_context *extended_table(struct ibv_context *context, size_t slot_of
 void *patch_storage(struct object *object, size_t size)
 {
 	if (!object->patched) {
-		struct shield shield = tracer_lock();
+		struct saved_state saved_state = tracer_lock();
 
 		if (!object->patched)
 			store_release(object->patched, calloc(1, size));
-		tracer_unlock(shield);
+		tracer_unlock(saved_state);
 	}
 	return object->patched;
 }

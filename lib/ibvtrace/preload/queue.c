@@ -36,17 +36,17 @@ static void give_slots(struct work_queue *queue, int64_t depth)
 	queue->slots = (struct slot_array){ space_offset(slots), count - 1 };
 }
 
-void watch_create(struct object *object, int64_t send_depth, int64_t recv_depth)
+void live_state_create(struct object *object, int64_t send_depth, int64_t recv_depth)
 {
-	struct shield shield = tracer_lock();
-	struct watch *watch = (struct watch *)space_alloc(BLOCK_WATCH, sizeof(*watch));
+	struct saved_state saved_state = tracer_lock();
+	struct live_state *live = (struct live_state *)space_alloc(BLOCK_LIVE_STATE, sizeof(*live));
 	/* Of a vendor's type that we cannot name, no order is assumed. */
 	bool unordered =
 		qp_type_is(object->qp_type, QP_UNORDERED) || object->qp_type == IBV_QPT_DRIVER;
 
-	if (watch) {
-		*watch = (struct watch){
-			.block = watch->block,
+	if (live) {
+		*live = (struct live_state){
+			.block = live->block,
 			.kind = object->kind,
 			.serial = object->serial,
 			.number = object->number,
@@ -56,15 +56,15 @@ void watch_create(struct object *object, int64_t send_depth, int64_t recv_depth)
 			.recv.unordered = unordered || object->kind == KIND_SRQ,
 		};
 		if (object->context)
-			memcpy(watch->device, object->context->device, sizeof(watch->device));
-		give_slots(&watch->send, send_depth);
-		give_slots(&watch->recv, recv_depth);
-		watch->send.untracked |= object->unmatched;
-		watch->recv.untracked |= object->unmatched;
-		block_publish(&watch->block);
-		object->watch = watch;
+			memcpy(live->device, object->context->device, sizeof(live->device));
+		give_slots(&live->send, send_depth);
+		give_slots(&live->recv, recv_depth);
+		live->send.untracked |= object->unmatched;
+		live->recv.untracked |= object->unmatched;
+		block_publish(&live->block);
+		object->live = live;
 	}
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 }
 
 static void reset_queue(struct work_queue *queue, bool unmatched)
@@ -77,42 +77,42 @@ static void reset_queue(struct work_queue *queue, bool unmatched)
 	store_relaxed(queue->untracked, unmatched || !queue->slots.offset);
 }
 
-void watch_reset(struct object *object)
+void queues_reset(struct object *object)
 {
-	reset_queue(&object->watch->send, object->unmatched);
-	reset_queue(&object->watch->recv, object->unmatched);
+	reset_queue(&object->live->send, object->unmatched);
+	reset_queue(&object->live->recv, object->unmatched);
 	object->kept_error = object->kept_refusal = false;
 	if (tracer.injects)
 		inject_reset(object);
 }
 
-void watch_untrack(struct object *object)
+void queues_untrack(struct object *object)
 {
 	object->unmatched = true;
-	object->watch->send.untracked = object->watch->recv.untracked = 1;
+	object->live->send.untracked = object->live->recv.untracked = 1;
 }
 
-COLD void watch_untrack_cq(struct object *cq)
+COLD void queues_untrack_on_cq(struct object *cq)
 {
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 
 	cq->unmatched = true;
 	for (size_t i = 0; i < COUNT(numbered_buckets); i++) {
 		for (struct object *qp = numbered_buckets[i]; qp; qp = qp->next_numbered) {
 			if (!object_alive(qp) || (qp->send_cq != cq && qp->recv_cq != cq))
 				continue;
-			watch_untrack(qp);
+			queues_untrack(qp);
 			if (qp->srq)
-				watch_untrack(qp->srq);
+				queues_untrack(qp->srq);
 		}
 	}
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 }
 
-void watch_bypass(struct object *object)
+void queues_bypass(struct object *object)
 {
-	watch_untrack(object);
-	object->watch->send.bypassed = object->watch->recv.bypassed = 1;
+	queues_untrack(object);
+	object->live->send.bypassed = object->live->recv.bypassed = 1;
 }
 
 bool side_claim_slowly(uint32_t *owner)

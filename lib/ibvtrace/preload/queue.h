@@ -9,16 +9,16 @@
 #include "objects.h"
 #include "space.h"
 
-/* Gives an object a watch, with slots for queues of these depths (0 if not known, -1 for none). */
-void watch_create(struct object *object, int64_t send_depth, int64_t recv_depth);
+/* Gives an object its live state, with slots for these depths (0 if not known, -1 for none). */
+void live_state_create(struct object *object, int64_t send_depth, int64_t recv_depth);
 /* A move to RESET discards what was outstanding. */
-void watch_reset(struct object *object);
+void queues_reset(struct object *object);
 /* What is outstanding cannot be known from now on. */
-void watch_untrack(struct object *object);
+void queues_untrack(struct object *object);
 /* The same for every QP of a CQ, whose completions turn out not to name their QP. */
-void watch_untrack_cq(struct object *cq);
+void queues_untrack_on_cq(struct object *cq);
 /* The program has taken the queues' memory. */
-void watch_bypass(struct object *object);
+void queues_bypass(struct object *object);
 
 bool side_claim_slowly(uint32_t *owner);
 

@@ -145,7 +145,7 @@ static void sleep_for(uint64_t ns)
 
 static void wait_for_room(const struct ring *ring, uint64_t end)
 {
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 	uint32_t heartbeat = load_relaxed(tracer.segment->heartbeat);
 	uint64_t nap = SHORTEST_NAP;
 	uint64_t silence = 0; /* naps are added up, so that time spent stopped does not count */
@@ -166,7 +166,7 @@ static void wait_for_room(const struct ring *ring, uint64_t end)
 			silence = 0;
 		}
 	}
-	shield_down(shield);
+	restore_state(saved_state);
 }
 
 /* Without waiting: a flight recorder's last records are worth more than a dead recorder's first. */

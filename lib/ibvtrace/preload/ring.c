@@ -49,12 +49,12 @@ static bool acquire_ring(void)
 	if (!tracer.segment)
 		return false;
 
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 	struct ring *ring = rings.parked ? space_at(rings.parked) : make_ring();
 
 	if (rings.parked)
 		rings.parked = ring->block.link;
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 	if (!ring)
 		return false;
 
@@ -76,14 +76,14 @@ void ring_release(void)
 	if (!ring)
 		return;
 
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 
 	store_relaxed(ring->tid, 0);
 	store_relaxed(ring->open_count, 0);
 	ring->parked_records = self.records;
 	ring->block.link = rings.parked;
 	rings.parked = space_offset(ring);
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 }
 
 void ring_abandon(void)

@@ -17,7 +17,7 @@
 #define FEW_DESCRIPTORS 256
 
 #define SIZE_CLASSES 128
-#define WATCH_BATCH 32
+#define LIVE_STATE_BATCH 32
 
 static struct {
 	size_t total;
@@ -187,7 +187,7 @@ void space_abandon(void)
 	if (own_descriptor() >= 0)
 		close(space.fd);
 	flight_file_forget();
-	/* A signal handler may have forked inside a post or poll, which then returns to a watch. */
+	/* A signal handler may have forked inside a post or poll, which then goes on counting. */
 	(void)!mmap(tracer.segment, space.mapped, PROT_READ | PROT_WRITE,
 		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
 	tracer.segment = NULL;
@@ -247,7 +247,7 @@ struct block *space_alloc(enum block_type type, size_t size)
 	struct block *block;
 
 	/* Side by side, so that a program with thousands of QPs touches few pages for them. */
-	for (int spare = *free_list || type != BLOCK_WATCH ? 0 : WATCH_BATCH;
+	for (int spare = *free_list || type != BLOCK_LIVE_STATE ? 0 : LIVE_STATE_BATCH;
 	     spare && (block = append_block(type, size)); spare--)
 		space_free(type, block);
 	if (!*free_list)

@@ -3,7 +3,7 @@
 
 #include "tracer.h"
 
-/* Makes tracer.segment. Returns its descriptor, or a negative errno. */
+/* Creates tracer.segment. Returns its descriptor, or a negative errno. */
 int space_create(void);
 
 /* Moves the descriptor out of the program's way, or closes it if descriptors are scarce. */

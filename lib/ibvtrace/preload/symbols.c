@@ -89,7 +89,7 @@ bool symbol_accepts(struct symbol *symbol, void *function)
  */
 static void *resolve(struct symbol *symbol, const void *caller)
 {
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 	void *function = symbol_find_global(symbol);
 
 	if (!function)
@@ -101,7 +101,7 @@ static void *resolve(struct symbol *symbol, const void *caller)
 	if (!load_relaxed(symbol->first))
 		store_relaxed(symbol->first, function);
 	dlerror();
-	shield_down(shield);
+	restore_state(saved_state);
 	return function;
 }
 

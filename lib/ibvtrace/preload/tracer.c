@@ -26,32 +26,32 @@ static pthread_key_t exit_key;
 static bool have_exit_key;
 static __thread bool locked_for_fork __attribute__((tls_model("initial-exec")));
 
-struct shield shield_up(void)
+struct saved_state save_state(void)
 {
-	struct shield shield = { errno };
+	struct saved_state saved_state = { errno };
 
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &shield.cancel_state);
-	return shield;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved_state.cancel_state);
+	return saved_state;
 }
 
-void shield_down(struct shield shield)
+void restore_state(struct saved_state saved_state)
 {
-	pthread_setcancelstate(shield.cancel_state, NULL);
-	errno = shield.error;
+	pthread_setcancelstate(saved_state.cancel_state, NULL);
+	errno = saved_state.error;
 }
 
-struct shield tracer_lock(void)
+struct saved_state tracer_lock(void)
 {
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 
 	pthread_mutex_lock(&lock);
-	return shield;
+	return saved_state;
 }
 
-void tracer_unlock(struct shield shield)
+void tracer_unlock(struct saved_state saved_state)
 {
 	pthread_mutex_unlock(&lock);
-	shield_down(shield);
+	restore_state(saved_state);
 }
 
 static void before_fork(void)
@@ -175,7 +175,7 @@ bool thread_enter_slowly(void)
 
 	self = (struct thread){ THREAD_BUSY };
 
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 
 	emit_start();
 	pthread_mutex_lock(&start_lock);
@@ -187,6 +187,6 @@ bool thread_enter_slowly(void)
 	self.tid = self.tid ?: thread_id();
 	if (have_exit_key)
 		pthread_setspecific(exit_key, &self);
-	shield_down(shield);
+	restore_state(saved_state);
 	return true;
 }

@@ -15,7 +15,7 @@
 struct tracer {
 	uint32_t epoch; /* changes in a forked child, which makes every object unknown again */
 	enum tick_source source;
-	struct segment_header *segment; /* NULL if none could be made: calls then pass through */
+	struct segment_header *segment; /* NULL if none could be created: calls then pass through */
 	uint32_t pid;
 	bool forked;
 	bool emits; /* into LTTng sessions */
@@ -111,17 +111,17 @@ ALWAYS_INLINE void thread_leave(void)
  * Brackets anything that can make a system call, so that the program keeps its errno and is not
  * cancelled where it could not have been without us.
  */
-struct shield {
+struct saved_state {
 	int error;
 	int cancel_state;
 };
 
-struct shield shield_up(void);
-void shield_down(struct shield shield);
+struct saved_state save_state(void);
+void restore_state(struct saved_state saved_state);
 
 /* Guards the segment's allocator and the object tables. Never call the dynamic loader under it. */
-struct shield tracer_lock(void);
-void tracer_unlock(struct shield shield);
+struct saved_state tracer_lock(void);
+void tracer_unlock(struct saved_state saved_state);
 
 ALWAYS_INLINE __attribute__((no_sanitize("address"))) struct site site_at(void *caller, void *frame)
 {

@@ -61,14 +61,14 @@ static void describe_queue(struct object *object, const struct queue_shape *shap
 	object->srq = shape->srq;
 	object->pd = shape->pd;
 	object->unmatched |= is_unmatched(object->send_cq) || is_unmatched(object->recv_cq);
-	watch_create(object,
-		     has_queues && object->kind == KIND_QP ?
-			     depth_of(shape, shape->cap.max_send_wr) :
-			     -1,
-		     has_queues && !object->srq ? depth_of(shape, shape->cap.max_recv_wr) : -1);
-	object->watch->send.signal_all = shape->signal_all;
+	live_state_create(
+		object,
+		has_queues && object->kind == KIND_QP ? depth_of(shape, shape->cap.max_send_wr) :
+							-1,
+		has_queues && !object->srq ? depth_of(shape, shape->cap.max_recv_wr) : -1);
+	object->live->send.signal_all = shape->signal_all;
 	if (object->srq && object->unmatched)
-		object->srq->watch->recv.untracked = 1;
+		object->srq->live->recv.untracked = 1;
 }
 
 static bool describe_context(struct object *object, struct ibv_context *context)
@@ -115,7 +115,7 @@ struct object *track(enum kind kind, void *pointer, const struct queue_shape *gi
 		describe_queue(object, &shape);
 	if (kind == KIND_CHANNEL) {
 		object->number = ((struct ibv_comp_channel *)pointer)->fd;
-		watch_create(object, -1, -1);
+		live_state_create(object, -1, -1);
 	}
 	object = object_insert(object);
 
@@ -137,12 +137,12 @@ void track_qp_modified(struct object *qp, const ibv_modify_qp_event *event)
 	if (record_has(&event->head.record, IBV_QP_ACCESS_FLAGS))
 		qp->access = event->qp_access_flags;
 	if (modify_resets(event)) {
-		struct shield shield = tracer_lock();
+		struct saved_state saved_state = tracer_lock();
 
 		keep_trim(&qp->kept, 1);
 		keep_trim(&qp->facts, 0);
-		tracer_unlock(shield);
-		watch_reset(qp);
+		tracer_unlock(saved_state);
+		queues_reset(qp);
 	}
 	if (qp->context && !qp->by_firmware)
 		patch_qp(qp);

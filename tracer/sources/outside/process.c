@@ -26,18 +26,18 @@ bool process_is_stopped(pid_t pid)
 
 process_state_event read_process_state(pid_t pid, const struct segment_view *segment)
 {
-	struct block_walk walk = segment_walk(segment, BLOCK_WATCH);
-	struct watch watch;
+	struct block_walk walk = segment_walk(segment, BLOCK_LIVE_STATE);
+	struct live_state live;
 	process_state_event state = {
 		{ .size = sizeof(state), .event = EVENT_process_state },
 		.stopped = process_is_stopped(pid),
 		.cpu_ns = process_cpu_ns(pid),
 	};
 
-	while (segment_next_watch(&walk, &watch)) {
-		state.empty_polls += watch.empty_polls;
-		state.sent_bytes += watch.send.posted_bytes;
-		state.received_bytes += watch.recv.completed_bytes + watch.send.read_bytes;
+	while (segment_next_live_state(&walk, &live)) {
+		state.empty_polls += live.empty_polls;
+		state.sent_bytes += live.send.posted_bytes;
+		state.received_bytes += live.recv.completed_bytes + live.send.read_bytes;
 	}
 	return state;
 }
@@ -72,17 +72,17 @@ struct record *read_untraced_process(union record_buffer *buffer, pid_t pid)
 
 void sample_empty_polls(const struct segment_view *segment, record_taker *take, void *context)
 {
-	struct block_walk walk = segment_walk(segment, BLOCK_WATCH);
-	struct watch watch;
+	struct block_walk walk = segment_walk(segment, BLOCK_LIVE_STATE);
+	struct live_state live;
 
-	while (segment_next_watch(&walk, &watch)) {
+	while (segment_next_live_state(&walk, &live)) {
 		empty_polls_event sample = {
 			{ .size = sizeof(sample), .event = EVENT_empty_polls },
-			.cq = watch.serial,
-			.total = watch.empty_polls,
+			.cq = live.serial,
+			.total = live.empty_polls,
 		};
 
-		if (watch.kind == KIND_CQ && sample.total)
+		if (live.kind == KIND_CQ && sample.total)
 			take(&sample.head, context);
 	}
 }

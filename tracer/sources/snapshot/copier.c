@@ -89,7 +89,7 @@ int copier_copy(struct segment_copier *copier, struct segment_view *copy, uint64
 		return -ESRCH;
 	refetch_rings(copier, copy);
 	drop_reused_blocks(copier, copy, BLOCK_KEPT);
-	drop_reused_blocks(copier, copy, BLOCK_WATCH);
+	drop_reused_blocks(copier, copy, BLOCK_LIVE_STATE);
 	return copier->failed ? -ESRCH : 0;
 }
 

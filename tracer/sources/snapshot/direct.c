@@ -81,27 +81,27 @@ static struct ring_view view_of(struct sampling *sampling, enum kind kind, uint3
 }
 
 /* A running process goes on meanwhile, so each thing is read before what leads up to it. */
-static void sample_one(struct sampling *sampling, const struct watch *watch,
+static void sample_one(struct sampling *sampling, const struct live_state *live,
 		       const direct_queue_event *event, struct qp_sample sample)
 {
 	uint32_t doorbell = 0;
 
-	sample.qp_num = watch->number;
-	sample.qp_type = watch->qp_type;
+	sample.qp_num = live->number;
+	sample.qp_type = live->qp_type;
 	sample.send_cq = view_of(sampling, KIND_CQ, event->send_cq);
 	sample.recv_cq = view_of(sampling, KIND_CQ, event->recv_cq);
-	sample.send.serial = watch->serial;
-	if (event->ring_format && mlx5_can_read(watch->qp_type) &&
+	sample.send.serial = live->serial;
+	if (event->ring_format && mlx5_can_read(live->qp_type) &&
 	    sampling->memory.read(sampling->memory.context, event->doorbell_addr, &doorbell,
 				  sizeof(doorbell)) &&
 	    doorbell)
-		sample.send = view_of(sampling, KIND_QP, watch->serial);
+		sample.send = view_of(sampling, KIND_QP, live->serial);
 	else if (event->ring_format)
 		sample.send_cq.bytes = NULL;
 	sample.posted = be32toh(doorbell);
-	sample.unread = watch->send.posted ? sample.posted - watch->send.direct_index : UINT16_MAX;
-	sample.with_failures = !watch->send.errors && !watch->recv.errors;
-	sample.with_outstanding = !watch->send.errors;
+	sample.unread = live->send.posted ? sample.posted - live->send.direct_index : UINT16_MAX;
+	sample.with_failures = !live->send.errors && !live->recv.errors;
+	sample.with_outstanding = !live->send.errors;
 	sample.with_indexes = event->visibility != VISIBILITY_FOLLOWED;
 	sample_qp(&sample);
 }
@@ -109,21 +109,20 @@ static void sample_one(struct sampling *sampling, const struct watch *watch,
 void sample_direct_queues(const struct segment_view *segment, struct process_memory memory,
 			  record_taker *take, void *context)
 {
-	struct block_walk walk = segment_walk(segment, BLOCK_WATCH);
+	struct block_walk walk = segment_walk(segment, BLOCK_LIVE_STATE);
 	struct sampling sampling = { memory };
-	struct watch watch;
+	struct live_state live;
 
 	find_queues(&sampling, segment);
-	while (sampling.count && segment_next_watch(&walk, &watch)) {
+	while (sampling.count && segment_next_live_state(&walk, &live)) {
 		const struct queue *qp =
-			watch.kind == KIND_QP ? queue_of(&sampling, KIND_QP, watch.serial) : NULL;
+			live.kind == KIND_QP ? queue_of(&sampling, KIND_QP, live.serial) : NULL;
 		/* A program may take a QP's rings only to learn its numbers, and still use the
 		 * verbs. */
-		bool uses_verbs =
-			watch.send.bypassed && watch.send.posted && !watch.send.direct_index;
+		bool uses_verbs = live.send.bypassed && live.send.posted && !live.send.direct_index;
 
 		if (qp && !qp->was_read && !uses_verbs)
-			sample_one(&sampling, &watch, &qp->event,
+			sample_one(&sampling, &live, &qp->event,
 				   (struct qp_sample){ .most_cqes = MOST_CQES,
 						       .emit = take,
 						       .context = context });

@@ -90,9 +90,9 @@ static void gather_kept(struct replay *replay, const struct segment_view *view)
 
 /* `budget` keeps a damaged segment, whose queues may all claim the same slots, from taking long. */
 static void gather_queue(struct replay *replay, const struct segment_view *view,
-			 const struct watch *watch, enum queue_side side, uint64_t *budget)
+			 const struct live_state *live, enum queue_side side, uint64_t *budget)
 {
-	const struct work_queue *queue = side == QUEUE_SEND ? &watch->send : &watch->recv;
+	const struct work_queue *queue = side == QUEUE_SEND ? &live->send : &live->recv;
 	uint64_t span = queue->posted - queue->retired;
 	uint64_t found = 0;
 
@@ -107,7 +107,7 @@ static void gather_queue(struct replay *replay, const struct segment_view *view,
 
 		if (!segment_slot(view, queue, queue->retired + 1 + i, &slot))
 			continue;
-		slot_record(&request, watch, side, &slot, view->header->pid);
+		slot_record(&request, live, side, &slot, view->header->pid);
 		add_stored(replay, &request, sizeof(request), HELD_IN_SLOT);
 		found++;
 	}
@@ -121,15 +121,15 @@ static void gather_queue(struct replay *replay, const struct segment_view *view,
 
 static void gather_queues(struct replay *replay, const struct segment_view *view)
 {
-	struct block_walk walk = segment_walk(view, BLOCK_WATCH);
+	struct block_walk walk = segment_walk(view, BLOCK_LIVE_STATE);
 	uint64_t budget = view->size / sizeof(struct slot);
-	struct watch watch;
+	struct live_state live;
 
-	while (segment_next_watch(&walk, &watch)) {
-		if (watch.kind == KIND_QP)
-			gather_queue(replay, view, &watch, QUEUE_SEND, &budget);
-		if (watch.kind == KIND_QP || watch.kind == KIND_SRQ || watch.kind == KIND_WQ)
-			gather_queue(replay, view, &watch, QUEUE_RECV, &budget);
+	while (segment_next_live_state(&walk, &live)) {
+		if (live.kind == KIND_QP)
+			gather_queue(replay, view, &live, QUEUE_SEND, &budget);
+		if (live.kind == KIND_QP || live.kind == KIND_SRQ || live.kind == KIND_WQ)
+			gather_queue(replay, view, &live, QUEUE_RECV, &budget);
 	}
 	replay->damaged += walk.broken;
 }

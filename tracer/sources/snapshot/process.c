@@ -125,17 +125,17 @@ static int take_first_look(struct target *target, struct host_readings *host)
 
 static void add_waits(struct snapshot *snapshot)
 {
-	struct block_walk walk = segment_walk(&snapshot->segment, BLOCK_WATCH);
+	struct block_walk walk = segment_walk(&snapshot->segment, BLOCK_LIVE_STATE);
 	struct map waiters = { 0 };
-	struct watch watch;
+	struct live_state live;
 
 	find_waiters((pid_t)snapshot->pid, &waiters);
-	while (segment_next_watch(&walk, &watch)) {
+	while (segment_next_live_state(&walk, &live)) {
 		channel_wait_event wait = { { .size = sizeof(wait), .event = EVENT_channel_wait },
-					    watch.serial };
+					    live.serial };
 
-		wait.head.tid = (uintptr_t)map_get(&waiters, watch.number);
-		if (watch.kind == KIND_CHANNEL && wait.head.tid)
+		wait.head.tid = (uintptr_t)map_get(&waiters, live.number);
+		if (live.kind == KIND_CHANNEL && wait.head.tid)
 			add_sample(&wait.head, snapshot);
 	}
 	map_free(&waiters);

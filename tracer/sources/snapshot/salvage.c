@@ -8,7 +8,7 @@
 static enum block_type guess_type(const struct block *block)
 {
 	const struct ring *ring = (const void *)block;
-	const struct watch *watch = (const void *)block;
+	const struct live_state *live = (const void *)block;
 	const struct kept *kept = (const void *)block;
 
 	if (block->size > sizeof(*ring) && ring->pages && !(ring->pages & (ring->pages - 1)) &&
@@ -16,7 +16,7 @@ static enum block_type guess_type(const struct block *block)
 		return BLOCK_RING;
 	if (kept->record.event == EVENT_process)
 		return BLOCK_KEPT;
-	return watch->kind && watch->kind < KIND_COUNT ? BLOCK_WATCH : BLOCK_SLOTS;
+	return live->kind && live->kind < KIND_COUNT ? BLOCK_LIVE_STATE : BLOCK_SLOTS;
 }
 
 static enum block_type type_of(const struct block *block, const uint32_t *lists)

@@ -102,7 +102,7 @@ void before_free(const char *call, struct range block, uintptr_t caller)
 	if (!regions_may_overlap(block) || !thread_enter())
 		return;
 
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 
 	for (uint32_t cursor = 0;
 	     region_next_overlapping(block, release.latest, &cursor, &region);) {
@@ -118,7 +118,7 @@ void before_free(const char *call, struct range block, uintptr_t caller)
 		add_freed(&release);
 		pthread_mutex_unlock(&freed.lock);
 	}
-	shield_down(shield);
+	restore_state(saved_state);
 	thread_leave();
 }
 
@@ -138,7 +138,7 @@ void after_free(struct range block)
 	    freed.epoch != tracer.epoch || !thread_enter())
 		return;
 
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 
 	pthread_mutex_lock(&freed.lock);
 	for (uint32_t i = freed.count; i--;) {
@@ -148,7 +148,7 @@ void after_free(struct range block)
 	}
 	freed.last_break = __curbrk;
 	pthread_mutex_unlock(&freed.lock);
-	shield_down(shield);
+	restore_state(saved_state);
 	thread_leave();
 }
 

@@ -51,29 +51,29 @@ static struct {
 } owned;
 static __thread uint32_t idle_polls __attribute__((tls_model("initial-exec")));
 
-static struct shield lock_owned(void)
+static struct saved_state lock_owned(void)
 {
 	if (load_acquire(owned.epoch) != tracer.epoch) {
-		struct shield shield = tracer_lock();
+		struct saved_state saved_state = tracer_lock();
 
 		if (owned.epoch != tracer.epoch) {
 			memset(&owned, 0, sizeof(owned));
 			pthread_mutex_init(&owned.lock, NULL);
 			store_release(owned.epoch, tracer.epoch);
 		}
-		tracer_unlock(shield);
+		tracer_unlock(saved_state);
 	}
 
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 
 	pthread_mutex_lock(&owned.lock);
-	return shield;
+	return saved_state;
 }
 
-static void unlock_owned(struct shield shield)
+static void unlock_owned(struct saved_state saved_state)
 {
 	pthread_mutex_unlock(&owned.lock);
-	shield_down(shield);
+	restore_state(saved_state);
 }
 
 static struct owned *entry_at(const struct owned_queue *queue, size_t index)
@@ -84,8 +84,8 @@ static struct owned *entry_at(const struct owned_queue *queue, size_t index)
 /* Drops what a completion, a reset or the end of the queue has taken out of the adapter's hands. */
 static void drop_finished(struct owned_queue *queue)
 {
-	const struct watch *watch = queue->owner->watch;
-	const struct work_queue *counts = queue->side == QUEUE_SEND ? &watch->send : &watch->recv;
+	const struct live_state *live = queue->owner->live;
+	const struct work_queue *counts = queue->side == QUEUE_SEND ? &live->send : &live->recv;
 
 	if (!object_alive(queue->owner) || queue->owner->serial != queue->serial ||
 	    load_relaxed(counts->untracked))
@@ -282,7 +282,7 @@ void buffers_posted(struct object *owner, enum queue_side side, uint64_t number,
 	if (request->parts & IS_DIRECT || owner->kind == KIND_WQ)
 		return;
 
-	struct shield shield = lock_owned();
+	struct saved_state saved_state = lock_owned();
 	struct owned_queue *queue = queue_of(owner, side);
 
 	idle_polls = 0;
@@ -294,7 +294,7 @@ void buffers_posted(struct object *owner, enum queue_side side, uint64_t number,
 	if (queue && !(is_send && request->send_flags & IBV_SEND_INLINE) &&
 	    resolve(owner, request, &entry.pieces))
 		follow(queue, &entry, request);
-	unlock_owned(shield);
+	unlock_owned(saved_state);
 }
 
 /*
@@ -350,21 +350,21 @@ void buffers_completed(struct object *qp, const completion_event *completion, ui
 	if (!number || completion->status || record_has(&completion->head, IS_DIRECT))
 		return;
 
-	struct shield shield = lock_owned();
+	struct saved_state saved_state = lock_owned();
 
 	if (completion->queue == QUEUE_RECV)
 		receive_completed(qp, completion, number);
 	else
 		send_completed(qp, number);
-	unlock_owned(shield);
+	unlock_owned(saved_state);
 }
 
 void buffers_look(void)
 {
-	struct shield shield = lock_owned();
+	struct saved_state saved_state = lock_owned();
 
 	look_at_receives(owned.last_receiver);
-	unlock_owned(shield);
+	unlock_owned(saved_state);
 }
 
 void buffers_idle(void)

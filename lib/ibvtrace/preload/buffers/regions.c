@@ -38,7 +38,7 @@ static bool is_current(void)
 
 static void start_table(void)
 {
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 	bool is_first = !is_current();
 
 	if (is_first) {
@@ -48,7 +48,7 @@ static void start_table(void)
 		freed_start();
 		store_release(table.epoch, tracer.epoch);
 	}
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 	if (is_first)
 		publish_fact(&(buffers_checked_event){ .head.event = EVENT_buffers_checked }.head,
 			     sizeof(buffers_checked_event), NULL, 0, &kept_for_good);
@@ -228,7 +228,7 @@ void buffers_registered(const struct object *object, const struct ibv_mr *mr, ui
 	if (!object || !mr->length || access & (IBV_ACCESS_ON_DEMAND | IBV_ACCESS_ZERO_BASED))
 		return;
 
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 
 	region_add(&(struct region){
 		.context = mr->context,
@@ -240,7 +240,7 @@ void buffers_registered(const struct object *object, const struct ibv_mr *mr, ui
 		.access = access,
 	});
 	follow_releases();
-	shield_down(shield);
+	restore_state(saved_state);
 }
 
 void buffers_deregistered(const struct ibv_mr *mr)

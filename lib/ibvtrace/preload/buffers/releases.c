@@ -99,11 +99,11 @@ static struct release before_call(const char *call, struct range range, uintptr_
 	if (!regions_may_overlap(range) || !thread_enter())
 		return (struct release){ 0 };
 
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 
 	if (!is_private_and_registered(&release, even_if_shared))
 		release.range = (struct range){ 0 };
-	shield_down(shield);
+	restore_state(saved_state);
 	thread_leave();
 	return release;
 }
@@ -113,10 +113,10 @@ static void after_call(const struct release *release, bool succeeded)
 	if (!succeeded || release->range.end <= release->range.start || !thread_enter())
 		return;
 
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 
 	publish_release(release);
-	shield_down(shield);
+	restore_state(saved_state);
 	thread_leave();
 }
 

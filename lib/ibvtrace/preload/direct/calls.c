@@ -58,7 +58,7 @@ static bool is_sampled_qp(const struct direct_queue *queue)
 
 	return queue->visibility != VISIBILITY_FOLLOWED && object_alive(qp) &&
 	       qp->kind == KIND_QP && queue == qp->direct[0] && !qp->kept_error &&
-	       (!qp->watch->send.posted || queue->next);
+	       (!qp->live->send.posted || queue->next);
 }
 
 static void sample(struct direct_queue *queue, bool is_last)
@@ -87,7 +87,7 @@ static void sample(struct direct_queue *queue, bool is_last)
 	sample.with_indexes = is_last && sample.posted;
 	if (sample_qp(&sample)) {
 		queue->failed = true;
-		counter_add(&qp->watch->send.errors, 1, true);
+		counter_add(&qp->live->send.errors, 1, true);
 	}
 }
 
@@ -198,7 +198,7 @@ static void around_queue_call(const struct call *call, struct object *object, bo
 static void observe(const struct call *call, bool entering)
 {
 	struct object *subject = object_alive(call->subject) ? call->subject : NULL;
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 
 	if (subject && subject->direct[0] && call->effect != EFFECT_NONE)
 		around_queue_call(call, subject, entering);
@@ -208,7 +208,7 @@ static void observe(const struct call *call, bool entering)
 	else if (entering && call->classes & CLASS_MEMORY &&
 		 !record_has(&call->record->record, HAS_UMEM))
 		read_all_groups(call->effect == EFFECT_DESTROYS);
-	shield_down(shield);
+	restore_state(saved_state);
 }
 
 /* Publishes what the rings still hold, as the process is about to end. */
@@ -220,7 +220,7 @@ static void direct_finish(const void *caller)
 	if (!load_relaxed(call_observer) || tracer.pid != (uint32_t)getpid() || !thread_enter())
 		return;
 
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 	bool is_first =
 		__atomic_exchange_n(&finished_pid, tracer.pid, __ATOMIC_RELAXED) != tracer.pid;
 
@@ -237,7 +237,7 @@ static void direct_finish(const void *caller)
 		read_group(group, is_first, true);
 		group_unlock(group);
 	}
-	shield_down(shield);
+	restore_state(saved_state);
 	thread_leave();
 }
 

@@ -36,7 +36,7 @@ static void leave_parent(struct queue_group *group)
 static struct queue_group *group_new(void)
 {
 	long barriers = syscall(SYS_membarrier, MEMBARRIER_CMD_QUERY, 0);
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 	struct queue_group *group = all_groups;
 
 	while (group && group->in_use)
@@ -53,16 +53,16 @@ static struct queue_group *group_new(void)
 		group->owner = NULL;
 		group->may_have_owner = barriers > 0 && barriers & MEMBARRIER_CMD_PRIVATE_EXPEDITED;
 	}
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 	return group;
 }
 
 void group_release(struct queue_group *group)
 {
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 
 	leave_parent(group);
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 	group_lock(group);
 	for (uint32_t i = group->all.count; i--;)
 		queue_remove(group->all.at[i]);
@@ -220,7 +220,7 @@ void queue_unfollow(struct direct_queue *queue, enum visibility visibility)
 	queue->paused_word = NULL;
 	if (was_in_ring)
 		group_wait_for_owner(queue->group);
-	watch_bypass(queue->object);
+	queues_bypass(queue->object);
 }
 
 void group_found_compression(struct queue_group *group)
@@ -343,10 +343,10 @@ static void add_object(struct object *object, struct direct_setup *setup)
 		setup->visibility = VISIBILITY_SAMPLED;
 	group = group ?: &ungrouped;
 
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 
 	leave_parent(group);
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 	group_lock(group);
 
 	struct direct_queue *queue = add_ring(group, object, setup, 0);
@@ -367,10 +367,10 @@ void direct_add(struct object *object, struct direct_setup setup)
 	if (!object_alive(object) || !object->context || object->direct[0] || !thread_enter())
 		return;
 
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 
 	observe_calls();
 	add_object(object, &setup);
-	shield_down(shield);
+	restore_state(saved_state);
 	thread_leave();
 }

@@ -96,7 +96,7 @@ static void take_turns(struct queue_group *group)
 	group->credit += TURN;
 	read_news(&(struct queue_list){ group->all.at + first, group->turn - first });
 	if (group->cqs.count)
-		store_relaxed(group->cqs.at[0]->object->watch->empty_polls,
+		store_relaxed(group->cqs.at[0]->object->live->empty_polls,
 			      load_relaxed(group->idle_calls));
 }
 
@@ -195,12 +195,12 @@ int8_t hook_ucp_worker_create(void *context, const void *parameters, void **work
 	} else {
 		group->progress = real(ucp_worker_progress);
 
-		struct shield shield = tracer_lock();
+		struct saved_state saved_state = tracer_lock();
 
 		store_relaxed(group->worker, *worker);
 		store_relaxed(group->next_in_bucket, *bucket_for(*worker));
 		store_release(*bucket_for(*worker), group);
-		tracer_unlock(shield);
+		tracer_unlock(saved_state);
 	}
 	thread_leave();
 	read_all(status ? NULL : group);
@@ -212,7 +212,7 @@ void hook_ucp_worker_destroy(void *worker)
 	struct queue_group *group = NULL;
 
 	if (load_relaxed(*bucket_for(worker)) && thread_enter()) {
-		struct shield shield = tracer_lock();
+		struct saved_state saved_state = tracer_lock();
 		struct queue_group **link = bucket_for(worker);
 
 		while (*link && (*link)->worker != worker)
@@ -220,7 +220,7 @@ void hook_ucp_worker_destroy(void *worker)
 		group = *link;
 		if (group)
 			store_release(*link, group->next_in_bucket);
-		tracer_unlock(shield);
+		tracer_unlock(saved_state);
 		thread_leave();
 	}
 	real(ucp_worker_destroy)(worker);

@@ -122,10 +122,10 @@ static void refresh_ports(struct object *object, struct ibv_context *context)
 	uint64_t digest = digest_of(ports);
 
 	if (__atomic_exchange_n(&state->ports_digest, digest, __ATOMIC_RELAXED) != digest) {
-		struct shield shield = tracer_lock();
+		struct saved_state saved_state = tracer_lock();
 
 		keep_trim(&object->facts, 1);
-		tracer_unlock(shield);
+		tracer_unlock(saved_state);
 		for (unsigned int number = 1; number <= ports->count; number++)
 			publish_port(object, ports, number);
 	}
@@ -136,7 +136,7 @@ void publish_device(struct object *object, struct ibv_context *context)
 {
 	struct context_state *state = object ? object->patched : NULL;
 	struct ibv_device_attr attr = { 0 };
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 
 	if (state && query_device(context, &attr)) {
 		device_event event = {
@@ -154,7 +154,7 @@ void publish_device(struct object *object, struct ibv_context *context)
 		state->port_count = attr.phys_port_cnt;
 		refresh_ports(object, context);
 	}
-	shield_down(shield);
+	restore_state(saved_state);
 }
 
 void publish_ports(struct ibv_context *context)
@@ -164,10 +164,10 @@ void publish_ports(struct ibv_context *context)
 	if (!object_alive(object) || !object->patched || !object->facts.count)
 		return;
 
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 
 	refresh_ports(object, context);
-	shield_down(shield);
+	restore_state(saved_state);
 }
 
 void publish_ports_for(struct ibv_context *context, const struct ibv_ah_attr *address,

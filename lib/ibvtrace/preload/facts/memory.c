@@ -99,7 +99,7 @@ static void read_limits(memory_event *event)
 
 void publish_memory(uint64_t addr, uint64_t length)
 {
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 	memory_event event = { .head.event = EVENT_memory };
 	struct survey survey = { &event, addr, addr + length < addr ? UINT64_MAX : addr + length };
 
@@ -111,5 +111,5 @@ void publish_memory(uint64_t addr, uint64_t length)
 	}
 	publish_fact(&event.head, sizeof(event), survey.mapping, strlen(survey.mapping), NULL);
 	keep_failure(&event.head, survey.mapping);
-	shield_down(shield);
+	restore_state(saved_state);
 }

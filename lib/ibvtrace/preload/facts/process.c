@@ -170,8 +170,8 @@ void publish_modules(uint64_t caller)
 		return;
 	*entry = key;
 
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 
 	loader_iterate(visit_module, &first);
-	shield_down(shield);
+	restore_state(saved_state);
 }

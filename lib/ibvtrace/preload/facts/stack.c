@@ -81,7 +81,7 @@ static uint64_t digest_of(const void *bytes, size_t size)
 /* Returns false if the table is full. */
 static bool find_id(uint64_t digest, uint32_t *id, bool *is_new)
 {
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 
 	if (stacks.epoch != tracer.epoch) {
 		memset(stacks.digests, 0, sizeof(stacks.digests));
@@ -99,7 +99,7 @@ static bool find_id(uint64_t digest, uint32_t *id, bool *is_new)
 
 	bool found = stacks.digests[*id];
 
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 	return found;
 }
 
@@ -139,10 +139,10 @@ struct site site_with_stack(struct site site, bool failed)
 	    (int64_t)load_relaxed(stacks.spent) > ((int64_t)ALLOWANCE + age / SHARE) << failed)
 		return site;
 
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 
 	site = capture(site);
-	shield_down(shield);
+	restore_state(saved_state);
 	__atomic_fetch_add(&stacks.spent, clock_ns(CLOCK_MONOTONIC) - now, __ATOMIC_RELAXED);
 	return site;
 }

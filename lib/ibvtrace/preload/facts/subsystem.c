@@ -6,7 +6,8 @@
 
 #include "../facts.h"
 
-/* Counts the entries that start with `prefix`, and keeps the name of one. -1 if there is no folder.
+/* Counts the entries that start with `prefix`, and keeps the name of one. -1 if there is no
+ * directory.
  */
 static int count_entries(const char *path, const char *prefix, field_label one)
 {
@@ -27,7 +28,7 @@ static int count_entries(const char *path, const char *prefix, field_label one)
 
 void publish_subsystem(const char *node)
 {
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 	field_label device;
 	field_label some_node = "uverbs0";
 	int devices = count_entries("/sys/class/infiniband", "", device);
@@ -49,5 +50,5 @@ void publish_subsystem(const char *node)
 		close(fd);
 	publish_fact(&event.head, sizeof(event), path, length, NULL);
 	keep_failure(&event.head, path);
-	shield_down(shield);
+	restore_state(saved_state);
 }

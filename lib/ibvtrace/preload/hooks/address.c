@@ -96,7 +96,7 @@ struct ibv_ah *hook_ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 	struct ibv_ah *ah = real(ibv_create_ah)(pd, attr);
 
 	if (got_pointer(&call, ah)) {
-		event.ah = made(&call, ah);
+		event.ah = creates(&call, ah);
 		if (attr)
 			publish_ports_for(pd->context, attr, 0);
 	} else if (call.traced) {

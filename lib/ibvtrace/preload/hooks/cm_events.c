@@ -54,7 +54,7 @@ static void describe_request(struct call *call, const struct rdma_cm_event *got)
 	if (object_alive(known) && known->adopted && known->kept.count < 2)
 		event->cm_id = changes(call, got->id);
 	else
-		event->cm_id = made(call, got->id);
+		event->cm_id = creates(call, got->id);
 }
 
 /* The id whose destruction waits for the event's acknowledgement. */

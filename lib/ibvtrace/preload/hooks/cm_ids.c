@@ -14,7 +14,7 @@ struct rdma_event_channel *hook_rdma_create_event_channel(void)
 	struct rdma_event_channel *channel = real(rdma_create_event_channel)();
 
 	if (got_pointer(&call, channel)) {
-		event.cm_channel = made(&call, channel);
+		event.cm_channel = creates(&call, channel);
 		event.fd = channel->fd;
 	} else if (call.traced) {
 		publish_subsystem("rdma_cm");
@@ -45,7 +45,7 @@ int hook_rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **
 	int status = real(rdma_create_id)(channel, id, context, ps);
 
 	if (got_status(&call, status))
-		event.cm_id = made(&call, *id);
+		event.cm_id = creates(&call, *id);
 	call_return(&call);
 	return status;
 }
@@ -77,7 +77,7 @@ int hook_rdma_create_ep(struct rdma_cm_id **id, struct rdma_addrinfo *info, stru
 
 	int status = real(rdma_create_ep)(id, info, pd, attr);
 
-	/* The id is made inside the library, and first seen in the calls beneath this one. */
+	/* The id is created inside the library, and first seen in the calls beneath this one. */
 	if (got_status(&call, status))
 		event.cm_id = changes(&call, *id);
 	call_return(&call);

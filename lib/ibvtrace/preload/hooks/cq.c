@@ -12,7 +12,7 @@ struct ibv_comp_channel *hook_ibv_create_comp_channel(struct ibv_context *contex
 	struct ibv_comp_channel *channel = real(ibv_create_comp_channel)(context);
 
 	if (got_pointer(&call, channel)) {
-		event.channel = made(&call, channel);
+		event.channel = creates(&call, channel);
 		event.fd = channel->fd;
 	}
 	call_return(&call);
@@ -43,7 +43,7 @@ struct ibv_cq *hook_ibv_create_cq(struct ibv_context *context, int cqe, void *cq
 	struct ibv_cq *cq = real(ibv_create_cq)(context, cqe, cq_context, channel, comp_vector);
 
 	if (got_pointer(&call, cq)) {
-		event.cq = made(&call, cq);
+		event.cq = creates(&call, cq);
 		event.granted_cqe = cq->cqe;
 	}
 	call_return(&call);
@@ -75,7 +75,8 @@ struct ibv_cq_ex *cq_ex_end(struct call *call, struct ibv_cq_ex *cq)
 	ibv_create_cq_event *event = (ibv_create_cq_event *)call->record;
 
 	if (got_pointer(call, cq)) {
-		event->cq = call_made(call, KIND_CQ, cq, &(struct queue_shape){ .extended = true });
+		event->cq =
+			call_created(call, KIND_CQ, cq, &(struct queue_shape){ .extended = true });
 		event->granted_cqe = cq->cqe;
 	}
 	call_return(call);
@@ -127,7 +128,7 @@ int hook_ibv_destroy_cq(struct ibv_cq *cq)
 		event.unacked = call_unacked(&call);
 		event.unacked_cq_events = (int32_t)load_relaxed(call.subject->unacked_cq_events);
 		event.empty_polls =
-			object_alive(call.subject) ? call.subject->watch->empty_polls : 0;
+			object_alive(call.subject) ? call.subject->live->empty_polls : 0;
 	}
 	call_enter(&call);
 	return finish_status(&call, real(ibv_destroy_cq)(cq));

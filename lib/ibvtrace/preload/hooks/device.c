@@ -104,7 +104,7 @@ struct ibv_context *open_end(struct call *call, struct ibv_device *device,
 
 	if (got_pointer(call, context)) {
 		name_device(event->device, context->device);
-		event->context = made(call, context);
+		event->context = creates(call, context);
 		publish_device(call->subject, context);
 	} else if (call->traced && device) {
 		publish_subsystem(device->dev_name);

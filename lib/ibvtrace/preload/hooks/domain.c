@@ -8,7 +8,7 @@ struct ibv_pd *hook_ibv_alloc_pd(struct ibv_context *context)
 	TRACE(ibv_alloc_pd);
 	event.context = serial(&call, context);
 	call_enter(&call);
-	return finish_made(&call, event.pd, real(ibv_alloc_pd)(context));
+	return finish_created(&call, event.pd, real(ibv_alloc_pd)(context));
 }
 
 HOOK(ibv_import_pd, "IBVERBS_1.10");
@@ -19,7 +19,7 @@ struct ibv_pd *hook_ibv_import_pd(struct ibv_context *context, uint32_t handle)
 	event.handle = handle;
 	call_has(&call, HAS_HANDLE);
 	call_enter(&call);
-	return finish_made(&call, event.pd, real(ibv_import_pd)(context, handle));
+	return finish_created(&call, event.pd, real(ibv_import_pd)(context, handle));
 }
 
 static struct ibv_pd *alloc_parent_domain(struct ibv_context *context,
@@ -32,8 +32,8 @@ static struct ibv_pd *alloc_parent_domain(struct ibv_context *context,
 		event.td = serial(&call, attr->td);
 	}
 	call_enter(&call);
-	return finish_made(&call, event.pd,
-			   provider(context)->extended.alloc_parent_domain(context, attr));
+	return finish_created(&call, event.pd,
+			      provider(context)->extended.alloc_parent_domain(context, attr));
 }
 
 HOOK(ibv_dealloc_pd, "IBVERBS_1.1");
@@ -60,7 +60,7 @@ static struct ibv_td *alloc_td(struct ibv_context *context, struct ibv_td_init_a
 	TRACE(ibv_alloc_td);
 	event.context = serial(&call, context);
 	call_enter(&call);
-	return finish_made(&call, event.td, provider(context)->extended.alloc_td(context, attr));
+	return finish_created(&call, event.td, provider(context)->extended.alloc_td(context, attr));
 }
 
 static int dealloc_td(struct ibv_td *td)
@@ -80,7 +80,8 @@ static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_i
 		event.oflags = attr->oflags;
 	}
 	call_enter(&call);
-	return finish_made(&call, event.xrcd, provider(context)->extended.open_xrcd(context, attr));
+	return finish_created(&call, event.xrcd,
+			      provider(context)->extended.open_xrcd(context, attr));
 }
 
 static int close_xrcd(struct ibv_xrcd *xrcd)
@@ -108,7 +109,7 @@ static struct ibv_dm *alloc_dm(struct ibv_context *context, struct ibv_alloc_dm_
 {
 	TRACE(ibv_alloc_dm);
 	dm_begin(&call, context, attr);
-	return finish_made(&call, event.dm, provider(context)->extended.alloc_dm(context, attr));
+	return finish_created(&call, event.dm, provider(context)->extended.alloc_dm(context, attr));
 }
 
 HOOK(ibv_import_dm, "IBVERBS_1.13");
@@ -118,7 +119,7 @@ struct ibv_dm *hook_ibv_import_dm(struct ibv_context *context, uint32_t handle)
 	event.handle = handle;
 	call_has(&call, HAS_HANDLE);
 	dm_begin(&call, context, NULL);
-	return finish_made(&call, event.dm, real(ibv_import_dm)(context, handle));
+	return finish_created(&call, event.dm, real(ibv_import_dm)(context, handle));
 }
 
 static int free_dm(struct ibv_dm *dm)

@@ -142,7 +142,7 @@ static int req_notify_cq(struct ibv_cq *cq, int solicited_only)
 	call_return(&call);
 	/* After the record, so that another thread's poll cannot seem to come before the arming. */
 	if (armed && object)
-		store_release(object->watch->armed, 1);
+		store_release(object->live->armed, 1);
 	return status;
 }
 

@@ -15,8 +15,8 @@ static struct ibv_flow *create_flow(struct ibv_qp *qp, struct ibv_flow_attr *att
 		call_has(&call, HAS_ATTRIBUTES);
 	}
 	call_enter(&call);
-	return finish_made(&call, event.flow,
-			   provider(qp->context)->extended.ibv_create_flow(qp, attr));
+	return finish_created(&call, event.flow,
+			      provider(qp->context)->extended.ibv_create_flow(qp, attr));
 }
 
 static int destroy_flow(struct ibv_flow *flow)
@@ -33,8 +33,8 @@ static struct ibv_flow_action *create_action(struct ibv_context *context,
 	TRACE(ibv_create_flow_action_esp);
 	event.context = serial(&call, context);
 	call_enter(&call);
-	return finish_made(&call, event.action,
-			   provider(context)->extended.create_flow_action_esp(context, attr));
+	return finish_created(&call, event.action,
+			      provider(context)->extended.create_flow_action_esp(context, attr));
 }
 
 static int modify_action(struct ibv_flow_action *action, struct ibv_flow_action_esp_attr *attr)
@@ -61,8 +61,8 @@ static struct ibv_counters *create_counters(struct ibv_context *context,
 	TRACE(ibv_create_counters);
 	event.context = serial(&call, context);
 	call_enter(&call);
-	return finish_made(&call, event.counters,
-			   provider(context)->extended.create_counters(context, attr));
+	return finish_created(&call, event.counters,
+			      provider(context)->extended.create_counters(context, attr));
 }
 
 static int destroy_counters(struct ibv_counters *counters)

@@ -22,7 +22,7 @@ struct ibv_mr *register_end(struct call *call, struct ibv_mr *mr)
 	ibv_reg_mr_event *event = (ibv_reg_mr_event *)call->record;
 
 	if (got_pointer(call, mr)) {
-		event->mr = made(call, mr);
+		event->mr = creates(call, mr);
 		event->lkey = mr->lkey;
 		event->rkey = mr->rkey;
 		note_fork_protection();

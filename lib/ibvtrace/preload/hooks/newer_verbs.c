@@ -169,7 +169,7 @@ NEWER_HOOK(int, ibv_qp_attach_comp_cntr, "IBVERBS_1.18", struct ibv_qp *qp, void
 
 	/* The program can now learn that its requests are done without polling for them. */
 	if (got_status(&call, status) && object_alive(call.subject))
-		watch_untrack(call.subject);
+		queues_untrack(call.subject);
 	call_return(&call);
 	return status;
 }

@@ -63,7 +63,7 @@ void qp_created(struct call *call, const struct ibv_qp_cap *granted, struct ibv_
 	if (got_pointer(call, qp)) {
 		if (granted && record_has(&event->head.record, HAS_ATTRIBUTES))
 			shape.cap = *granted;
-		event->qp = call_made(call, KIND_QP, qp, &shape);
+		event->qp = call_created(call, KIND_QP, qp, &shape);
 		event->qp_num = qp->qp_num;
 		GROUP_SET(event, granted_send_wr, shape.cap);
 	}

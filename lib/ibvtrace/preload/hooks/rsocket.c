@@ -1,4 +1,4 @@
-/* rsockets: making, connecting and configuring. */
+/* rsockets: creating, connecting and configuring. */
 #include <fcntl.h>
 #include <rdma/rsocket.h>
 #include <stdarg.h>

@@ -29,7 +29,7 @@ static struct ibv_srq *srq_end(struct call *call, const struct ibv_srq_attr *gra
 			.unmatched = event->srq_type != IBV_SRQT_BASIC,
 		};
 
-		event->srq = call_made(call, KIND_SRQ, srq, &shape);
+		event->srq = call_created(call, KIND_SRQ, srq, &shape);
 		event->granted_wr = granted->max_wr;
 		event->granted_sge = granted->max_sge;
 	}
@@ -159,7 +159,7 @@ struct ibv_wq *wq_end(struct call *call, const struct ibv_wq_init_attr *attr, st
 			.cap = { .max_recv_wr = attr->max_wr, .max_recv_sge = attr->max_sge },
 		};
 
-		event->wq = call_made(call, KIND_WQ, wq, &shape);
+		event->wq = call_created(call, KIND_WQ, wq, &shape);
 		event->wq_num = wq->wq_num;
 		event->granted_wr = attr->max_wr;
 		event->granted_sge = attr->max_sge;
@@ -189,7 +189,7 @@ static int modify_wq(struct ibv_wq *wq, struct ibv_wq_attr *attr)
 
 	if (got_status(&call, status) && object_alive(call.subject) &&
 	    event.attr_mask & IBV_WQ_ATTR_STATE && event.wq_state == IBV_WQS_RESET)
-		watch_reset(call.subject);
+		queues_reset(call.subject);
 	call_return(&call);
 	return status;
 }
@@ -210,8 +210,8 @@ static struct ibv_rwq_ind_table *create_table(struct ibv_context *context,
 	event.context = serial(&call, context);
 	event.log_ind_tbl_size = attr ? attr->log_ind_tbl_size : 0;
 	call_enter(&call);
-	return finish_made(&call, event.ind_table,
-			   provider(context)->extended.create_rwq_ind_table(context, attr));
+	return finish_created(&call, event.ind_table,
+			      provider(context)->extended.create_rwq_ind_table(context, attr));
 }
 
 static int destroy_table(struct ibv_rwq_ind_table *table)

@@ -13,7 +13,7 @@ static struct ibv_mw *alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 	struct ibv_mw *mw = provider(pd->context)->ops.alloc_mw(pd, type);
 
 	if (got_pointer(&call, mw)) {
-		event.mw = made(&call, mw);
+		event.mw = creates(&call, mw);
 		event.rkey = mw->rkey;
 	}
 	call_return(&call);

@@ -32,7 +32,7 @@ struct failed_qp *failed_qp(const struct object *qp)
 
 static void note_failed(const struct object *qp)
 {
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 	struct failed_qp *entry = entry_for(qp);
 
 	if (!entry && (entry = malloc(sizeof(*entry)))) {
@@ -43,7 +43,7 @@ static void note_failed(const struct object *qp)
 		*entry = (struct failed_qp){ entry->next, qp, qp->serial };
 	if (entry)
 		entry->is_in_error = true;
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 }
 
 void inject_reset(const struct object *qp)
@@ -59,7 +59,7 @@ void inject_reset(const struct object *qp)
 void fail_qp(struct object *object)
 {
 	struct ibv_qp *qp = (struct ibv_qp *)object->pointer;
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 	typeof(&ibv_modify_qp) modify = imported(ibv_modify_qp);
 
 	if (modify && object->kind == KIND_QP && !object->by_firmware) {
@@ -72,7 +72,7 @@ void fail_qp(struct object *object)
 		self.state = THREAD_BUSY;
 		qp->state = state;
 	}
-	shield_down(shield);
+	restore_state(saved_state);
 }
 
 bool inject_completion(struct object *qp, struct ibv_wc *wc)

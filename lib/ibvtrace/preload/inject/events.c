@@ -44,7 +44,7 @@ static void choose_descriptors(void)
 
 static void count_call(int change)
 {
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 
 	/* A forked child has only the thread that forked. */
 	if (epoch != tracer.epoch)
@@ -53,7 +53,7 @@ static void count_call(int change)
 	if (change > 0 || calls_in_progress)
 		calls_in_progress += change;
 	choose_descriptors();
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 }
 
 static struct async_queue **link_to(const struct ibv_context *context)
@@ -85,7 +85,7 @@ PATCHER(KIND_CONTEXT, replace_async_fd)(struct object *object)
 	if (!tracer.injects || !plan_raises_events())
 		return;
 
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 	struct async_queue **link = link_to(context);
 	struct async_queue *queue = *link ? NULL : malloc(sizeof(*queue));
 
@@ -102,7 +102,7 @@ PATCHER(KIND_CONTEXT, replace_async_fd)(struct object *object)
 			free_queue(queue);
 		choose_descriptors();
 	}
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 }
 
 static bool may_use_descriptor(const struct call *call)
@@ -118,7 +118,7 @@ void events_before_call(const struct call *call)
 	if (call->like != EVENT_ibv_close_device || !call->subject)
 		return;
 
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 	struct async_queue **link = link_to(call->subject->pointer);
 	struct async_queue *queue = *link;
 
@@ -126,7 +126,7 @@ void events_before_call(const struct call *call)
 		*link = queue->next;
 		free_queue(queue);
 	}
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 }
 
 void events_after_call(const struct call *call)
@@ -144,7 +144,7 @@ void raise_event(enum ibv_event_type type, struct object *qp)
 	if (is_of_qp)
 		fail_qp(qp);
 
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 
 	/* A call that names no QP does not tell which device is meant, so all get the event. */
 	for (struct async_queue *queue = queues; queue; queue = queue->next) {
@@ -155,7 +155,7 @@ void raise_event(enum ibv_event_type type, struct object *qp)
 			(struct waiting_event){ type, is_of_qp ? qp : NULL, serial_of(qp) };
 		eventfd_write(queue->wakeup_fd, 1);
 	}
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 }
 
 /* As the kernel does, this drops the events of a QP that has been destroyed. */
@@ -189,13 +189,13 @@ int inject_get_async_event(struct call *call, struct ibv_context *context,
 			   struct ibv_async_event *event, typeof(ibv_get_async_event) *real_call)
 {
 	for (;;) {
-		struct shield shield = tracer_lock();
+		struct saved_state saved_state = tracer_lock();
 		struct async_queue *queue = *link_to(context);
 		const int kernel_fd = queue ? queue->kernel_fd : -1;
 		const int program_fd = queue ? queue->program_fd : -1;
 		const bool is_taken = queue && !self.substitute && take_waiting(queue, event);
 
-		tracer_unlock(shield);
+		tracer_unlock(saved_state);
 		call->is_changed |= is_taken;
 		if (is_taken)
 			return 0;
@@ -222,12 +222,12 @@ bool inject_takes_ack(const struct ibv_async_event *event)
 	struct object *qp = event && event_ends_qp(event->event_type) ?
 				    object_find(KIND_QP, event->element.qp) :
 				    NULL;
-	struct shield shield = tracer_lock();
+	struct saved_state saved_state = tracer_lock();
 	struct failed_qp *failed = failed_qp(qp);
 	const bool is_ours = failed && failed->unacked_events;
 
 	if (is_ours)
 		failed->unacked_events--;
-	tracer_unlock(shield);
+	tracer_unlock(saved_state);
 	return is_ours;
 }

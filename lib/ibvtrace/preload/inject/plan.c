@@ -159,11 +159,11 @@ void fault_wait(uint64_t delay)
 		return;
 
 	struct timespec left = { delay / SECOND, delay % SECOND };
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 
 	thread_leave();
 	while (nanosleep(&left, &left))
 		continue;
 	self.state = THREAD_BUSY;
-	shield_down(shield);
+	restore_state(saved_state);
 }

@@ -71,14 +71,14 @@ static bool can_read_preload(char path[PATH_MAX])
  */
 static bool can_follow(const char *name, bool searches)
 {
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 	char path[PATH_MAX];
 	char loader[PATH_MAX];
 	bool can = program_find(path, name, searches ? environment_value(environ, "PATH") : "") &&
 		   !program_obstacle(path, loader) && is_our_loader(loader) &&
 		   can_read_preload(path);
 
-	shield_down(shield);
+	restore_state(saved_state);
 	return can;
 }
 

@@ -51,12 +51,12 @@ void note_fork_protection(void)
 	if (__atomic_exchange_n(&is_known, true, __ATOMIC_RELAXED))
 		return;
 
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 	typeof(&ibv_is_fork_initialized) status = imported(ibv_is_fork_initialized);
 
 	if (status && status() == IBV_FORK_ENABLED)
 		pthread_atfork(note_fork, NULL, NULL);
-	shield_down(shield);
+	restore_state(saved_state);
 }
 
 /* This can run in a handler of SIGCHLD, so it uses no stdio. */
@@ -92,13 +92,13 @@ static bool look_at_child(idtype_t type, id_t id, int options, void *caller)
 		return false;
 	if ((info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED) &&
 	    info.si_status == SIGSEGV && thread_enter()) {
-		struct shield shield = shield_up();
+		struct saved_state saved_state = save_state();
 		child_crashed_event event = { .child = info.si_pid, .page_size = getpagesize() };
 
 		if (has_run_no_program(info.si_pid))
 			publish_at(&event.head, sizeof(event), EVENT_child_crashed,
 				   (struct site){ (uintptr_t)caller });
-		shield_down(shield);
+		restore_state(saved_state);
 		thread_leave();
 	}
 	errno = error;

@@ -24,7 +24,7 @@ bool expose_end(struct call *call, const struct exposed *queues)
 		call->subject = queues->objects[i];
 		call->effect = EFFECT_CHANGES;
 		if (!record_has(&call->record->record, IS_DIRECT))
-			watch_bypass(call->subject);
+			queues_bypass(call->subject);
 	}
 	call_return(call);
 	return exposed;

@@ -32,7 +32,7 @@ COLD void keep_first_error(struct object *qp, struct match match, const completi
 		return;
 	qp->kept_error = true;
 	if (match.slot) {
-		slot_record(&request, match.watch, event->queue, match.slot, self.pid);
+		slot_record(&request, match.live, event->queue, match.slot, self.pid);
 		keep(&qp->facts, KEPT_PER_OBJECT, &request.record, record_tail(&request.record));
 	}
 	keep(&qp->facts, KEPT_PER_OBJECT, &event->head, NULL);

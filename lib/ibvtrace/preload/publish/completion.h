@@ -64,7 +64,7 @@ ALWAYS_INLINE struct object *completion_qp(const struct object *cq, uint32_t qp_
 
 /* The request that a completion is for. */
 struct match {
-	struct watch *watch; /* the QP's, or its SRQ's */
+	struct live_state *live; /* the QP's, or its SRQ's */
 	struct work_queue *queue;
 	struct slot *slot;
 	uint64_t number;
@@ -76,9 +76,9 @@ ALWAYS_INLINE struct match match_in(struct object *qp, enum queue_side side, uin
 				    bool failed)
 {
 	struct object *owner = side == QUEUE_RECV && qp->srq ? qp->srq : qp;
-	struct match match = { load_relaxed(owner->watch), .side = side };
+	struct match match = { load_relaxed(owner->live), .side = side };
 
-	match.queue = side == QUEUE_SEND ? &match.watch->send : &match.watch->recv;
+	match.queue = side == QUEUE_SEND ? &match.live->send : &match.live->recv;
 	match.slot = failed ? NULL : queue_match_in_order(match.queue, wr_id, side, &match.number);
 	match.in_order = match.slot;
 	if (likely(match.slot))
@@ -95,8 +95,8 @@ void keep_first_error(struct object *qp, struct match match, const completion_ev
 ALWAYS_INLINE void count_completion(struct object *qp, const struct match *match, bool failed,
 				    uint32_t byte_len)
 {
-	struct watch *watch = load_relaxed(qp->watch);
-	struct work_queue *counted = match->side == QUEUE_RECV ? &watch->recv : &watch->send;
+	struct live_state *live = load_relaxed(qp->live);
+	struct work_queue *counted = match->side == QUEUE_RECV ? &live->recv : &live->send;
 	bool shared = side_shared(&counted->poller);
 
 	counter_add(failed ? &counted->errors : &counted->completed, 1, shared);
@@ -141,7 +141,7 @@ ALWAYS_INLINE void publish_completion(const struct poll *poll, struct object *qp
 	event->qp = qp && qp->kind == KIND_QP ? qp->serial : 0;
 	event->number = match.number;
 	event->latency_ns = match.slot ? poll->time - match.slot->time : 0;
-	event->empty_polls = load_relaxed(poll->cq->watch->empty_polls);
+	event->empty_polls = load_relaxed(poll->cq->live->empty_polls);
 	if (likely(event != &dropped))
 		ring_commit(event, sizeof(*event));
 	if (unlikely(!qp))

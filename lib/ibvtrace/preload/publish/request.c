@@ -10,8 +10,8 @@ COLD void post_missed(enum event_id event, const void *queue, uint64_t count)
 	if (self.state != THREAD_QUIET)
 		count_dropped(true, count);
 	if (object_alive(object)) {
-		store_relaxed(object->watch->send.untracked, 1);
-		store_relaxed(object->watch->recv.untracked, 1);
+		store_relaxed(object->live->send.untracked, 1);
+		store_relaxed(object->live->recv.untracked, 1);
 	}
 }
 
@@ -30,7 +30,7 @@ static void keep_refusal(const struct post *post, const struct record *failure)
 	struct slot *slot = slots.offset ? slot_at(slots, post->queue->base, number) : NULL;
 
 	if (slot && slot->number == (uint32_t)number) {
-		slot_record(&request, object->watch, post->side, slot, self.pid);
+		slot_record(&request, object->live, post->side, slot, self.pid);
 		keep_failure(&request.record, record_tail(&request.record));
 	}
 	keep_failure(failure, NULL);

@@ -56,11 +56,11 @@ ALWAYS_INLINE enum kind kind_posted_to(enum event_id event)
 
 ALWAYS_INLINE struct post post_to(struct object *object, enum event_id event)
 {
-	struct watch *watch = load_relaxed(object->watch);
+	struct live_state *live = load_relaxed(object->live);
 
 	if (event == EVENT_ibv_post_send)
-		return (struct post){ object, &watch->send, QUEUE_SEND, event };
-	return (struct post){ object, &watch->recv, QUEUE_RECV, event };
+		return (struct post){ object, &live->send, QUEUE_SEND, event };
+	return (struct post){ object, &live->recv, QUEUE_RECV, event };
 }
 
 /*

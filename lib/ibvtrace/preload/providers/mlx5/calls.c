@@ -76,7 +76,7 @@ struct ibv_dm *hook_mlx5dv_alloc_dm(struct ibv_context *context, struct ibv_allo
 {
 	TRACE(mlx5dv_alloc_dm);
 	dm_begin(&call, context, attr);
-	return finish_made(&call, event.dm, real(mlx5dv_alloc_dm)(context, attr, own));
+	return finish_created(&call, event.dm, real(mlx5dv_alloc_dm)(context, attr, own));
 }
 
 /* Newer headers have an inline function of this name, which calls the next. */
@@ -85,8 +85,8 @@ NEWER_HOOK(struct ibv_flow *, mlx5dv_create_flow, "MLX5_1.6", void *matcher, voi
 {
 	TRACE(mlx5dv_create_flow);
 	call_enter(&call);
-	return finish_made(&call, event.flow,
-			   real(mlx5dv_create_flow)(matcher, value, count, actions));
+	return finish_created(&call, event.flow,
+			      real(mlx5dv_create_flow)(matcher, value, count, actions));
 }
 
 NEWER_HOOK(struct ibv_flow *, __mlx5dv_create_flow, "MLX5_1.25.1", void *matcher, void *value,
@@ -94,8 +94,8 @@ NEWER_HOOK(struct ibv_flow *, __mlx5dv_create_flow, "MLX5_1.25.1", void *matcher
 {
 	TRACE(mlx5dv_create_flow);
 	call_enter(&call);
-	return finish_made(&call, event.flow,
-			   real(__mlx5dv_create_flow)(matcher, value, count, actions, size));
+	return finish_created(&call, event.flow,
+			      real(__mlx5dv_create_flow)(matcher, value, count, actions, size));
 }
 
 NEWER_HOOK(struct ibv_mr *, mlx5dv_reg_dmabuf_mr, "MLX5_1.25", struct ibv_pd *pd, uint64_t offset,

@@ -56,7 +56,7 @@ static void cq_created(struct creation *creation, void *handle)
 {
 	ibv_create_cq_event *event = (void *)creation->call.record;
 
-	event->cq = call_made(&creation->call, KIND_CQ, handle, &creation->shape);
+	event->cq = call_created(&creation->call, KIND_CQ, handle, &creation->shape);
 	event->granted_cqe = event->cqe;
 }
 
@@ -89,7 +89,7 @@ static void srq_created(struct creation *creation, void *handle)
 {
 	ibv_create_srq_event *event = (void *)creation->call.record;
 
-	event->srq = call_made(&creation->call, KIND_SRQ, handle, &creation->shape);
+	event->srq = call_created(&creation->call, KIND_SRQ, handle, &creation->shape);
 	event->granted_wr = event->max_wr;
 	event->granted_sge = event->max_sge;
 }
@@ -193,7 +193,7 @@ static void qp_was_created(struct creation *creation, void *handle)
 {
 	ibv_create_qp_event *event = (void *)creation->call.record;
 
-	event->qp = call_made(&creation->call, KIND_QP, handle, &creation->shape);
+	event->qp = call_created(&creation->call, KIND_QP, handle, &creation->shape);
 	event->qp_num = creation->shape.number;
 	event->granted_send_wr = event->max_send_wr;
 	event->granted_recv_wr = event->max_recv_wr;
@@ -226,7 +226,7 @@ static void mkey_created(struct creation *creation, void *handle)
 		creation->shape.number << 8 | mailbox_get(creation->in, MKC_MKEY_7_0);
 	/* Among regions, the numbers are the umems'. */
 	creation->shape.number = UINT32_MAX;
-	event->mr = call_made(&creation->call, KIND_MR, handle, &creation->shape);
+	event->mr = call_created(&creation->call, KIND_MR, handle, &creation->shape);
 }
 
 const struct create_command *find_create_command(struct mailbox in)

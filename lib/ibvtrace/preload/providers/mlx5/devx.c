@@ -261,10 +261,10 @@ static struct mlx5dv_devx_umem *umem_end(struct call *call, struct ibv_context *
 
 	if (got_pointer(call, handle)) {
 		event->umem_id = handle->umem_id;
-		event->mr = call_made(call, KIND_MR, handle,
-				      &(struct queue_shape){ .by_firmware = true,
-							     .number = handle->umem_id,
-							     .context = object_of(context) });
+		event->mr = call_created(call, KIND_MR, handle,
+					 &(struct queue_shape){ .by_firmware = true,
+								.number = handle->umem_id,
+								.context = object_of(context) });
 		if (call->subject && patch_storage(call->subject, sizeof(*umem)))
 			memcpy(call->subject->patched, umem, sizeof(*umem));
 	} else if (call->traced && !umem->is_dmabuf) {

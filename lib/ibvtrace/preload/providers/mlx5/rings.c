@@ -66,7 +66,7 @@ COLD static struct object *adopt_address(const struct direct_queue *queue, void 
 	if (object_alive(ah))
 		return ah;
 
-	struct shield shield = shield_up();
+	struct saved_state saved_state = save_state();
 	struct address_vector vector = read_address(queue->object, address);
 
 	ah = track(KIND_AH, key, NULL);
@@ -85,7 +85,7 @@ COLD static struct object *adopt_address(const struct direct_queue *queue, void 
 		publish_fact(&event.head.record, sizeof(event), NULL, 0, &ah->kept);
 		queue->group->time = event.head.record.time;
 	}
-	shield_down(shield);
+	restore_state(saved_state);
 	return ah;
 }
 
@@ -223,9 +223,9 @@ ALWAYS_INLINE bool catch_up(struct object *qp, struct completion *completion)
 	struct object *owner = !is_send && qp->srq ? qp->srq : qp;
 	struct direct_queue *queue = owner->direct[owner == qp && !is_send];
 
-	store_relaxed((is_send ? &qp->watch->send : &qp->watch->recv)->poller, self.tid);
+	store_relaxed((is_send ? &qp->live->send : &qp->live->recv)->poller, self.tid);
 	if (owner != qp)
-		store_relaxed(owner->watch->recv.poller, self.tid);
+		store_relaxed(owner->live->recv.poller, self.tid);
 	if (unlikely(!queue || queue->visibility != VISIBILITY_FOLLOWED))
 		return !is_send && qp->by_firmware;
 	if (!is_send)
@@ -265,9 +265,9 @@ COLD static void skip_overwritten(struct direct_queue *cq)
 		struct object *object = cq->group->all.at[i]->object;
 
 		if (object->send_cq == cq->object)
-			store_relaxed(object->watch->send.untracked, 1);
+			store_relaxed(object->live->send.untracked, 1);
 		if (object->recv_cq == cq->object)
-			store_relaxed((object->srq ?: object)->watch->recv.untracked, 1);
+			store_relaxed((object->srq ?: object)->live->recv.untracked, 1);
 	}
 }
 
@@ -295,8 +295,8 @@ NOINLINE static void prefetch_qps(const struct direct_queue *cq)
 		if (!qps[i])
 			continue;
 		__builtin_prefetch(qps[i]->direct[0], 1);
-		__builtin_prefetch(&qps[i]->watch->send.posted, 1);
-		__builtin_prefetch(&qps[i]->watch->send.retired, 1);
+		__builtin_prefetch(&qps[i]->live->send.posted, 1);
+		__builtin_prefetch(&qps[i]->live->send.retired, 1);
 	}
 	for (unsigned int i = 0; i < count; i++) {
 		const struct direct_queue *queue = qps[i] ? qps[i]->direct[0] : NULL;
@@ -307,7 +307,7 @@ NOINLINE static void prefetch_qps(const struct direct_queue *cq)
 		__builtin_prefetch(mlx5_segment(
 			mlx5_wqe_at(&queue->ring, (const void *)queue->ring.ring_addr, queue->next),
 			0));
-		__builtin_prefetch(slot_at(queue_slots(&qps[i]->watch->send), 0, 1), 1);
+		__builtin_prefetch(slot_at(queue_slots(&qps[i]->live->send), 0, 1), 1);
 	}
 }
 
@@ -328,7 +328,7 @@ NOINLINE static void read_completions(struct direct_queue *cq)
 	struct poll poll = { cq->object, no_site, .began = cq->group->began };
 	struct completion completion;
 
-	store_relaxed(poll.cq->watch->empty_polls, load_relaxed(cq->group->idle_calls));
+	store_relaxed(poll.cq->live->empty_polls, load_relaxed(cq->group->idle_calls));
 	for (uint32_t count = 0;; count++, cq->next++) {
 		const struct mlx5_cqe64 *cqe = cqe_at(cq, cq->next);
 

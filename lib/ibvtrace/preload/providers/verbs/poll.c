@@ -73,9 +73,9 @@ static void publish_drained(struct object *cq, struct site site)
 {
 	empty_polls_event event = { .cq = cq->serial,
 				    .after_arming = 1,
-				    .total = load_relaxed(cq->watch->empty_polls) };
+				    .total = load_relaxed(cq->live->empty_polls) };
 
-	store_relaxed(cq->watch->armed, 0);
+	store_relaxed(cq->live->armed, 0);
 	publish_at(&event.head, sizeof(event), EVENT_empty_polls, site);
 }
 
@@ -86,9 +86,9 @@ static void publish_poll_failure(const struct object *cq, int result, struct sit
 	publish_at(&event.head, sizeof(event), EVENT_poll_failed, site);
 }
 
-ALWAYS_INLINE void count_empty(struct watch *watch)
+ALWAYS_INLINE void count_empty(struct live_state *live)
 {
-	store_relaxed(watch->empty_polls, load_relaxed(watch->empty_polls) + 1);
+	store_relaxed(live->empty_polls, load_relaxed(live->empty_polls) + 1);
 }
 
 /* What a signal handler polls while we are busy leaves its requests unaccounted for. */
@@ -100,8 +100,8 @@ COLD static void miss_completions(const struct context_state *context, const str
 
 		if (!object_alive(qp))
 			continue;
-		store_relaxed(qp->watch->send.untracked, 1);
-		store_relaxed((qp->srq ?: qp)->watch->recv.untracked, 1);
+		store_relaxed(qp->live->send.untracked, 1);
+		store_relaxed((qp->srq ?: qp)->live->recv.untracked, 1);
 	}
 	if (self.state == THREAD_BUSY && count > 0)
 		count_dropped(true, count);
@@ -154,11 +154,11 @@ NOINLINE static int poll_carefully(struct ibv_cq *cq, int most, struct ibv_wc *w
 		return count;
 	}
 
-	bool armed = load_acquire(object->watch->armed);
+	bool armed = load_acquire(object->live->armed);
 	int count = object->context->ops.poll_cq(cq, most, wc);
 
 	if (!count)
-		count_empty(object->watch);
+		count_empty(object->live);
 	if (count || armed)
 		polled(object, wc, count, armed && count < most, site);
 	return count;
@@ -169,13 +169,13 @@ static int poll_cq(struct ibv_cq *cq, int most, struct ibv_wc *wc)
 {
 	struct object *object = object_find(KIND_CQ, cq);
 
-	if (!object_alive(object) || unlikely(load_acquire(object->watch->armed)))
+	if (!object_alive(object) || unlikely(load_acquire(object->live->armed)))
 		return poll_carefully(cq, most, wc, THIS_SITE);
 
 	int count = object->context->ops.poll_cq(cq, most, wc);
 
 	if (likely(!count))
-		count_empty(object->watch);
+		count_empty(object->live);
 	else
 		polled(object, wc, count, false, THIS_SITE);
 	return count;
@@ -241,7 +241,7 @@ NOINLINE static void polled_one(struct object *object, struct ibv_cq_ex *cq, int
 	}
 	/* Many programs, UCX among them, create such a CQ and poll it only with ibv_poll_cq(). */
 	if (!status && unlikely(!(known & HAS_QP_NUM)) && !object->unmatched)
-		watch_untrack_cq(object);
+		queues_untrack_on_cq(object);
 	site = site_of_poll(site, &wc, !status);
 	if (!status && unlikely(tracer.injects)) {
 		inject_and_publish(object, &wc, known, site);
@@ -265,13 +265,13 @@ ALWAYS_INLINE int poll_one(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr, 
 
 	const struct cq_ex_state *saved =
 		likely(object) ? object->patched : patched_state(KIND_CQ, cq);
-	bool armed = object && load_acquire(object->watch->armed);
+	bool armed = object && load_acquire(object->live->armed);
 	int status = first ? saved->start_poll(cq, attr) : saved->next_poll(cq);
 
 	if (unlikely(!object))
 		return status;
 	if (first && status == ENOENT)
-		count_empty(object->watch);
+		count_empty(object->live);
 	if (unlikely(status != ENOENT || armed))
 		polled_one(object, cq, status, THIS_SITE);
 	return status;
