@@ -5,7 +5,7 @@ fuzz_flags += ['-static-libsan', '-Wno-unused-command-line-argument']
 
 if rdmares.found()
   executable('fuzz_netlink', 'fuzz_netlink.c', rdmares_sources,
-    c_args: fuzz_flags, link_args: fuzz_flags, dependencies: [libmnl, names])
+    c_args: fuzz_flags, link_args: fuzz_flags, dependencies: [host, libmnl, names])
 endif
 
 if have_rdmadump

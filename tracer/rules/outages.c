@@ -54,7 +54,9 @@ struct connection_notes {
 	uint64_t ended;
 	struct symptom waiting; /* for a reply, since the last receive */
 	struct symptom failure;
-	uint64_t flushed; /* before it ended */
+	/* These two are from before it ended: a disconnect is seen only after it has flushed. */
+	struct symptom unacknowledged;
+	uint64_t flushed;
 };
 
 static struct connection_notes *notes_of(const struct qp *qp)
@@ -132,6 +134,7 @@ static void end_connection(struct rules *rules, const struct qp *qp,
 	outage->connections++;
 	*(outage->finding ? &outage->finding->flushed : &outage->flushed) += notes->flushed;
 	add_symptom(outage, notes->failure, now);
+	add_symptom(outage, notes->unacknowledged, now);
 	if (is_unasked && is_block_initiator(process))
 		add_symptom(outage, symptom_of(SIGN_UNASKED, NULL, now), now);
 	if (is_initiator(process, end) && !process->requests_lost &&
@@ -160,15 +163,16 @@ static bool follow_completion(struct rules *rules, const struct step *step)
 	if (event->status != IBV_WC_WR_FLUSH_ERR || qp_notes(step->qp)->cause ||
 	    qp_notes(step->qp)->failure.since)
 		return false;
+	if (request && request->is_send && request->signaled && !notes->unacknowledged.sign &&
+	    request->posted.time + UNANSWERED_AFTER <= (notes->ended ?: now))
+		notes->unacknowledged = symptom_of(SIGN_UNACKNOWLEDGED, request, notes->ended ?: now);
 	if (!outage) {
 		notes->flushed++;
 		return notes->failure.sign;
 	}
 	outage->last_record = now;
 	++*(outage->finding ? &outage->finding->flushed : &outage->flushed);
-	if (request && request->is_send && request->signaled &&
-	    request->posted.time + UNANSWERED_AFTER <= notes->ended)
-		add_symptom(outage, symptom_of(SIGN_UNACKNOWLEDGED, request, notes->ended), now);
+	add_symptom(outage, notes->unacknowledged, now);
 	return true;
 }
 
@@ -249,8 +253,7 @@ static void describe_symptom(struct finding *finding, const struct symptom *symp
 			symptom->sign == SIGN_NO_REPLY ? "had no reply" : "was never acknowledged");
 	if (symptom->sign >= SIGN_UNACKNOWLEDGED && symptom->status != IBV_WC_RNR_RETRY_EXC_ERR)
 		set_fix(finding,
-			"check that the peer is up and the link carries packets: rdmatop(1) shows the "
-			"ports' retransmissions and pauses, and 'rdmadump --flows' the loss");
+			"check that the peer is up, and the link for loss: rdmatop, rdmadump --flows");
 	else
 		set_fix(finding, "see the peer's kernel log at that time, and its storage");
 }
