@@ -28,7 +28,8 @@ It decodes RoCEv2 over IPv4 and IPv6, RoCEv1 and native InfiniBand, with every
 RC, UC, UD and XRC opcode; CNPs, ECN marks, pause and PFC frames; MADs (all CM
 messages with rdma_cm's addresses, SA path, node and multicast records, the main
 SMP attributes, and port counters); and iWARP's MPA, DDP and RDMAP. The ICRC and
-MPA's CRC are verified whenever the whole packet was captured.
+MPA's CRC are verified whenever the whole packet was captured. Inside sends it
+decodes NVMe over Fabrics and NFS's RPC-over-RDMA: see *STORAGE*.
 
 # OPTIONS
 
@@ -38,7 +39,7 @@ Numbers are decimal, or hex after 0x. A _SIZE_ takes k, M, G, KiB, MiB or GiB.
 	Capture on a netdev, on *any*, on an RDMA _DEVICE_[/_PORT_], or with
 	*mad*[:_DEVICE_] the management datagrams of all devices or of one: see
 	*CAPTURING*. It may be given up to 16 times, or left out on a host with
-	one RDMA port.
+	one RDMA port. A number is that line of *-D*.
 
 *-D*, *--list-interfaces*
 	List what *-i* takes, and how each would be captured.
@@ -66,8 +67,25 @@ Numbers are decimal, or hex after 0x. A _SIZE_ takes k, M, G, KiB, MiB or GiB.
 *-v*, *--verbose*
 	Also show the frame's number, every header, and the packet's comment.
 
-*-x*, *--hex*
-	Also show the frame's bytes.
+*-x*, *-X*, *--hex*
+	Also show the frame's bytes, in hex and as text.
+
+*-A*, *-e*, *-q*
+	Also show the payload as text; also show the link header, DSCP and
+	length; leave out the operands.
+
+*-t*, *-tt*, *-ttt*, *-tttt*, *-ttttt*
+	Show no time; epoch seconds; the time since the packet before; the date
+	too; the time since the first packet.
+
+*-Q* *in*|*out*|*inout*
+	Select what this host received, or sent. Analysis still sees both. In a
+	file the direction is known only if it was recorded, as it is for MADs,
+	for *-i any*, and in pcapng written with *-Q*. Other packets are left out
+	and counted.
+
+*-F* _FILE_
+	Read the filter from a file, in which *#* starts a comment.
 
 *--json*
 	Print JSON Lines. See *JSON*.
@@ -85,8 +103,18 @@ Numbers are decimal, or hex after 0x. A _SIZE_ takes k, M, G, KiB, MiB or GiB.
 	of bytes), or after _N_ packets. With *-w out.pcapng* the files are
 	out.00001.pcapng and so on, each readable alone.
 
-*-W*, *--keep-files* _N_
-	When rotating, delete all but the newest _N_ files.
+*-G* _SECONDS_
+	Start a new file that often. The name may have the fields of
+	*strftime*(3); it is numbered too wherever two files could share a time.
+
+*--keep-files* _N_, *-W* _N_
+	When rotating, delete all but the newest _N_ files. As for tcpdump, *-W*
+	with *-G* alone stops after _N_ files instead.
+
+*-z* _COMMAND_
+	Run _COMMAND_ _FILE_ on each finished file of a rotation, as the user of
+	*-Z* or *sudo* if there is one. *--keep-files* also deletes what *gzip*,
+	*bzip2*, *xz*, *zstd* or *lz4* made of a file.
 
 *-B*, *--buffer-size* _SIZE_
 	The size of the capture ring (a bare number is KiB). The default is 64
@@ -119,8 +147,13 @@ deep.
 	Packets to that QP, and from it. The source QP of a connected packet is
 	known from the CM exchange, or else from the first response on.
 
-\[*src*|*dst*] *lid* _N_, [*src*|*dst*] *port* _N_
-	A LID; a UDP, TCP or rdma_cm port.
+\[*src*|*dst*] *lid* _N_
+	A LID.
+
+\[*src*|*dst*] *port* _N_
+	A UDP or TCP port, or every packet of an rdma_cm connection with that
+	port, as in *port 4420*. A live capture asks the kernel about connections
+	that are older than it; a file must hold their CM request.
 
 *psn*, *rkey* (*stag*), *qkey*, *pkey*, *opcode*, *vlan* _N_
 	That field. A range of PSNs may run over the wrap.
@@ -145,12 +178,22 @@ deep.
 *rc*, *uc*, *ud*, *xrc*, *roce*, *rocev1*, *rocev2*, *ib*, *iwarp*, *mpa*
 	Services and protocols; *mpa* is iWARP's requests and replies.
 
+*nvme*, *rpc*
+	Storage commands and replies, without the reads and writes of their data.
+
 *error*
-	NAKs, RNR NAKs, rejects, MADs with a bad status, terminates, bad CRCs
-	(*badcrc* alone), and malformed packets.
+	NAKs, RNR NAKs, rejects, MADs and storage replies with a bad status,
+	terminates, bad CRCs (*badcrc* alone), and malformed packets.
 
 *gap*, *retransmission*, *reordered*, *duplicate*
 	Packets with that mark.
+
+A number alone repeats the word before it, as in *qp 17 or 18*.
+
+Any other term is taken as *pcap-filter*(7)'s, such as *udp port 4791* or
+*ip[1] & 3 = 3*, and is tried on the frame and on its innermost IP packet. In a
+filter with such a term, *and* and *or* bind alike, from the left, as they do for
+tcpdump. It too selects only among RDMA packets.
 
 Analysis sees every packet, whatever the filter. When iWARP is written, a
 connection's MPA frames and frames with part of a segment are kept if any of its
@@ -253,7 +296,15 @@ direction. _messages_ are requests; they and the payload's _bytes_ count once,
 however often they were sent. _NAKs_, _RNRs_ and _CNPs_ are those that the
 sender got back. ACK latency runs from a request's last transmission to the
 response that names it, as seen where the capture was taken; for iWARP it is
-TCP's.
+TCP's. _bytes/s_ is from a direction's first payload to its last. _time lost_
+runs from each loss, or from the last packet before a timeout, until the resend
+has caught up. A connection's line also has its rdma_cm ports, its owners, and in
+a live capture the NVMe controller or NFS mount that it serves.
+
+*unanswered* lines name the oldest requests that had no acknowledgement, or no
+reply, when the capture ended, and for how long. A wait near the usual latency
+only means that the capture ended first. A direction whose answers are not in
+the capture at all gets such a line only if it retransmitted.
 
 The table holds *16,384 connections*; an unpaired direction counts as one. Past
 that, the idlest is printed and forgotten, and a message says so.
@@ -261,6 +312,24 @@ that, the idlest is printed and forgotten, and a message says so.
 iWARP is recognised on any port, by its MPA request or, if it has no markers, in
 mid-stream. Without CRCs, markers are also followed if their sender leaves the
 unused CRC fields out of their spacing. Up to 4 MiB of TCP segments that came early are held for their turn.
+
+# STORAGE
+
+```
+... RC SEND_ONLY qp 18 psn 7, 64 bytes: NVMe Read cid 13 nsid 1 lba 24 blocks 8 length 4096
+... RC SEND_ONLY qp 18 psn 9, 16 bytes: NVMe Read reply cid 13 (success) after 5.72 ms
+... RC SEND_ONLY qp 20 psn 4, 224 bytes: RPC NFSv4 READ xid 0xdfaa12b3 write_chunks 12288
+```
+
+NVMe capsules and RPC-over-RDMA version 1 are recognised on any port, over RC and
+iWARP, also in mid-connection. A reply is matched with its command, and timed
+from the command's first transmission. *--flows* gives each operation's count,
+failures and latency, for each connection and for all of them.
+
+An NFSv4 COMPOUND is named after its first operation that does more than choose
+a session or a file. A call that is all in a chunk is a _long call_. With Kerberos
+only RPC's status is read, not NFS's. Without its connection's setup, an NVMe
+command is taken for admin or I/O by its operands. *-s 400* keeps what is decoded.
 
 # JSON
 
@@ -286,11 +355,17 @@ of 64 bits that are not counts are hex strings.
 *mad*
 	The MAD's header, and in *records* the fields of its attribute.
 
+*nvme*, *rpc*
+	The command or reply: *operation*, *reply*, *status*, *status_name*,
+	*latency_ns*, and the fields that *-v* shows.
+
 *gap*, *retransmission*, *reordered*, *duplicate*, *restart*, *error*, *ack_latency_ns*
 	The analysis; *gap* is the number skipped.
 
 With *--flows*, a line is a connection: its ends, its totals, and the same for
-each of its two *directions*.
+each of its two *directions*. It also has *retransmission_time_ns* and, where they
+are known, *bytes_per_second*, *application*, *queue*, *serves*, *src_owner*,
+*dest_owner*, *operations* and *unanswered*.
 
 # FILES
 
@@ -329,6 +404,8 @@ sudo rdmadump -i mlx5_0 -w - | wireshark -k -i -
 rdmadump -i rxe0 'qp 17 and (write or nak)'
 rdmadump -i mlx5_0 -s 128 -w ring.pcapng -C 100M -W 10
 rdmadump -i mlx5_0 --pid "$(pidof server)" --flows
+rdmadump -i mlx5_0 --flows port 4420
+rdmadump -i mlx5_0 -G 3600 -w '%F-%H.pcapng' -z gzip --keep-files 24
 rdmadump -i mad -w cm.pcapng cm
 rdmadump -r mirror.pcap.gz error or retransmission
 ```

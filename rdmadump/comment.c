@@ -58,3 +58,28 @@ bool comment_names_pid(const char *comment, size_t length, pid_t pid)
 	}
 	return false;
 }
+
+void comment_copy_owners(const char *comment, size_t length, char *sender, char *receiver,
+			 size_t size)
+{
+	const char *newline = memchr(comment, '\n', length);
+	size_t end = newline ? (size_t)(newline - comment) : length;
+	bool has_sender = begins_with(comment, end, "from ");
+	size_t split = 0;
+
+	for (bool quoted = false; has_sender && split < end; split++) {
+		if (quoted && comment[split] == '\\' && split + 1 < end)
+			split++;
+		else if (comment[split] == '"')
+			quoted = !quoted;
+		else if (!quoted && split >= strlen("from ") &&
+			 begins_with(comment + split, end - split, " to "))
+			break;
+	}
+	if (has_sender)
+		snprintf(sender, size, "%.*s", (int)(split - strlen("from ")),
+			 comment + strlen("from "));
+	split += has_sender ? strlen(" to ") : strlen("to ");
+	if (split < end)
+		snprintf(receiver, size, "%.*s", (int)(end - split), comment + split);
+}

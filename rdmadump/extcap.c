@@ -47,7 +47,7 @@ bool is_extcap(int argc, char **argv)
 			    !strcmp(argv[1], "--capture"));
 }
 
-static void print_interface(const char *name, const char *way, bool is_rdma_device)
+static void print_interface(void *unused, const char *name, const char *way, bool is_rdma_device)
 {
 	/* The protocol has no way to escape its own punctuation. */
 	if (is_rdma_device && !strpbrk(name, "{}\n"))
@@ -154,7 +154,7 @@ int run_extcap(int argc, char **argv)
 	switch (action) {
 	case INTERFACES:
 		puts("extcap {version=" RDMASCOPE_VERSION "}{display=rdmadump}");
-		sources_list(print_interface);
+		sources_list(print_interface, NULL);
 		break;
 	case DLTS:
 		/* The stream is pcapng, which tells the true link type when it comes. */

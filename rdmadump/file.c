@@ -95,7 +95,8 @@ static bool read_frames(struct reading *reading)
 	}
 	if (options->write_path)
 		pipeline->savefile = savefile_open(
-			options, (struct statistics_source){ get_statistics, reading });
+			options, (struct statistics_source){ get_statistics, reading },
+			more ? frame.time : clock_ns(CLOCK_REALTIME));
 	pipeline_start(pipeline);
 	reading->started = true;
 	for (; more; more = !pipeline->done && capfile_read(reading->reader, &frame))

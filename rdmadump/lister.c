@@ -16,6 +16,8 @@ static void *run(void *argument)
 
 	lister->error =
 		rdmares_read_some(&lister->result, lister->previous, NULL, KINDS_WITH_OWNERS);
+	if (!lister->error)
+		lister->storage = rdmares_read_storage();
 	lister->duration = clock_ns(CLOCK_MONOTONIC) - start;
 	lister->is_done = true;
 	return NULL;

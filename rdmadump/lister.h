@@ -7,7 +7,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "rdmares/rdmares.h"
+#include "rdmares/storage.h"
 
 struct lister {
 	pthread_t thread;
@@ -15,6 +15,7 @@ struct lister {
 	atomic_bool is_done;
 	const struct rdmares *previous;
 	struct rdmares result;
+	struct rdmares_storage storage;
 	int error;
 	uint64_t duration;
 };

@@ -28,6 +28,15 @@ struct capture {
 	bool failed;
 };
 
+/* libpcap could keep one direction from us, but the analysis needs both. */
+static enum frame_direction direction_of(const struct source *source, const struct frame *frame)
+{
+	if (!source->has_mac || frame->link_type != LINK_ETHERNET || frame->captured < 2 * ETH_ALEN)
+		return FRAME_DIRECTION_UNKNOWN;
+	return memcmp(frame->data + ETH_ALEN, &source->mac, ETH_ALEN) ? FRAME_INBOUND :
+									FRAME_OUTBOUND;
+}
+
 static void on_frame(void *context, struct frame *frame)
 {
 	struct capture *capture = context;
@@ -36,6 +45,8 @@ static void on_frame(void *context, struct frame *frame)
 	frame->number = ++capture->frames;
 	frame->interface = capture->current;
 	frame->link_type = source->interface.link_type;
+	if (capture->pipeline.options->direction && !frame->direction)
+		frame->direction = direction_of(source, frame);
 	pipeline_add(&capture->pipeline, frame, &source->interface);
 }
 
@@ -96,8 +107,10 @@ static void take_frames(struct capture *capture)
 		}
 		if (pipeline->owners)
 			owners_tick(pipeline->owners);
-		if (!busy)
+		if (!busy) {
+			pipeline_idle(pipeline, clock_ns(CLOCK_REALTIME));
 			wait_for_frames(capture, FLUSH_INTERVAL_MS, true);
+		}
 	}
 }
 
@@ -151,6 +164,8 @@ static void report(const struct capture *capture)
 
 static bool wants_owners(const struct options *options)
 {
+	if (options->flows)
+		return true;
 	if (options->write_path && capfile_format_of(options->write_path) == CAPFILE_PCAPNG)
 		return true;
 	return options->pid || (options->print && (options->verbose || options->json));
@@ -160,8 +175,11 @@ static void start_owners(struct pipeline *pipeline)
 {
 	pid_t pid = pipeline->options->pid;
 
-	if (wants_owners(pipeline->options))
-		pipeline->owners = owners_new(pid ? OWNERS_AT_ANY_COST : OWNERS_IF_CHEAP);
+	/* A connection that is older than the capture has its ports only in the kernel. */
+	if (pid || filter_uses_word(pipeline->filter, "port"))
+		pipeline->owners = owners_new(OWNERS_AT_ANY_COST);
+	else if (wants_owners(pipeline->options))
+		pipeline->owners = owners_new(OWNERS_IF_CHEAP);
 	if (pid && !pipeline->owners)
 		exit_with_message(
 			EXIT_FAILURE,
@@ -171,7 +189,8 @@ static void start_owners(struct pipeline *pipeline)
 static void start_writing(struct capture *capture)
 {
 	struct savefile *savefile = savefile_open(
-		capture->pipeline.options, (struct statistics_source){ get_statistics, capture });
+		capture->pipeline.options, (struct statistics_source){ get_statistics, capture },
+		clock_ns(CLOCK_REALTIME));
 
 	capture->pipeline.savefile = savefile;
 	for (size_t i = 0; i < capture->sources.count; i++) {

@@ -14,8 +14,10 @@ static struct filter *parse_filter(struct options *options)
 	struct buf error = { 0 };
 	struct filter *filter = filter_parse(text, &error);
 
-	if (filter)
+	if (filter) {
+		buf_free(&error);
 		return filter;
+	}
 	fprintf(stderr, "rdmadump: bad filter: %s\n", buf_text(&error));
 	if (!options->read_path && !options->interface_count && !access(text, R_OK))
 		fputs("To read a file, use -r.\n", stderr);
@@ -23,12 +25,13 @@ static struct filter *parse_filter(struct options *options)
 	return NULL;
 }
 
-static void print_source(const char *name, const char *way, bool is_rdma_device)
+static void print_source(void *context, const char *name, const char *way, bool is_rdma_device)
 {
+	unsigned int *number = context;
 	struct buf line = { 0 };
 	struct buf shown = { 0 };
 
-	buf_printf(&line, "%-16s %s", name, way);
+	buf_printf(&line, "%-16s %2u. %s", name, ++*number, way);
 	buf_escaped(&shown, line.data, line.length);
 	puts(buf_text(&shown));
 	buf_free(&line);
@@ -50,7 +53,7 @@ int main(int argc, char **argv)
 	if (!filter)
 		status = EXIT_USAGE;
 	else if (options.list)
-		sources_list(print_source);
+		sources_list(print_source, &(unsigned int){ 0 });
 	else if (options.read_path)
 		status = run_file(&options, filter);
 	else

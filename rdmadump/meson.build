@@ -1,6 +1,7 @@
+libpcap = dependency('libpcap', required: get_option('rdmadump'))
 rdmadump_needs = [
   capfile, flows, rdmares,
-  dependency('libpcap', required: get_option('rdmadump')),
+  libpcap,
   dependency('libibverbs', required: get_option('rdmadump')),
 ]
 have_rdmadump = get_option('rdmadump').require(rdmares.found(),
@@ -17,13 +18,14 @@ rdmadump_include = include_directories('.')
 # The parts that face untrusted input and do no I/O, which the tests and fuzzers link too.
 rdmadump_core_sources = files(
   'comment.c',
-  'filter/match.c', 'filter/parse.c', 'filter/terms.c',
+  'filter/match.c', 'filter/parse.c', 'filter/pcap_term.c', 'filter/terms.c',
   'print/connection.c', 'print/fields.c', 'print/headers.c', 'print/line.c', 'print/mad.c',
-  'print/packet.c')
+  'print/packet.c', 'print/storage.c')
 rdmadump_core = declare_dependency(
-  link_with: static_library('rdmadump_core', rdmadump_core_sources, dependencies: flows),
+  link_with: static_library('rdmadump_core', rdmadump_core_sources,
+    dependencies: [flows, libpcap]),
   include_directories: rdmadump_include,
-  dependencies: [capfile, flows])
+  dependencies: [capfile, flows, libpcap])
 
 executable('rdmadump',
   'addresses.c', 'extcap.c', 'file.c', 'lister.c', 'live.c', 'main.c', 'options.c', 'owners.c',

@@ -9,6 +9,7 @@
 #include "host/proc.h"
 #include "lister.h"
 #include "rdmares/constants.h"
+#include "rdmares/storage.h"
 #include "text/message.h"
 
 #define CACHE_BITS 14
@@ -42,6 +43,7 @@ struct owners {
 	struct rdmares now;
 	struct rdmares before; /* a QP may be gone by the time that its packets are read */
 	struct local_addresses addresses;
+	struct rdmares_storage storage;
 	struct lister lister;
 	bool is_stale; /* a packet has come that the lists may not know */
 	uint64_t readings;
@@ -86,6 +88,8 @@ static void finish_reading(struct owners *owners, bool waits)
 	rdmares_free(&owners->before);
 	owners->before = owners->now;
 	owners->now = lister->result;
+	free(owners->storage.users);
+	owners->storage = lister->storage;
 	owners->readings++;
 }
 
@@ -221,6 +225,70 @@ static void update(const struct owners *owners, struct owner *owner, const struc
 		snprintf(owner->name, sizeof(owner->name), "%s", found->module);
 }
 
+/* Whether a CM id's QP is that end's, by its own number or else by its peer's. */
+static bool is_end(const struct rdmares *res, const struct rdmares_object *id,
+		   const struct end *own, const struct end *peer)
+{
+	struct address address;
+	uint16_t port;
+
+	if (own->qp != QP_UNKNOWN)
+		return id->cm_id.lqpn == own->qp;
+
+	const struct rdmares_object *qp = rdmares_find(res, RDMARES_QP, id->device, id->cm_id.lqpn);
+
+	/* On InfiniBand a packet's address is a LID or a GID, which a CM id does not have. */
+	return qp && peer->qp != QP_UNKNOWN && qp->qp.rqpn == peer->qp &&
+	       address_from_socket(&id->cm_id.destination.any, &address, &port) &&
+	       (address_equal(&address, &peer->address) || !address_is_ipv4(&peer->address));
+}
+
+static const struct rdmares_object *find_cm_id(const struct owners *owners, const struct end *own,
+					       const struct end *peer)
+{
+	for (size_t i = 0; i < owners->addresses.count; i++) {
+		const struct local_address *local = &owners->addresses.all[i];
+		const struct rdmares_object *found = NULL;
+		size_t count = 0;
+
+		if (!address_equal(&local->address, &own->address))
+			continue;
+		rdmares_for_each(id, &owners->now, RDMARES_CM_ID) {
+			if (id->cm_id.state != RDMARES_CM_CONNECT)
+				continue;
+			if (own->port ? is_at(&id->cm_id.source, own, false) &&
+						is_at(&id->cm_id.destination, peer, false) :
+					id->device == local->device &&
+						is_end(&owners->now, id, own, peer)) {
+				found = id;
+				count++;
+			}
+		}
+		if (count == 1)
+			return found;
+	}
+	return NULL;
+}
+
+/* What is known stays if the connection has gone. */
+static void update_service(const struct owners *owners, struct ownership *ownership,
+			   const struct end *own, const struct end *peer, bool is_source)
+{
+	const struct rdmares_object *id = find_cm_id(owners, own, peer);
+
+	if (!id)
+		return;
+
+	uint16_t own_port = ntohs(id->cm_id.source.v4.sin_port);
+	uint16_t peer_port = ntohs(id->cm_id.destination.v4.sin_port);
+
+	ownership->source_port = is_source ? own_port : peer_port;
+	ownership->destination_port = is_source ? peer_port : own_port;
+	if (!*ownership->serves)
+		rdmares_name_storage(&owners->storage, id->owner.module, &id->cm_id.destination,
+				     ownership->serves);
+}
+
 /* Until the next reading, one QP is asked for by its number. */
 static void ask_kernel(const struct owners *owners, struct owner *owner, const struct end *own)
 {
@@ -318,6 +386,10 @@ const struct ownership *owners_find(struct owners *owners, const struct packet *
 		update(owners, &answer->ownership.sender, &question.source, &question.destination);
 		update(owners, &answer->ownership.receiver, &question.destination,
 		       &question.source);
+		update_service(owners, &answer->ownership, &question.source, &question.destination,
+			       true);
+		update_service(owners, &answer->ownership, &question.destination, &question.source,
+			       false);
 	}
 	if (is_new && owners->is_stale) {
 		ask_kernel(owners, &answer->ownership.sender, &question.source);
@@ -346,5 +418,6 @@ void owners_free(struct owners *owners)
 	rdmares_free(&owners->now);
 	rdmares_free(&owners->before);
 	free(owners->addresses.all);
+	free(owners->storage.users);
 	free(owners);
 }

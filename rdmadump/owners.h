@@ -15,6 +15,9 @@ struct owner {
 struct ownership {
 	struct owner sender;
 	struct owner receiver;
+	uint16_t source_port; /* rdma_cm's; 0 if the connection is not known to have any */
+	uint16_t destination_port;
+	char serves[64]; /* the NVMe controller or the NFS mount, or empty */
 };
 
 /* No event announces a QP, so the kernel's lists are read again when an unknown one turns up. */
@@ -40,3 +43,6 @@ void owners_tick(struct owners *owners);
 void buf_ownership(struct buf *out, const struct ownership *ownership);
 bool comment_has_owners(const char *comment, size_t length);
 bool comment_names_pid(const char *comment, size_t length, pid_t pid);
+/* Copies what such a comment says of each end, such as 'pid 12 "rping"', if it says anything. */
+void comment_copy_owners(const char *comment, size_t length, char *sender, char *receiver,
+			 size_t size);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "text/message.h"
 #include "text/terminal.h"
 
@@ -46,6 +47,54 @@ static bool check_owners(struct pipeline *pipeline, const struct packet *packet,
 	return !pid || found->sender.pid == pid || found->receiver.pid == pid;
 }
 
+/* The kernel knows the ports of a connection whose request was not captured. */
+static void learn_ports(struct pipeline *pipeline, const struct packet *packet,
+			const struct analysis *analysis)
+{
+	struct connection *connection = analysis->connection;
+
+	if (!pipeline->owners || pipeline->options->read_path || !connection ||
+	    connection->ends[0].port)
+		return;
+
+	const struct ownership *found = owners_find(pipeline->owners, packet, analysis);
+
+	connection->ends[analysis->sender].port = found->source_port;
+	connection->ends[!analysis->sender].port = found->destination_port;
+}
+
+static void label_connection(struct pipeline *pipeline, const struct packet *packet,
+			     const struct analysis *analysis)
+{
+	struct connection *connection = analysis->connection;
+	const struct buf *live = &pipeline->comment;
+	const char *comment = live->length ? live->data : packet->frame->comment;
+	size_t length = live->length ? live->length : packet->frame->comment_length;
+
+	if (!comment_has_owners(comment, length))
+		return;
+	if (!connection->labels)
+		connection->labels = allocate(sizeof(*connection->labels));
+
+	struct connection_labels *labels = connection->labels;
+
+	if (!*labels->owners[0] || !*labels->owners[1])
+		comment_copy_owners(comment, length, labels->owners[analysis->sender],
+				    labels->owners[!analysis->sender], sizeof(labels->owners[0]));
+	if (live->length && !*labels->serves)
+		memcpy(labels->serves, owners_find(pipeline->owners, packet, analysis)->serves,
+		       sizeof(labels->serves));
+}
+
+static bool goes_the_chosen_way(struct pipeline *pipeline, const struct packet *packet)
+{
+	enum frame_direction wanted = pipeline->options->direction;
+	enum frame_direction direction = packet->frame->direction ?: packet->cooked_direction;
+
+	pipeline->without_direction += wanted && !direction;
+	return !wanted || direction == wanted;
+}
+
 /* Of an iWARP connection's other frames, only those that tell of trouble are worth a line. */
 static bool is_shown(const struct pipeline *pipeline, const struct packet *packet,
 		     const struct analysis *analysis)
@@ -78,6 +127,9 @@ static void on_packet(void *context, const struct packet *packet, const struct a
 	if (pipeline->done)
 		return;
 	pipeline->packets += is_rdma;
+	learn_ports(pipeline, packet, analysis);
+	if (!goes_the_chosen_way(pipeline, packet))
+		return;
 
 	bool matches = filter_matches(pipeline->filter, packet, analysis);
 	/* A segment cannot be read back without its first bytes, and its connection's setup. */
@@ -92,6 +144,8 @@ static void on_packet(void *context, const struct packet *packet, const struct a
 		return;
 	if (analysis->connection && (is_rdma || analysis->marks))
 		analysis->connection->selected = true;
+	if (analysis->connection && pipeline->options->flows)
+		label_connection(pipeline, packet, analysis);
 	if (!is_shown(pipeline, packet, analysis))
 		return;
 	if (pipeline->options->print)
@@ -119,6 +173,10 @@ void pipeline_start(struct pipeline *pipeline)
 		.json = options->json,
 		.verbose = options->verbose,
 		.hex = options->hex,
+		.ascii = options->ascii,
+		.link_header = options->link_header,
+		.quiet = options->quiet,
+		.time_format = options->time_format,
 		.colour = use_colour(STDOUT_FILENO),
 	};
 	/* In JSON a line of iWARP is a DDP segment, unless more is asked for. */
@@ -161,11 +219,18 @@ void pipeline_flush(struct pipeline *pipeline)
 		stop_for(pipeline, savefile_flush(pipeline->savefile));
 }
 
+void pipeline_idle(struct pipeline *pipeline, uint64_t time)
+{
+	if (pipeline->savefile)
+		stop_for(pipeline, savefile_follow_clock(pipeline->savefile, time));
+}
+
 bool pipeline_finish(struct pipeline *pipeline)
 {
 	uint64_t evicted = flows_evicted(pipeline->flows);
 
 	flows_finish(pipeline->flows);
+	print_totals(&pipeline->printer);
 	flush_printer(pipeline);
 	if (pipeline->savefile)
 		stop_for(pipeline, savefile_close(pipeline->savefile));
@@ -174,6 +239,9 @@ bool pipeline_finish(struct pipeline *pipeline)
 			"the flow table holds %d connections, so the idlest was closed %" PRIu64
 			" time%s; one that went on was followed afresh",
 			FLOWS_MAX_CONNECTIONS, evicted, plural(evicted));
+	if (pipeline->without_direction)
+		print_message("-Q left out %" PRIu64 " packet%s whose direction was not recorded",
+			      pipeline->without_direction, plural(pipeline->without_direction));
 	buf_free(&pipeline->printer.out);
 	buf_free(&pipeline->comment);
 	return !pipeline->failed;

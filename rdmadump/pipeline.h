@@ -17,6 +17,7 @@ struct pipeline {
 	uint64_t frames;
 	uint64_t packets; /* of RDMA */
 	uint64_t selected;
+	uint64_t without_direction;
 	bool done; /* enough has been selected, or there is nowhere to put more */
 	bool failed;
 
@@ -34,5 +35,7 @@ void pipeline_add(struct pipeline *pipeline, const struct frame *frame,
 		  const struct capfile_interface *interface);
 /* Called before waiting for input, so that output never lingers. */
 void pipeline_flush(struct pipeline *pipeline);
+/* In a live capture, no frame is waiting at this time. */
+void pipeline_idle(struct pipeline *pipeline, uint64_t time);
 /* Prints the connections and closes the file. Returns whether all output succeeded. */
 bool pipeline_finish(struct pipeline *pipeline);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include <stdint.h>
+#include "options.h"
 
 /*
  * Opens a file for writing, unless it is `input`, the file being read ("-" for standard input, or
@@ -15,8 +15,8 @@ int create_capture(const char *path, const char *input);
 
 struct rotation;
 
-/* With `keep` other than 0, older files are deleted to leave that many. */
-struct rotation *rotation_start(const char *path, uint64_t keep, const char *input);
-/* Returns as create_capture() does. */
-int rotation_next(struct rotation *rotation);
-void rotation_end(struct rotation *rotation);
+struct rotation *rotation_start(const struct options *options);
+/* The last file must have been closed. `time` may go into the name. Returns as create_capture(). */
+int rotation_next(struct rotation *rotation, uint64_t time);
+/* Waits for the commands of -z. Returns false if one failed. */
+bool rotation_end(struct rotation *rotation);

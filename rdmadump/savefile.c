@@ -23,6 +23,8 @@ struct savefile {
 	uint64_t flushed; /* this and the next are of the current file */
 	uint64_t frames;
 	uint64_t last_time;
+	uint64_t period_start; /* of -G */
+	uint64_t files;
 	uint32_t interface_limit; /* above every index seen */
 	struct {
 		const struct capfile_interface *standing; /* declared in every file */
@@ -77,6 +79,7 @@ static void begin_file(struct savefile *savefile, int fd)
 	savefile->fd = fd;
 	savefile->flushed = 0;
 	savefile->frames = 0;
+	savefile->files++;
 	capfile_begin(&savefile->writer, capfile_format_of(savefile->options->write_path),
 		      "rdmadump " RDMASCOPE_VERSION);
 	for (uint32_t i = 0; i < savefile->interface_limit; i++) {
@@ -135,17 +138,38 @@ static bool is_full(const struct savefile *savefile, const struct frame *frame)
 				    (options->rotate_bytes && size > options->rotate_bytes));
 }
 
+static void rotate(struct savefile *savefile)
+{
+	if (end_file(savefile))
+		return;
+
+	/* Having written enough files is like a reader that has seen enough. */
+	int fd = savefile->files == savefile->options->most_files ?
+			 -EPIPE :
+			 rotation_next(savefile->rotation, savefile->period_start);
+
+	if (fd < 0)
+		savefile->err = fd;
+	else
+		begin_file(savefile, fd);
+}
+
+int savefile_follow_clock(struct savefile *savefile, uint64_t time)
+{
+	uint64_t period = savefile->options->rotate_seconds * SECOND;
+
+	if (!savefile->err && period && time >= savefile->period_start + period) {
+		savefile->period_start += (time - savefile->period_start) / period * period;
+		rotate(savefile);
+	}
+	return savefile->err;
+}
+
 int savefile_write(struct savefile *savefile, const struct frame *frame,
 		   const struct capfile_interface *interface)
 {
-	if (!savefile->err && is_full(savefile, frame) && !end_file(savefile)) {
-		int fd = rotation_next(savefile->rotation);
-
-		if (fd < 0)
-			savefile->err = fd;
-		else
-			begin_file(savefile, fd);
-	}
+	if (!savefile_follow_clock(savefile, frame->time) && is_full(savefile, frame))
+		rotate(savefile);
 	if (savefile->err || declare(savefile, frame->interface, interface))
 		return savefile->err;
 	capfile_write(&savefile->writer, frame);
@@ -154,7 +178,8 @@ int savefile_write(struct savefile *savefile, const struct frame *frame,
 	return savefile->writer.out.length >= FLUSH_SIZE ? savefile_flush(savefile) : 0;
 }
 
-struct savefile *savefile_open(const struct options *options, struct statistics_source source)
+struct savefile *savefile_open(const struct options *options, struct statistics_source source,
+			       uint64_t time)
 {
 	struct savefile *savefile = allocate(sizeof(*savefile));
 	const char *path = options->write_path;
@@ -162,9 +187,10 @@ struct savefile *savefile_open(const struct options *options, struct statistics_
 
 	savefile->options = options;
 	savefile->source = source;
-	if (options->rotate_bytes || options->rotate_packets) {
-		savefile->rotation = rotation_start(path, options->keep_files, options->read_path);
-		fd = rotation_next(savefile->rotation);
+	savefile->period_start = time;
+	if (rotates(options)) {
+		savefile->rotation = rotation_start(options);
+		fd = rotation_next(savefile->rotation, time);
 	} else if (strcmp(path, "-") != 0) {
 		fd = create_capture(path, options->read_path);
 	}
@@ -178,8 +204,8 @@ int savefile_close(struct savefile *savefile)
 {
 	int err = end_file(savefile);
 
-	if (savefile->rotation)
-		rotation_end(savefile->rotation);
+	if (savefile->rotation && !rotation_end(savefile->rotation))
+		err = -ECHILD;
 	buf_free(&savefile->writer.out);
 	free(savefile);
 	return err;

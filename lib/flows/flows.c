@@ -1,16 +1,16 @@
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "table.h"
 
 #define HISTORY_BUDGET ((size_t)3 * 1024 * 1024)
+#define COMMAND_BUDGET ((size_t)4 * 1024 * 1024)
 #define HELD_BUDGET ((size_t)4 * 1024 * 1024)
 
 /* No sender gives up on an answer this soon, so a repeat within it is the capture's doing. */
 #define COPY_WINDOW_NS 20000
 /* Longer than any path delays one packet behind another, and shorter than usual ACK timeouts. */
 #define LONGEST_REORDERING_NS (10 * MILLISECOND)
-/* Longer than any retry lasts: the two times must be from different clocks. */
-#define LONGEST_LATENCY_NS (3600 * SECOND)
 
 struct flows *flows_new(const struct flows_client *client)
 {
@@ -19,6 +19,7 @@ struct flows *flows_new(const struct flows_client *client)
 	flows->client = *client;
 	flows->history.left = HISTORY_BUDGET;
 	flows->held.left = HELD_BUDGET;
+	flows->commands.left = COMMAND_BUDGET;
 	TAILQ_INIT(&flows->by_use);
 	return flows;
 }
@@ -41,7 +42,25 @@ void note_advance(struct lateness *lateness, const struct packet *packet, bool a
 		lateness->gap_time = packet->frame->time;
 	if (lateness->recovery == RECOVERY_RESENDING)
 		lateness->recovery = RECOVERY_NONE;
+	lateness->last_time = packet->frame->time;
 	lateness->reordered = 0;
+}
+
+/* A sender makes no progress from the loss, or from its last packet, until it has caught up. */
+static void count_resending(struct place place, struct lateness *lateness, uint64_t now,
+			    bool fills_gap)
+{
+	uint64_t *counted_until = &place.tracked->resending_until;
+	uint64_t start = fills_gap && lateness->recovery != RECOVERY_RESENDING ?
+				 lateness->gap_time :
+				 lateness->last_time;
+
+	start = MAX(start, *counted_until);
+	if (now - start < LONGEST_LATENCY_NS) {
+		end_at(place)->sent.resending_ns += now - start;
+		*counted_until = now;
+	}
+	lateness->last_time = now;
 }
 
 void mark_late(struct place place, struct lateness *lateness, const struct packet *packet,
@@ -56,6 +75,7 @@ void mark_late(struct place place, struct lateness *lateness, const struct packe
 		return;
 	}
 	analysis->marks |= MARK_RETRANSMISSION;
+	count_resending(place, lateness, packet->frame->time, is_new || lateness->reordered);
 	lateness->recovery = RECOVERY_RESENDING;
 
 	/* A repeat shows that the late packets just before it began the same resend. */
@@ -66,24 +86,55 @@ void mark_late(struct place place, struct lateness *lateness, const struct packe
 	lateness->reordered = 0;
 }
 
-void measure_latency(struct place requester, uint32_t psn, uint64_t time, struct analysis *analysis)
+void count_bytes(struct flow_counts *sent, const struct packet *packet)
 {
-	struct latency *latency = &end_at(requester)->sent.latency;
-	uint64_t sent;
-
-	if (!pending_answer(&sender_at(requester)->pending, psn, &sent))
+	if (!packet->payload.length)
 		return;
-	if (time - sent > LONGEST_LATENCY_NS) {
+	if (!sent->bytes)
+		sent->first_time = packet->frame->time;
+	sent->last_time = packet->frame->time;
+	sent->bytes += packet->payload.length;
+}
+
+void latency_add(struct latency *latency, uint64_t sample)
+{
+	if (sample > LONGEST_LATENCY_NS) {
 		latency->clocks_differ = true;
 		return;
 	}
-	analysis->has_latency = true;
+	if (!latency->samples++ || sample < latency->least)
+		latency->least = sample;
+	if (sample > latency->most)
+		latency->most = sample;
+	latency->total += sample;
+}
+
+void await_ack(struct flows *flows, struct sender *sender, struct request request)
+{
+	if (!sender->pending.count)
+		sender->waiting_since = request.time;
+	pending_add(&sender->pending, request, &flows->history);
+}
+
+bool take_ack(struct sender *sender, uint32_t psn, uint64_t *sent)
+{
+	unsigned int before = sender->pending.count;
+	bool is_exact = pending_answer(&sender->pending, psn, sent);
+
+	if (sender->pending.count && sender->pending.count < before)
+		sender->waiting_since = pending_oldest(&sender->pending)->time;
+	return is_exact;
+}
+
+void measure_latency(struct place requester, uint32_t psn, uint64_t time, struct analysis *analysis)
+{
+	uint64_t sent;
+
+	if (!take_ack(sender_at(requester), psn, &sent))
+		return;
+	latency_add(&end_at(requester)->sent.latency, time - sent);
+	analysis->has_latency = time - sent <= LONGEST_LATENCY_NS;
 	analysis->latency = time - sent;
-	if (!latency->samples++ || analysis->latency < latency->least)
-		latency->least = analysis->latency;
-	if (analysis->latency > latency->most)
-		latency->most = analysis->latency;
-	latency->total += analysis->latency;
 }
 
 uint64_t capture_point_of(const struct packet *packet)
@@ -108,6 +159,7 @@ void flows_add(struct flows *flows, const struct frame *frame)
 	struct analysis analysis = { .source_qp = QP_UNKNOWN };
 	struct packet packet;
 
+	flows->now = frame->time;
 	packet_parse(&packet, frame);
 	if (packet.protocol == PROTOCOL_OTHER)
 		return;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "wire/packet.h"
+#include "wire/storage.h"
 
 /* Past this, the connection that has been idle longest is finished. One not yet paired is two. */
 #define FLOWS_MAX_CONNECTIONS 16384
@@ -42,12 +43,40 @@ struct flow_counts {
 	uint64_t congested;
 	uint64_t bad_crcs;
 	struct latency latency; /* from a request's last transmission to its acknowledgement */
+	uint64_t first_time;	/* of a packet with payload */
+	uint64_t last_time;
+	uint64_t resending_ns; /* spent on waiting to resend, and on resending */
 };
 
 struct flow_end {
 	struct address address;
-	uint32_t qp; /* its own, or QP_UNKNOWN; for iWARP, its TCP port */
+	uint32_t qp;   /* its own, or QP_UNKNOWN; for iWARP, its TCP port */
+	uint16_t port; /* rdma_cm's, or 0 */
 	struct flow_counts sent;
+};
+
+/* How the storage commands of one kind fared. */
+struct operation_counts {
+	const char *name;
+	uint64_t commands;
+	uint64_t errors;
+	struct latency latency; /* from the command's first transmission to its reply */
+};
+
+/* A request that had no answer when its connection was finished. */
+struct unanswered {
+	unsigned int sender;
+	const char
+		*operation; /* a storage command's; NULL for a packet that was not acknowledged */
+	uint32_t id;	    /* the command's, or the PSN */
+	uint64_t time;
+	uint64_t waited; /* until the last frame of the capture */
+};
+
+/* What the caller has found out about a connection. It is freed with that, or by a pairing. */
+struct connection_labels {
+	char owners[2][64]; /* of the ends; empty if unknown */
+	char serves[64];
 };
 
 enum connection_state {
@@ -64,8 +93,18 @@ struct connection {
 	enum protocol protocol;
 	enum service service; /* SERVICE_CNP while nothing else has been seen */
 	enum connection_state state;
-	bool looped;   /* a QP connected to itself: only one end sends */
-	bool selected; /* the caller's to set; it survives pairing */
+	bool looped;			  /* a QP connected to itself: only one end sends */
+	bool selected;			  /* the caller's to set; it survives pairing */
+	struct connection_labels *labels; /* the caller's to allocate, or NULL */
+
+	enum application application;
+	uint32_t queue; /* NVMe's, or QUEUE_UNKNOWN */
+	struct operation_counts *operations;
+	size_t operation_count;
+	/* Set only for the `finished` callback, oldest first. */
+	struct unanswered *unanswered;
+	size_t unanswered_count;
+
 	uint64_t first_frame;
 	uint64_t first_time;
 	uint64_t last_time;
@@ -80,6 +119,12 @@ struct analysis {
 	bool has_latency; /* it acknowledges a request that was sent this long before */
 	uint64_t latency;
 	bool unfinished; /* PROTOCOL_TCP: it has bytes of a segment that another frame ends */
+
+	/* The storage command or reply that it begins, or NULL. A reply has its command's
+	 * operation. */
+	const struct storage_message *storage;
+	bool has_command; /* that reply's was seen, this long before */
+	uint64_t command_latency;
 };
 
 struct flows_client {
@@ -94,6 +139,8 @@ struct flows_client {
 	void *context;
 	bool skip_crcs;
 };
+
+void latency_add(struct latency *latency, uint64_t sample);
 
 struct flows;
 

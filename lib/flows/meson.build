@@ -4,7 +4,7 @@ if not wire.found()
 endif
 
 flows_sources = files(
-  'flows.c', 'pairing.c', 'sequence.c', 'table.c', 'tcp.c', 'transport.c')
+  'flows.c', 'pairing.c', 'sequence.c', 'storage.c', 'table.c', 'tcp.c', 'transport.c')
 flows = declare_dependency(
   link_with: static_library('flows', flows_sources, dependencies: wire),
   dependencies: wire)

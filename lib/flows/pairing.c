@@ -76,6 +76,18 @@ static void set_paired(struct tracked *tracked)
 		table_unlink((struct place){ tracked, side }, LINK_FOR_PAIRING);
 }
 
+static void merge_ports(struct place to, struct place from)
+{
+	struct connection *kept = &to.tracked->connection;
+	const struct connection *dropped = &from.tracked->connection;
+
+	for (unsigned int side = 0; side < 2; side++) {
+		struct flow_end *end = &kept->ends[side ^ to.side];
+
+		end->port = end->port ?: dropped->ends[side ^ from.side].port;
+	}
+}
+
 /* Moves an end that has sent into the place of one that has not, and drops what it came from. */
 static void move_end(struct flows *flows, struct place to, struct place from)
 {
@@ -91,6 +103,8 @@ static void move_end(struct flows *flows, struct place to, struct place from)
 	to.tracked->mtu = MAX(to.tracked->mtu, from.tracked->mtu);
 	kept->state = MAX(kept->state, dropped->state);
 	kept->selected |= dropped->selected;
+	merge_storage(flows, to, from);
+	merge_ports(to, from);
 	if (dropped->first_frame < kept->first_frame) {
 		kept->first_frame = dropped->first_frame;
 		kept->first_time = dropped->first_time;
@@ -162,6 +176,14 @@ static struct place follow_request(struct flows *flows, const struct key *key,
 	place.tracked->connection.service = cm->service;
 	place.tracked->connection.state = CONNECTION_REQUESTED;
 	place.tracked->mtu = cm->mtu;
+	if (cm->has_addresses) {
+		struct connection *connection = &place.tracked->connection;
+
+		connection->ends[0].port = cm->source_port;
+		connection->ends[1].port = cm->destination_port;
+		connection->application = parse_storage_request(
+			cm->private_data, cm->destination_port, &connection->queue);
+	}
 	claim_qp(flows, place, key, cm);
 	return place;
 }

@@ -143,6 +143,11 @@ bool pending_answer(struct pending *pending, uint32_t psn, uint64_t *sent)
 	return false;
 }
 
+const struct request *pending_oldest(const struct pending *pending)
+{
+	return pending->count ? request_at(pending, 0) : NULL;
+}
+
 const struct request *pending_read_before(const struct pending *pending, uint32_t psn)
 {
 	for (unsigned int i = 0; i < pending->count; i++) {

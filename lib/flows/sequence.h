@@ -25,6 +25,7 @@ enum recovery {
 /* The evidence that tells a packet that was sent again from one that the network delayed. */
 struct lateness {
 	uint64_t gap_time;  /* of the latest gap, or of the first packet */
+	uint64_t last_time; /* of the latest packet that was not merely reordered */
 	uint32_t reordered; /* packets so marked since the sender last moved on */
 	enum recovery recovery;
 };
@@ -68,6 +69,7 @@ struct pending {
 void pending_add(struct pending *pending, struct request request, struct budget *budget);
 /* Drops the requests up to `psn`. If that very one was there, gives the time it was sent. */
 bool pending_answer(struct pending *pending, uint32_t psn, uint64_t *sent);
+const struct request *pending_oldest(const struct pending *pending);
 /* The oldest read before `psn`, or NULL. */
 const struct request *pending_read_before(const struct pending *pending, uint32_t psn);
 void pending_free(struct pending *pending, struct budget *budget);

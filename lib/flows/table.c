@@ -65,6 +65,7 @@ struct place table_add(struct flows *flows, const struct key *key, const struct 
 		.ends = { { key->source, QP_UNKNOWN }, { key->destination, QP_UNKNOWN } },
 		.protocol = packet->protocol,
 		.service = opcode_service(packet->bth.opcode),
+		.queue = QUEUE_UNKNOWN,
 		.first_frame = packet->frame->number,
 		.first_time = packet->frame->time,
 	};
@@ -115,6 +116,8 @@ void table_remove(struct flows *flows, struct tracked *tracked)
 		pending_free(&sender->pending, &flows->history);
 		free(sender->tcp);
 	}
+	free_storage(flows, tracked);
+	free(tracked->connection.labels);
 	TAILQ_REMOVE(&flows->by_use, tracked, by_use);
 	flows->count--;
 	free(tracked);
@@ -124,7 +127,9 @@ void table_finish(struct flows *flows, struct tracked *tracked)
 {
 	if (tracked->connection.protocol == PROTOCOL_IWARP)
 		flush_tcp(flows, tracked);
-	if (flows->client.finished && !tracked->tentative)
+	if (flows->client.finished && !tracked->tentative) {
+		list_unanswered(flows, tracked);
 		flows->client.finished(flows->client.context, &tracked->connection);
+	}
 	table_remove(flows, tracked);
 }

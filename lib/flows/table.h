@@ -3,9 +3,12 @@
 
 #include <sys/queue.h>
 
+#include "base/map.h"
 #include "flows.h"
 #include "sequence.h"
 
+/* Longer than any retry lasts: the two times must be from different clocks. */
+#define LONGEST_LATENCY_NS (3600 * SECOND)
 #define TABLE_BUCKETS (4 * FLOWS_MAX_CONNECTIONS)
 
 /* With the sender's and the receiver's address, a key names one end of a connection. */
@@ -48,6 +51,7 @@ struct sender {
 	bool inside_response;
 	uint16_t source_port;
 	uint32_t pairing_attempts;
+	uint64_t waiting_since; /* for the acknowledgement of the oldest in `pending` */
 
 	/* To tell a packet that was captured twice from one that was sent twice. */
 	uint64_t last_time;
@@ -62,7 +66,9 @@ struct tracked {
 	struct sender senders[2];
 	struct link links[2][LINK_ROLES];
 	TAILQ_ENTRY(tracked) by_use;
-	uint16_t mtu; /* 0 until known */
+	struct map commands;	  /* that await their replies */
+	uint64_t resending_until; /* the end of the time that has been counted as such */
+	uint16_t mtu;		  /* 0 until known */
 	bool paired;
 	bool tentative; /* a TCP connection that may yet turn out not to be iWARP */
 };
@@ -75,7 +81,10 @@ struct flows {
 	uint64_t evicted;
 	struct budget history; /* for sequences and pending requests */
 	struct budget held;    /* for TCP segments that came early */
-	int64_t pairing_debt;  /* candidates looked at, less an allowance for each response */
+	struct budget commands;
+	struct storage_message storage; /* of the packet being given */
+	uint64_t now;			/* the time of the last frame */
+	int64_t pairing_debt; /* candidates looked at, less an allowance for each response */
 	bool seen_good_crc;
 };
 
@@ -129,6 +138,12 @@ void note_advance(struct lateness *lateness, const struct packet *packet, bool a
 /* Marks a packet that is not, as reordered or as sent again. `is_new` if it was not seen before. */
 void mark_late(struct place place, struct lateness *lateness, const struct packet *packet,
 	       bool is_new, struct analysis *analysis);
+/* Notes a request that is to be acknowledged. */
+void await_ack(struct flows *flows, struct sender *sender, struct request request);
+/* Drops the requests up to `psn`. If that very one was there, gives the time it was sent. */
+bool take_ack(struct sender *sender, uint32_t psn, uint64_t *sent);
+/* Counts payload that has not been seen before. */
+void count_bytes(struct flow_counts *sent, const struct packet *packet);
 /* Times the request that an acknowledgement answers, if that is still pending. */
 void measure_latency(struct place requester, uint32_t psn, uint64_t time,
 		     struct analysis *analysis);
@@ -141,6 +156,15 @@ uint64_t capture_point_of(const struct packet *packet);
 struct place pair(struct flows *flows, struct place responder, const struct packet *packet);
 void follow_cm(struct flows *flows, const struct packet *packet, struct analysis *analysis);
 void follow_transport(struct flows *flows, const struct packet *packet, struct analysis *analysis);
+
+/* storage.c. `is_new` is false for a payload that has been seen before. */
+void follow_storage(struct flows *flows, struct place place, const struct packet *packet,
+		    bool is_new, struct analysis *analysis);
+void follow_storage_write(struct place place, const struct packet *packet);
+void merge_storage(struct flows *flows, struct place to, struct place from);
+void list_unanswered(const struct flows *flows, struct tracked *tracked);
+void free_storage(struct flows *flows, struct tracked *tracked);
+
 /* These two call the client themselves. */
 void follow_tcp(struct flows *flows, const struct packet *packet);
 void flush_tcp(struct flows *flows, struct tracked *tracked);

@@ -40,8 +40,9 @@ static void give(struct flows *flows, struct place place, const struct packet *p
 	*analysis = (struct analysis){ .source_qp = QP_UNKNOWN };
 }
 
-static void follow_setup(struct flows *flows, struct place place, const struct mpa *mpa)
+static void follow_setup(struct flows *flows, struct place place, const struct packet *packet)
 {
+	const struct mpa *mpa = &packet->mpa;
 	struct connection *connection = &place.tracked->connection;
 	struct mpa_stream *own = &sender_at(place)->tcp->stream;
 	struct mpa_stream *other = &sender_at(opposite(place))->tcp->stream;
@@ -52,6 +53,9 @@ static void follow_setup(struct flows *flows, struct place place, const struct m
 		other->checksummed = true;
 	}
 	if (!mpa->reply)
+		connection->application = parse_storage_request(
+			packet->payload, packet->destination_port, &connection->queue);
+	if (!mpa->reply)
 		connection->state = CONNECTION_REQUESTED;
 	else
 		connection->state = mpa->rejected ? CONNECTION_REJECTED : CONNECTION_ESTABLISHED;
@@ -60,7 +64,7 @@ static void follow_setup(struct flows *flows, struct place place, const struct m
 static void count_segment(struct flow_counts *sent, const struct packet *segment)
 {
 	sent->packets++;
-	sent->bytes += segment->payload.length;
+	count_bytes(sent, segment);
 	sent->messages += segment->opcode.last && !operation_is_response(segment->opcode.operation);
 	sent->bad_crcs += segment->crc == CHECK_BAD;
 }
@@ -76,9 +80,14 @@ static bool consume(struct flows *flows, struct place place, const struct packet
 	while (mpa_take(&tcp->stream, &bytes, &packet)) {
 		place.tracked->tentative = false;
 		if (packet.headers & HEADER_MPA)
-			follow_setup(flows, place, &packet.mpa);
+			follow_setup(flows, place, &packet);
 		else
 			count_segment(&end_at(place)->sent, &packet);
+		if (packet.opcode.operation == OPERATION_SEND && !packet.ddp.message_offset &&
+		    packet.crc != CHECK_BAD)
+			follow_storage(flows, place, &packet, true, analysis);
+		else if (packet.opcode.operation == OPERATION_WRITE)
+			follow_storage_write(place, &packet);
 		give(flows, place, &packet, analysis);
 		if (!bytes.length)
 			return true;
@@ -205,8 +214,7 @@ static void mark_segment(struct flows *flows, struct place place, const struct p
 		tcp->highest = end;
 		sender->capture_point = capture_point_of(packet);
 	}
-	pending_add(&sender->pending, (struct request){ packet->frame->time, end & PSN_MASK },
-		    &flows->history);
+	await_ack(flows, sender, (struct request){ packet->frame->time, end & PSN_MASK });
 }
 
 /* Returns whether the client has now had all of it. */

@@ -57,7 +57,7 @@ static void count_payload(struct place place, const struct packet *packet)
 {
 	struct flow_counts *sent = &end_at(place)->sent;
 
-	sent->bytes += packet->payload.length;
+	count_bytes(sent, packet);
 	sent->messages += packet->opcode.last && is_request(packet);
 }
 
@@ -117,8 +117,7 @@ static void follow_request(struct flows *flows, struct place place, const struct
 	if (place.tracked->connection.service == SERVICE_UC)
 		return;
 	if (packet->opcode.last || packet->bth.ack_request)
-		pending_add(&sender->pending, (struct request){ packet->frame->time, psn, is_read },
-			    &flows->history);
+		await_ack(flows, sender, (struct request){ packet->frame->time, psn, is_read });
 	sender->source_port = packet->source_port;
 	if (!place.tracked->paired && !place.tracked->links[place.side][LINK_FOR_PAIRING].tracked)
 		table_link(flows, place, LINK_FOR_PAIRING, key_id(KEY_UNPAIRED, 0));
@@ -190,6 +189,11 @@ static void follow_response(struct flows *flows, struct place place, const struc
 		waiting->requests.lateness.recovery = RECOVERY_ASKED;
 	else
 		measure_latency(requester, acknowledged, packet->frame->time, analysis);
+	/* A request that is refused for good has had its answer, and those after it get none. */
+	if (nak && packet->ext.ack_code != NAK_SEQUENCE_ERROR)
+		waiting->pending.count = 0;
+	else if (nak || rnr)
+		take_ack(waiting, acknowledged, &(uint64_t){ 0 });
 	if (!waiting->has_acknowledged || psn_distance(acknowledged, waiting->acknowledged) > 0)
 		waiting->acknowledged = acknowledged;
 	waiting->has_acknowledged = true;
@@ -251,10 +255,19 @@ static struct place follow_connected(struct flows *flows, struct place place,
 	/* What the other end sends next may be in answer to this, however soon it comes. */
 	sender_at(opposite(place))->last_identity = 0;
 	learn_mtu(place.tracked, packet);
-	if (is_request(packet))
-		follow_request(flows, place, packet, analysis);
-	else
+	if (!is_request(packet)) {
 		follow_response(flows, place, packet, analysis);
+		return place;
+	}
+
+	uint64_t counted = end_at(place)->sent.bytes;
+
+	follow_request(flows, place, packet, analysis);
+	if (packet->opcode.operation == OPERATION_SEND && packet->opcode.first)
+		follow_storage(flows, place, packet, end_at(place)->sent.bytes != counted,
+			       analysis);
+	else if (packet->opcode.operation == OPERATION_WRITE && packet->opcode.first)
+		follow_storage_write(place, packet);
 	return place;
 }
 

@@ -101,3 +101,12 @@ static inline uint64_t cursor_be64(struct cursor *in)
 	cursor_copy(in, &value, sizeof(value));
 	return be64toh(value);
 }
+
+/* A little-endian number of up to 8 bytes. */
+static inline uint64_t cursor_le(struct cursor *in, size_t size)
+{
+	uint64_t value = 0;
+
+	cursor_copy(in, &value, size);
+	return le64toh(value);
+}

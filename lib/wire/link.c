@@ -1,4 +1,5 @@
 /* From the start of a frame to its RDMA transport: link layers, IP, and tunnels. */
+#include <linux/if_packet.h>
 #include <net/ethernet.h>
 
 #include "parse.h"
@@ -277,9 +278,15 @@ static uint32_t parse_erf(struct cursor *in)
 	}
 }
 
+static enum frame_direction cooked_direction(uint32_t packet_type)
+{
+	return packet_type == PACKET_OUTGOING ? FRAME_OUTBOUND : FRAME_INBOUND;
+}
+
 static uint32_t parse_cooked(struct packet *packet, struct cursor *in)
 {
 	packet->tap = cursor_be16(in);
+	packet->cooked_direction = cooked_direction(packet->tap);
 	cursor_take(in, 12);
 	return cursor_be16(in);
 }
@@ -290,7 +297,9 @@ static uint32_t parse_cooked2(struct packet *packet, struct cursor *in)
 
 	cursor_take(in, 2);
 	packet->tap = cursor_be32(in);
-	cursor_take(in, 12);
+	cursor_take(in, 2);
+	packet->cooked_direction = cooked_direction(cursor_u8(in));
+	cursor_take(in, 9);
 	return type;
 }
 

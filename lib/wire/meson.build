@@ -6,7 +6,7 @@ endif
 
 wire_sources = files(
   'address.c', 'build.c', 'cm.c', 'crc.c', 'iwarp.c', 'link.c', 'mad.c', 'mad_layouts.c', 'mpa.c',
-  'opcode.c', 'transport.c')
+  'nvme.c', 'opcode.c', 'rpc.c', 'transport.c')
 wire = declare_dependency(
   link_with: static_library('wire', wire_sources, dependencies: [names, isal]),
   dependencies: [names, isal])

@@ -6,8 +6,8 @@
 
 #include "packet.h"
 
-/* The length field, an untagged DDP header, and an atomic request. */
-#define MPA_KEPT_SIZE 72
+/* The length field, an untagged DDP header, and the storage headers at the start of a send. */
+#define MPA_KEPT_SIZE 384
 
 enum mpa_phase {
 	MPA_SETUP,  /* before the end of the request or reply */

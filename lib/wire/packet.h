@@ -137,9 +137,10 @@ struct packet {
 	const char *malformed; /* what is wrong with the packet as it was sent, or NULL */
 	enum check crc;	       /* the ICRC, or MPA's CRC */
 
-	uint32_t tap;	    /* where a capture of all interfaces saw it; compare it, nothing more */
-	enum tunnel tunnel; /* the innermost */
-	uint32_t tunnel_id; /* VNI, ERSPAN session or GRE key */
+	uint32_t tap; /* where a capture of all interfaces saw it; compare it, nothing more */
+	enum frame_direction cooked_direction; /* that such a capture recorded */
+	enum tunnel tunnel;		       /* the innermost */
+	uint32_t tunnel_id;		       /* VNI, ERSPAN session or GRE key */
 	struct ethernet ethernet;
 	struct network network;
 	struct lrh lrh;

@@ -1,8 +1,12 @@
 /*
  * either := both { "or" both }
  * both   := one { "and" one }
- * one    := "not" one | "(" either ")" | [ "src" | "dst" ] WORD [ ARGUMENT ]
+ * one    := "not" one | "(" either ")" | [ "src" | "dst" ] WORD [ ARGUMENT ] | ARGUMENT | PCAP
+ *
+ * An argument alone repeats the word before it. PCAP is whatever libpcap takes, up to the next
+ * "and" or "or". With one of those in a filter the two operators bind alike, as they do for pcap.
  */
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +14,7 @@
 #include <sys/param.h>
 
 #include "base/memory.h"
+#include "pcap_term.h"
 #include "text/escape.h"
 #include "text/message.h"
 #include "text/units.h"
@@ -28,6 +33,8 @@ struct parser {
 	size_t length;
 	char token[TOKEN_SIZE]; /* a copy; empty at the end, and if too long to mean anything */
 	unsigned int depth;
+	struct term last;
+	bool binds_as_pcap;
 	struct buf *error;
 };
 
@@ -72,6 +79,7 @@ __attribute__((format(printf, 2, 3))) static struct node *fail(struct parser *pa
 	size_t length = MIN(parser->length, CONTEXT);
 	va_list args;
 
+	out->length = 0;
 	va_start(args, format);
 	buf_vprintf(out, format, args);
 	va_end(args);
@@ -221,7 +229,7 @@ static bool parse_argument(struct parser *parser, struct term *term)
 	return true;
 }
 
-static struct node *parse_term(struct parser *parser)
+static struct node *parse_own_term(struct parser *parser)
 {
 	struct term term = { .ends = END_EITHER };
 
@@ -240,11 +248,83 @@ static struct node *parse_term(struct parser *parser)
 		if (!term.word || !(term.word->flags & WORD_DIRECTED))
 			return fail(&at_word, "'src' and 'dst' go before host, lid, port or qp");
 	}
+	if (!term.word && isdigit((unsigned char)*parser->token) && parser->last.word &&
+	    parser->last.word->argument)
+		term = (struct term){ parser->last.word, parser->last.ends };
 	if (!term.word)
 		return fail_unknown(parser);
 	if (!parse_argument(parser, &term))
 		return NULL;
+	parser->last = term;
 	return add(parser, (struct node){ NODE_TERM, .term = term });
+}
+
+static bool is_token(const struct parser *parser, const char *word, const char *symbol)
+{
+	struct parser copy = *parser;
+
+	return accept_token(&copy, word, symbol);
+}
+
+static bool at_end_of_term(const struct parser *parser)
+{
+	return !parser->length || is_token(parser, "and", "&&") || is_token(parser, "or", "||") ||
+	       *parser->at == ')';
+}
+
+/* Returns the end of the text that it has passed over. "src or dst" is part of one term. */
+static const char *skip_pcap_term(struct parser *parser)
+{
+	const char *end = parser->at;
+	bool after_direction = false;
+
+	for (size_t depth = 0;
+	     parser->length && (depth || after_direction || !at_end_of_term(parser));
+	     advance(parser)) {
+		depth += (*parser->at == '(') - (depth && *parser->at == ')');
+		after_direction = is_token(parser, "src", "dst");
+		end = parser->at + parser->length;
+	}
+	return end;
+}
+
+/* libpcap would ask DNS about one of our words, or take a mistyped address for a network. */
+static bool may_be_pcap(struct parser parser)
+{
+	if (!accept_token(&parser, "src", NULL))
+		accept_token(&parser, "dst", NULL);
+	if (accept_token(&parser, "host", NULL))
+		return isalpha((unsigned char)*parser.token);
+	return is_token(&parser, "net", NULL) || is_token(&parser, "port", NULL) ||
+	       is_token(&parser, "vlan", NULL) || !accept_word(&parser);
+}
+
+/* `own` is what our grammar made of the term that began at `start`, and stays if libpcap fails. */
+static struct node *parse_pcap_term(struct parser *parser, struct parser start, struct node *own)
+{
+	struct parser after = start;
+	const char *end = skip_pcap_term(&after);
+	struct buf reason = { 0 };
+	struct term term = { &pcap_word };
+
+	if (end != start.at && may_be_pcap(start))
+		term.pcap = pcap_term_new(start.at, end - start.at, &reason);
+	if (term.pcap) {
+		*parser = after;
+		parser->last = term;
+		own = add(parser, (struct node){ NODE_TERM, .term = term });
+		if (!own)
+			pcap_term_free(term.pcap);
+	} else if (!own && is_pcap_word(start.token)) {
+		struct buf shown = { 0 };
+
+		buf_escaped(&shown, buf_text(&reason), reason.length);
+		start.length = end - start.at;
+		fail(&start, "libpcap says: %s", buf_text(&shown));
+		buf_free(&shown);
+	}
+	buf_free(&reason);
+	return own;
 }
 
 static struct node *parse_either(struct parser *parser);
@@ -259,18 +339,23 @@ static struct node *parse_one(struct parser *parser)
 	parser->depth++;
 	if (accept_token(parser, "not", "!")) {
 		node = parse_one(parser);
-		node = node ? add(parser, (struct node){ NODE_NOT, node }) : NULL;
-	} else if (accept_token(parser, "(", NULL)) {
+		parser->depth--;
+		return node ? add(parser, (struct node){ NODE_NOT, node }) : NULL;
+	}
+	if (accept_token(parser, "(", NULL)) {
 		node = parse_either(parser);
 		if (node && !parser->length)
 			node = fail(&opening, "this '(' is never closed");
 		else if (node && !accept_token(parser, ")", NULL))
 			node = fail(parser, "expected 'and', 'or' or ')'");
 	} else {
-		node = parse_term(parser);
+		node = parse_own_term(parser);
 	}
 	parser->depth--;
-	return node;
+	/* Parentheses are libpcap's only in arithmetic, as in "(ip[1] & 3) = 3". */
+	if (*opening.at == '(' && !strchr(opening.at, '['))
+		return node;
+	return node && at_end_of_term(parser) ? node : parse_pcap_term(parser, opening, node);
 }
 
 static struct node *join(struct parser *parser, enum node_kind kind, const struct node *left,
@@ -283,7 +368,7 @@ static struct node *parse_both(struct parser *parser)
 {
 	struct node *node = parse_one(parser);
 
-	while (node && accept_token(parser, "and", "&&"))
+	while (node && !parser->binds_as_pcap && accept_token(parser, "and", "&&"))
 		node = join(parser, NODE_AND, node, parse_one(parser));
 	return node;
 }
@@ -292,15 +377,22 @@ static struct node *parse_either(struct parser *parser)
 {
 	struct node *node = parse_both(parser);
 
-	while (node && accept_token(parser, "or", "||"))
-		node = join(parser, NODE_OR, node, parse_both(parser));
+	while (node) {
+		if (accept_token(parser, "or", "||"))
+			node = join(parser, NODE_OR, node, parse_both(parser));
+		else if (accept_token(parser, "and", "&&"))
+			node = join(parser, NODE_AND, node, parse_one(parser));
+		else
+			break;
+	}
 	return node;
 }
 
-struct filter *filter_parse(const char *text, struct buf *error)
+static struct filter *parse(const char *text, bool binds_as_pcap, struct buf *error)
 {
 	struct filter *filter = allocate(sizeof(*filter));
-	struct parser parser = { .filter = filter, .text = text, .at = text, .error = error };
+	struct parser parser = { filter, text, text, .binds_as_pcap = binds_as_pcap,
+				 .error = error };
 
 	advance(&parser);
 	if (!parser.length)
@@ -311,12 +403,47 @@ struct filter *filter_parse(const char *text, struct buf *error)
 	else if (filter->root && parser.length)
 		filter->root = fail(&parser, "expected 'and' or 'or'");
 	if (filter->root)
+		error->length = 0;
+	return filter;
+}
+
+/* For what only libpcap can split, such as "udp port 4791 or 4792". */
+static struct filter *parse_as_pcap(const char *text)
+{
+	struct buf unused = { 0 };
+	struct pcap_term *term = pcap_term_new(text, strlen(text), &unused);
+	struct filter *filter = term ? allocate(sizeof(*filter)) : NULL;
+
+	buf_free(&unused);
+	if (!filter)
+		return NULL;
+	filter->nodes[filter->count++] =
+		(struct node){ NODE_TERM, .term = { &pcap_word, .pcap = term } };
+	filter->root = filter->nodes;
+	return filter;
+}
+
+struct filter *filter_parse(const char *text, struct buf *error)
+{
+	struct filter *filter = parse(text, false, error);
+	bool has_pcap = filter_uses_word(filter, pcap_word.name);
+
+	if (has_pcap) {
+		filter_free(filter);
+		filter = parse(text, true, error);
+	}
+	if (!error->length)
 		return filter;
-	free(filter);
-	return NULL;
+	filter_free(filter);
+	filter = has_pcap ? parse_as_pcap(text) : NULL;
+	if (filter)
+		error->length = 0;
+	return filter;
 }
 
 void filter_free(struct filter *filter)
 {
+	for (size_t i = 0; filter && i < filter->count; i++)
+		pcap_term_free(filter->nodes[i].term.pcap);
 	free(filter);
 }

@@ -54,8 +54,13 @@ static bool test_host(const struct term *term, struct subject subject)
 static bool test_port(const struct term *term, struct subject subject)
 {
 	const struct cm *cm = rdma_cm_request(subject);
+	const struct connection *connection = subject.analysis->connection;
+	unsigned int sender = subject.analysis->sender;
 
 	if (cm && either_in_range(term, cm->source_port, cm->destination_port))
+		return true;
+	if (connection && connection->ends[sender].port &&
+	    either_in_range(term, connection->ends[sender].port, connection->ends[!sender].port))
 		return true;
 	return has(subject, HEADER_PORTS) &&
 	       either_in_range(term, subject.packet->source_port, subject.packet->destination_port);
@@ -191,12 +196,22 @@ static bool test_ecn(const struct term *term, struct subject subject)
 
 static bool test_error(const struct term *term, struct subject subject)
 {
-	return packet_is_error(subject.packet);
+	const struct storage_message *message = subject.analysis->storage;
+
+	return packet_is_error(subject.packet) ||
+	       (message && message->has_status && message->status);
 }
 
 static bool test_bad_crc(const struct term *term, struct subject subject)
 {
 	return subject.packet->crc == CHECK_BAD;
+}
+
+static bool test_application(const struct term *term, struct subject subject)
+{
+	const struct storage_message *message = subject.analysis->storage;
+
+	return message && message->application == term->word->constant;
 }
 
 static bool test_mark(const struct term *term, struct subject subject)
@@ -250,6 +265,9 @@ const struct word filter_words[] = {
 	{ "smp", test_class, MAD_CLASS_SMP },
 	{ "perf", test_class, MAD_CLASS_PERF },
 	{ "mpa", test_header, HEADER_MPA, WORD_PER_SEGMENT },
+
+	{ "nvme", test_application, APPLICATION_NVME, WORD_PER_SEGMENT },
+	{ "rpc", test_application, APPLICATION_RPC, WORD_PER_SEGMENT },
 
 	{ "rc", test_service, SERVICE_RC },
 	{ "uc", test_service, SERVICE_UC },

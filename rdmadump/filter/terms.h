@@ -29,7 +29,8 @@ struct term {
 	uint64_t high;
 	bool by_name;
 	struct address address;
-	unsigned int prefix; /* in bits, of the 128 */
+	unsigned int prefix;	/* in bits, of the 128 */
+	struct pcap_term *pcap; /* or NULL */
 };
 
 struct subject {

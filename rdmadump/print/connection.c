@@ -1,9 +1,13 @@
 /* The summary of a connection, for --flows. */
 #include <inttypes.h>
+#include <sys/param.h>
 
-#include "fields.h"
+#include "headers.h"
 #include "print.h"
+#include "text/escape.h"
 #include "text/units.h"
+
+#define MOST_UNANSWERED_LINES 3
 
 enum column {
 	PACKETS,
@@ -52,7 +56,18 @@ static const char *const state_names[] = {
 struct row {
 	uint64_t values[COLUMNS];
 	struct latency latency;
+	uint64_t resending_ns;
+	uint64_t bytes_per_second; /* 0 if unknown */
 };
+
+/* From its first payload to its last, stalls included. */
+static uint64_t rate_of(const struct flow_counts *sent)
+{
+	if (sent->last_time <= sent->first_time)
+		return 0;
+	return (uint64_t)MIN(
+		(double)sent->bytes * SECOND / (double)(sent->last_time - sent->first_time), 1e18);
+}
 
 static struct row row_of(const struct connection *connection, unsigned int side)
 {
@@ -75,6 +90,8 @@ static struct row row_of(const struct connection *connection, unsigned int side)
 			[REORDERED] = sent->reordered,
 		},
 		.latency = sent->latency,
+		.resending_ns = sent->resending_ns,
+		.bytes_per_second = rate_of(sent),
 	};
 }
 
@@ -102,6 +119,8 @@ static void put_json_end(struct fields to, const struct connection *connection, 
 		json_null(to.out, keys[1]);
 	else
 		put_uint(to, keys[1], end->qp);
+	if (end->port && connection->protocol != PROTOCOL_IWARP)
+		put_uint(to, keys[2], end->port);
 }
 
 static void put_json_ends(struct fields to, const struct connection *connection, unsigned int side)
@@ -119,19 +138,55 @@ static void put_json_direction(struct fields to, const struct connection *connec
 		if (column < REORDERED || row->values[column])
 			put_uint(to, columns[column].key, row->values[column]);
 	}
-	if (row->latency.samples) {
-		json_object(to.out, "ack_latency_ns");
-		put_uint(to, "samples", row->latency.samples);
-		put_uint(to, "min", row->latency.least);
-		put_uint(to, "mean", row->latency.total / row->latency.samples);
-		put_uint(to, "max", row->latency.most);
-		json_object_end(to.out);
-	}
+	put_latency(to, "ack_latency_ns", &row->latency);
 	json_object_end(to.out);
 }
 
-static void print_json(struct buf *out, const struct connection *connection, const struct row *rows)
+static void put_label(struct fields to, const char *key, const char *text)
 {
+	if (*text)
+		put_text(to, key, text, strlen(text));
+}
+
+static void put_json_unanswered(struct fields to, const struct connection *connection)
+{
+	if (!connection->unanswered_count)
+		return;
+	json_array(to.out, "unanswered");
+	for (size_t i = 0; i < connection->unanswered_count; i++) {
+		const struct unanswered *request = &connection->unanswered[i];
+
+		json_object(to.out, NULL);
+		put_address(to, "src", &connection->ends[request->sender].address);
+		put_word(to, "operation", request->operation);
+		if (request->operation)
+			put_uint(to, connection->application == APPLICATION_NVME ? "cid" : "xid",
+				 request->id);
+		else if (connection->protocol != PROTOCOL_IWARP)
+			put_uint(to, "psn", request->id);
+		json_time(to.out, "time", request->time);
+		put_uint(to, "waited_ns", request->waited);
+		json_object_end(to.out);
+	}
+	json_array_end(to.out);
+}
+
+static void put_json_use(struct fields to, const struct connection *connection)
+{
+	put_word(to, "application", application_name(connection->application, STYLE_JSON));
+	if (connection->application == APPLICATION_NVME && connection->queue != QUEUE_UNKNOWN)
+		put_uint(to, "queue", connection->queue);
+	if (!connection->labels)
+		return;
+	put_label(to, "serves", connection->labels->serves);
+	put_label(to, "src_owner", connection->labels->owners[0]);
+	put_label(to, "dest_owner", connection->labels->owners[1]);
+}
+
+static void print_json(struct printer *printer, const struct connection *connection,
+		       const struct row *rows)
+{
+	struct buf *out = &printer->out;
 	struct fields to = { out, STYLE_JSON };
 
 	json_object(out, NULL);
@@ -144,6 +199,13 @@ static void print_json(struct buf *out, const struct connection *connection, con
 	json_time(out, "last_time", connection->last_time);
 	for (enum column column = 0; column < COLUMNS; column++)
 		put_uint(to, columns[column].key, rows[0].values[column] + rows[1].values[column]);
+	put_uint(to, "retransmission_time_ns", rows[0].resending_ns + rows[1].resending_ns);
+	if (rows[0].bytes_per_second || rows[1].bytes_per_second)
+		put_uint(to, "bytes_per_second",
+			 rows[0].bytes_per_second + rows[1].bytes_per_second);
+	put_json_use(to, connection);
+	print_operations(printer, connection);
+	put_json_unanswered(to, connection);
 	json_array(out, "directions");
 	for (unsigned int side = 0; side < 2; side++)
 		put_json_direction(to, connection, side, &rows[side]);
@@ -157,6 +219,7 @@ static void print_heading(struct buf *out)
 	buf_str(out, "   ");
 	for (enum column column = 0; column < COLUMNS; column++)
 		buf_printf(out, " %*s", columns[column].width, columns[column].heading);
+	buf_printf(out, " %10s %9s", "bytes/s", "time lost");
 	buf_str(out, "  ACK latency: min / mean / max\n");
 }
 
@@ -168,7 +231,10 @@ static void print_end(struct buf *out, const struct connection *connection, unsi
 		buf_address_and_port(out, &end->address, end->qp);
 		return;
 	}
-	buf_address(out, &end->address);
+	if (end->port)
+		buf_address_and_port(out, &end->address, end->port);
+	else
+		buf_address(out, &end->address);
 	if (end->qp == QP_UNKNOWN)
 		buf_str(out, " qp ?");
 	else if (end->qp == QP_MULTICAST)
@@ -177,22 +243,73 @@ static void print_end(struct buf *out, const struct connection *connection, unsi
 		buf_printf(out, " qp %u", end->qp);
 }
 
+static void print_cell(struct buf *out, int width, void (*format)(struct buf *, uint64_t),
+		       uint64_t value)
+{
+	struct buf text = { 0 };
+
+	if (value)
+		format(&text, value);
+	buf_printf(out, " %*s", width, value ? buf_text(&text) : "-");
+	buf_free(&text);
+}
+
 static void print_row(struct buf *out, const char *arrow, const struct row *row)
 {
 	buf_printf(out, "  %s", arrow);
 	for (enum column column = 0; column < COLUMNS; column++)
 		buf_printf(out, " %*" PRIu64, columns[column].width, row->values[column]);
-	if (row->latency.samples) {
-		buf_str(out, "  ");
-		buf_duration(out, row->latency.least);
-		buf_str(out, " / ");
-		buf_duration(out, row->latency.total / row->latency.samples);
-		buf_str(out, " / ");
-		buf_duration(out, row->latency.most);
-	} else if (row->latency.clocks_differ) {
-		buf_str(out, "  unknown: the two directions' clocks differ");
-	}
+	print_cell(out, 10, buf_size, row->bytes_per_second);
+	print_cell(out, 9, buf_duration, row->resending_ns);
+	put_latency((struct fields){ out, STYLE_LINE }, NULL, &row->latency);
 	buf_char(out, '\n');
+}
+
+static void print_label(struct buf *out, const char *before, const char *text)
+{
+	if (!*text)
+		return;
+	buf_str(out, before);
+	buf_escaped(out, text, strlen(text));
+}
+
+static void print_use(struct buf *out, const struct connection *connection)
+{
+	const struct connection_labels *labels = connection->labels;
+
+	if (connection->application)
+		buf_printf(out, ", %s", application_name(connection->application, STYLE_LINE));
+	if (connection->application == APPLICATION_NVME && connection->queue != QUEUE_UNKNOWN)
+		buf_printf(out, " queue %u", connection->queue);
+	if (!labels)
+		return;
+	print_label(out, " of ", labels->serves);
+	print_label(out, ", from ", labels->owners[0]);
+	print_label(out, *labels->owners[0] ? " to " : ", to ", labels->owners[1]);
+}
+
+static void print_unanswered(struct buf *out, const struct connection *connection)
+{
+	size_t shown = MIN(connection->unanswered_count, MOST_UNANSWERED_LINES);
+
+	for (size_t i = 0; i < shown; i++) {
+		const struct unanswered *request = &connection->unanswered[i];
+
+		buf_printf(out, "  %c unanswered: ", request->sender ? '<' : '>');
+		if (request->operation && connection->application == APPLICATION_NVME)
+			buf_printf(out, "%s cid %u had no reply", request->operation, request->id);
+		else if (request->operation)
+			buf_printf(out, "%s xid %#x had no reply", request->operation, request->id);
+		else if (connection->protocol == PROTOCOL_IWARP)
+			buf_str(out, "a TCP segment had no acknowledgement");
+		else
+			buf_printf(out, "psn %u had no acknowledgement", request->id);
+		buf_str(out, " in the capture's last ");
+		buf_duration(out, request->waited);
+		buf_char(out, '\n');
+	}
+	if (connection->unanswered_count > shown)
+		buf_printf(out, "    and %zu more\n", connection->unanswered_count - shown);
 }
 
 void print_connection(struct printer *printer, const struct connection *connection)
@@ -202,7 +319,7 @@ void print_connection(struct printer *printer, const struct connection *connecti
 	struct buf *out = &printer->out;
 
 	if (printer->json) {
-		print_json(out, connection, rows);
+		print_json(printer, connection, rows);
 		return;
 	}
 	if (!printer->has_table_heading)
@@ -217,9 +334,12 @@ void print_connection(struct printer *printer, const struct connection *connecti
 		buf_printf(out, " %s", service);
 	if (connection->state)
 		buf_printf(out, ", %s", state_names[connection->state]);
+	print_use(out, connection);
 	buf_char(out, '\n');
 	for (unsigned int side = 0; side < 2; side++) {
 		if (!is_empty(&rows[side]))
 			print_row(out, side ? "<" : ">", &rows[side]);
 	}
+	print_operations(printer, connection);
+	print_unanswered(out, connection);
 }

@@ -1,4 +1,6 @@
 /* A packet's one line: when, between whom, what, and what is wrong. */
+#include <stdio.h>
+
 #include "headers.h"
 #include "names/cm_reject.h"
 #include "print.h"
@@ -14,24 +16,76 @@ static void colour(struct printer *printer, const char *code)
 		buf_str(&printer->out, code);
 }
 
+static void format_second(struct printer *printer, time_t second)
+{
+	char *text = printer->clock;
+	size_t size = sizeof(printer->clock);
+	struct tm local = { 0 };
+
+	localtime_r(&second, &local);
+	if (printer->time_format == TIME_EPOCH)
+		printer->clock_length = snprintf(text, size, "%jd.", (intmax_t)second);
+	else if (printer->time_format == TIME_WITH_DATE)
+		printer->clock_length = strftime(text, size, "%F %T.", &local);
+	else if (printer->time_format == TIME_OF_DAY)
+		printer->clock_length = strftime(text, size, "%T.", &local);
+	else
+		printer->clock_length =
+			snprintf(text, size, "%02jd:%02d:%02d.", (intmax_t)second / 3600,
+				 (int)(second / 60 % 60), (int)(second % 60));
+	printer->clock_second = second;
+}
+
+/* Times from two interfaces may be out of order, so a difference has a sign. */
+static uint64_t print_difference(struct printer *printer, uint64_t time)
+{
+	uint64_t reference = printer->has_clock ? printer->reference_time : time;
+
+	printer->reference_time = printer->time_format == TIME_SINCE_FIRST ? reference : time;
+	buf_char(&printer->out, time < reference ? '-' : ' ');
+	return time < reference ? reference - time : time - reference;
+}
+
 static void print_time(struct printer *printer, uint64_t time)
 {
+	if (printer->time_format == TIME_SINCE_PREVIOUS || printer->time_format == TIME_SINCE_FIRST)
+		time = print_difference(printer, time);
+
 	time_t second = (time_t)(time / SECOND);
 	uint64_t fraction = time % SECOND;
 
-	if (!printer->has_clock || second != printer->clock_second) {
-		struct tm local = { 0 };
-
-		localtime_r(&second, &local);
-		strftime(printer->clock, sizeof(printer->clock), "%H:%M:%S.", &local);
-		printer->clock_second = second;
-		printer->has_clock = true;
-	}
-	buf_bytes(&printer->out, printer->clock, strlen("00:00:00."));
+	if (!printer->has_clock || second != printer->clock_second)
+		format_second(printer, second);
+	printer->has_clock = true;
+	buf_bytes(&printer->out, printer->clock, printer->clock_length);
 	if (printer->verbose)
 		buf_uint_padded(&printer->out, fraction, 9);
 	else
 		buf_uint_padded(&printer->out, fraction / 1000, 6);
+}
+
+static void print_link_header(struct buf *out, const struct packet *packet)
+{
+	const struct ethernet *ethernet = &packet->ethernet;
+	struct fields to = { out, STYLE_LINE };
+
+	if (packet->headers & HEADER_LRH)
+		buf_printf(out, " lid %u > lid %u sl %u vl %u", packet->lrh.slid, packet->lrh.dlid,
+			   packet->lrh.sl, packet->lrh.vl);
+	if (ethernet->source) {
+		buf_char(out, ' ');
+		buf_mac(out, ethernet->source);
+		buf_str(out, " > ");
+		buf_mac(out, ethernet->destination);
+	}
+	for (unsigned int i = 0; i < ethernet->vlan_count; i++) {
+		put_uint(to, "vlan", ethernet->vlans[i] & 0xfff);
+		put_uint(to, "priority", ethernet->vlans[i] >> 13);
+	}
+	if (packet->headers & HEADER_IP)
+		put_uint(to, "dscp", packet->network.traffic_class >> 2);
+	put_uint(to, "length", packet->frame->length);
+	buf_char(out, ':');
 }
 
 static void print_ends(struct buf *out, const struct packet *packet)
@@ -124,9 +178,10 @@ static void print_transport(struct printer *printer, const struct packet *packet
 		buf_str(out, " qp 0xffffff (multicast)");
 	else
 		put_uint(to, "qp", packet->bth.dest_qp);
-	if (packet->opcode.operation != OPERATION_CNP)
+	if (!printer->quiet && packet->opcode.operation != OPERATION_CNP)
 		put_uint(to, "psn", packet->bth.psn);
-	put_extensions(to, packet);
+	if (!printer->quiet)
+		put_extensions(to, packet);
 	if (carries_data(packet))
 		print_size(out, packet->payload.length);
 }
@@ -161,7 +216,8 @@ static void print_mad(struct printer *printer, const struct packet *packet)
 	print_name(out, mad_attribute_name(mad), "attribute", mad->attribute);
 	if (mad_is_error(mad))
 		print_mad_failure(printer, mad);
-	put_mad((struct fields){ out, STYLE_LINE }, packet);
+	if (!printer->quiet)
+		put_mad((struct fields){ out, STYLE_LINE }, packet);
 }
 
 static void print_iwarp(struct printer *printer, const struct packet *packet)
@@ -183,7 +239,8 @@ static void print_iwarp(struct printer *printer, const struct packet *packet)
 		buf_printf(out, " (%s)", name_of(terminate_names, packet->ddp.error));
 	if (failed)
 		colour(printer, PLAIN);
-	put_iwarp((struct fields){ out, STYLE_LINE }, packet);
+	if (!printer->quiet)
+		put_iwarp((struct fields){ out, STYLE_LINE }, packet);
 	if (packet->payload.length || (carries_data(packet) && !(packet->headers & HEADER_RDMAP)))
 		print_size(out, packet->payload.length);
 }
@@ -246,8 +303,12 @@ void print_line(struct printer *printer, const struct packet *packet,
 		const struct analysis *analysis)
 {
 	struct buf *out = &printer->out;
+	size_t start = out->length;
 
-	print_time(printer, packet->frame->time);
+	if (printer->time_format != TIME_NONE)
+		print_time(printer, packet->frame->time);
+	if (printer->link_header)
+		print_link_header(out, packet);
 	print_ends(out, packet);
 	if (packet->headers & HEADER_MAD) {
 		print_mad(printer, packet);
@@ -266,5 +327,10 @@ void print_line(struct printer *printer, const struct packet *packet,
 	} else {
 		print_word(out, protocol_name(packet->protocol));
 	}
+	if (!printer->quiet)
+		put_storage((struct fields){ out, STYLE_LINE }, analysis);
 	print_notes(printer, packet, analysis);
+	/* Each part begins with a space, which the first does not need. */
+	if (printer->time_format == TIME_NONE)
+		memmove(out->data + start, out->data + start + 1, --out->length - start);
 }

@@ -99,6 +99,7 @@ static void put_json(struct fields to, const struct packet *packet, const struct
 		put_uint(to, "tcp_seq", packet->tcp.sequence);
 	if (packet->headers & (HEADER_BTH | HEADER_DDP))
 		put_uint(to, "bytes", packet->payload.length);
+	put_storage(to, analysis);
 	put_frame(to, packet);
 	put_analysis(to, packet, analysis);
 	put_findings(to, packet, analysis);
@@ -127,6 +128,23 @@ static void print_bytes(struct buf *out, const struct frame *frame)
 			  MIN(BYTES_PER_ROW, frame->captured - offset));
 }
 
+/* An iWARP segment is put together from frames, and its payload is not kept. */
+static void print_ascii(struct buf *out, const struct packet *packet)
+{
+	const struct frame *frame = packet->frame;
+	struct cursor bytes = packet->protocol == PROTOCOL_IWARP ?
+				      cursor_over(frame->data, frame->captured, 0) :
+				      packet->payload;
+
+	if (bytes.captured)
+		buf_char(out, '\n');
+	for (size_t i = 0; i < bytes.captured; i++) {
+		uint8_t byte = bytes.at[i];
+
+		buf_char(out, (char)((byte >= ' ' && byte <= '~') || byte == '\n' ? byte : '.'));
+	}
+}
+
 void print_packet(struct printer *printer, const struct packet *packet,
 		  const struct analysis *analysis, const char *comment, size_t comment_length)
 {
@@ -143,6 +161,7 @@ void print_packet(struct printer *printer, const struct packet *packet,
 		put_uint(to, "frame", packet->frame->number);
 		put_frame(to, packet);
 		put_headers(to, packet);
+		put_storage(to, analysis);
 		put_analysis(to, packet, analysis);
 	}
 	if (comment_length && printer->json) {
@@ -156,6 +175,8 @@ void print_packet(struct printer *printer, const struct packet *packet,
 		put_bytes(to, "data", packet->frame->data, packet->frame->captured);
 	else if (printer->hex)
 		print_bytes(to.out, packet->frame);
+	else if (printer->ascii && !printer->json)
+		print_ascii(to.out, packet);
 	if (printer->json)
 		json_object_end(to.out);
 	buf_char(to.out, '\n');

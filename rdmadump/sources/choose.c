@@ -1,9 +1,13 @@
 #include "choose.h"
 
+#include <fcntl.h>
+#include <netinet/ether.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "inventory.h"
 #include "kernel-probes/packets.h"
+#include "rdmares/sysfs.h"
 #include "text/message.h"
 #include "text/units.h"
 
@@ -156,10 +160,21 @@ static bool open_mads(struct chooser *chooser, const char *name)
 				     chooser->options, &chooser->error));
 }
 
+static void learn_mac(struct source *source, const char *netdev)
+{
+	char path[128], text[32];
+
+	snprintf(path, sizeof(path), "/sys/class/net/%s/address", netdev);
+	source->has_mac = rdmares_read_line(AT_FDCWD, path, text, sizeof(text)) &&
+			  ether_aton_r(text, &source->mac);
+}
+
 static void open_named(struct chooser *chooser, const char *name)
 {
+	size_t first = chooser->sources->count;
 	const struct port *port = find_port(&chooser->inventory, name);
 	bool forced = !strncmp(name, PCAP_PREFIX, strlen(PCAP_PREFIX));
+	const char *netdev = forced ? name + strlen(PCAP_PREFIX) : name;
 	bool opened;
 
 	if (names_mads(name))
@@ -167,9 +182,34 @@ static void open_named(struct chooser *chooser, const char *name)
 	else if (port)
 		opened = open_port(chooser, port);
 	else
-		opened = open_netdev(chooser, forced ? name + strlen(PCAP_PREFIX) : name, !forced);
+		opened = open_netdev(chooser, netdev, !forced);
 	if (!opened)
 		exit_with_message(EXIT_FAILURE, "%s: %s", name, buf_text(&chooser->error));
+	for (size_t i = first; i < chooser->sources->count; i++)
+		learn_mac(chooser->sources->open[i], port ? port->netdev : netdev);
+}
+
+struct numbered {
+	uint64_t left;
+	char name[RDMARES_NAME_SIZE + 16];
+};
+
+static void count_down(void *context, const char *name, const char *way, bool is_rdma_device)
+{
+	struct numbered *numbered = context;
+
+	if (!--numbered->left)
+		snprintf(numbered->name, sizeof(numbered->name), "%s", name);
+}
+
+/* A number is a line of -D, unless a netdev has it for a name. */
+static void open_chosen(struct chooser *chooser, const char *name)
+{
+	struct numbered numbered = { 0 };
+
+	if (!if_nametoindex(name) && parse_number(name, UINT32_MAX, &numbered.left))
+		sources_list(count_down, &numbered);
+	open_named(chooser, *numbered.name ? numbered.name : name);
 }
 
 void sources_open(struct sources *sources, const struct options *options)
@@ -183,7 +223,7 @@ void sources_open(struct sources *sources, const struct options *options)
 	if (!options->interface_count)
 		open_named(&chooser, chooser.inventory.ports[0].name);
 	for (size_t i = 0; i < options->interface_count; i++)
-		open_named(&chooser, options->interfaces[i]);
+		open_chosen(&chooser, options->interfaces[i]);
 	free(chooser.inventory.ports);
 	buf_free(&chooser.error);
 }
@@ -240,7 +280,7 @@ static void describe_port(struct buf *way, const struct port *port)
 		buf_str(way, "cannot be captured here; its netdev is in another namespace");
 }
 
-void sources_list(void (*show)(const char *name, const char *way, bool is_rdma_device))
+void sources_list(source_visitor *show, void *context)
 {
 	struct inventory inventory = inventory_read();
 	struct if_nameindex *netdevs = if_nameindex();
@@ -249,7 +289,7 @@ void sources_list(void (*show)(const char *name, const char *way, bool is_rdma_d
 	for (size_t i = 0; i < inventory.count; i++) {
 		way.length = 0;
 		describe_port(&way, &inventory.ports[i]);
-		show(inventory.ports[i].name, buf_text(&way), true);
+		show(context, inventory.ports[i].name, buf_text(&way), true);
 	}
 	for (const struct if_nameindex *at = netdevs; at && at->if_name; at++) {
 		const struct port *offloaded = port_on(&inventory, at->if_name, PORT_OFFLOADED);
@@ -260,12 +300,12 @@ void sources_list(void (*show)(const char *name, const char *way, bool is_rdma_d
 			buf_printf(&way, "the verbs sniffer of %s, or failing that ",
 				   offloaded->name);
 		buf_str(&way, "libpcap");
-		show(at->if_name, buf_text(&way), false);
+		show(context, at->if_name, buf_text(&way), false);
 	}
 	if (inventory.count)
-		show(MADS, "management datagrams of every device, or of mad:DEVICE: kernel probes",
-		     true);
-	show("any", "every netdev: libpcap; not what adapters offload", false);
+		show(context, MADS,
+		     "management datagrams of every device, or of mad:DEVICE: kernel probes", true);
+	show(context, "any", "every netdev: libpcap; not what adapters offload", false);
 	if (netdevs)
 		if_freenameindex(netdevs);
 	buf_free(&way);

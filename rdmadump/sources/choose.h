@@ -18,5 +18,7 @@ void sources_close(struct sources *sources);
 /* Says where RDMA traffic can be that a capture of nothing did not see. */
 void sources_explain_silence(const struct sources *sources);
 
+typedef void source_visitor(void *context, const char *name, const char *way, bool is_rdma_device);
+
 /* Names everything that -i takes, and how it would be captured. */
-void sources_list(void (*show)(const char *name, const char *way, bool is_rdma_device));
+void sources_list(source_visitor *show, void *context);

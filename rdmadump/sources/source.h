@@ -1,6 +1,7 @@
 /* A live source of frames. Several may run at once, each with a link type of its own. */
 #pragma once
 
+#include <net/ethernet.h>
 #include <stdbool.h>
 
 #include "capfile/interface.h"
@@ -33,6 +34,8 @@ struct source {
 	struct capfile_interface interface;
 	int fd;
 	bool failed;
+	bool has_mac;
+	struct ether_addr mac; /* of its netdev */
 };
 
 enum traffic {

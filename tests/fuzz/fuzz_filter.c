@@ -1,9 +1,17 @@
 /* A filter's text; then, after a zero byte, an Ethernet frame to try it on. */
+#include <netdb.h>
 #include <stdlib.h>
 
 #include "exercise.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* libpcap looks up the names of hosts, and random ones must not reach the network. */
+int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
+		struct addrinfo **found)
+{
+	return EAI_NONAME;
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

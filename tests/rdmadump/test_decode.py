@@ -133,7 +133,11 @@ def test_details_keep_other_peoples_text_harmless():
 def test_every_truncation_under_asan(tmp_path):
     for name, contents in menagerie.files().items():
         (tmp_path / name).write_bytes(contents)
-    for path in [*tmp_path.iterdir(), *CAPTURES.glob("*.pcap")]:
+    # The cost grows with the square of a file's size, so these two give only a few messages.
+    large = {CAPTURES / "nvme.pcap", CAPTURES / "nfs.pcap"}
+    for path in large:
+        dump("-r", path, "-c", 10, "-w", tmp_path / path.name, "cm req or nvme and qp 18 or rpc")
+    for path in [*tmp_path.iterdir(), *set(CAPTURES.glob("*.pcap")) - large]:
         done = subprocess.run(["every_truncation", path], capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         assert int(done.stdout) > 0

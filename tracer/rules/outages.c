@@ -165,7 +165,8 @@ static bool follow_completion(struct rules *rules, const struct step *step)
 		return false;
 	if (request && request->is_send && request->signaled && !notes->unacknowledged.sign &&
 	    request->posted.time + UNANSWERED_AFTER <= (notes->ended ?: now))
-		notes->unacknowledged = symptom_of(SIGN_UNACKNOWLEDGED, request, notes->ended ?: now);
+		notes->unacknowledged =
+			symptom_of(SIGN_UNACKNOWLEDGED, request, notes->ended ?: now);
 	if (!outage) {
 		notes->flushed++;
 		return notes->failure.sign;

@@ -54,6 +54,8 @@ void exercise_add(struct exercise *exercise, struct frame frame)
 void exercise_finish(struct exercise *exercise)
 {
 	flows_finish(exercise->flows);
+	print_totals(&exercise->text);
+	print_totals(&exercise->json);
 	buf_free(&exercise->text.out);
 	buf_free(&exercise->json.out);
 }

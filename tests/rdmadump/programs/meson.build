@@ -3,7 +3,7 @@ exercised_sources = [files('exercise.c'), wire_sources, capfile_sources, flows_s
   rdmadump_core_sources]
 exercised = declare_dependency(
   include_directories: [include_directories('.'), rdmadump_include],
-  dependencies: [names, isal, zlib])
+  dependencies: [names, isal, libpcap, zlib])
 
 asan_flags = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
 executable('every_truncation', 'every_truncation.c', exercised_sources,
