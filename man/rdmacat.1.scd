@@ -16,7 +16,7 @@ rdmacat - netcat over RDMA
 
 *rdmacat* copies its standard input to a connection of *rdmamsg*(7), and the connection to its standard
 output. It uses RDMA where both ends can, and TCP otherwise, and says which on standard error. If that
-is a terminal which the data does not use, it shows progress there.
+is a terminal which the data does not use, it shows progress there while in the foreground.
 
 Each end exits when the other has written out all of its input, however slowly that came, and has no
 more to say. An input that is plainly not in use is not waited for:

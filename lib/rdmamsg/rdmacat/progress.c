@@ -24,12 +24,23 @@ void progress_start(void)
 	progress.started_at = clock_ns(CLOCK_MONOTONIC);
 }
 
+/* There the line would be drawn over the shell's prompt. A job can be moved at any time. */
+static bool is_in_background(void)
+{
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+
+	return foreground > 0 && foreground != getpgrp();
+}
+
 static void draw(const char *ending)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	uint64_t elapsed = now - progress.started_at + 1;
 	struct buf line = {};
 
+	progress.drawn_at = now;
+	if (is_in_background())
+		return;
 	buf_str(&line, "\rsent ");
 	buf_size(&line, progress.sent);
 	buf_str(&line, ", received ");
@@ -42,7 +53,6 @@ static void draw(const char *ending)
 	buf_printf(&line, "/s\033[K%s", ending);
 	buf_flush(&line, STDERR_FILENO);
 	buf_free(&line);
-	progress.drawn_at = now;
 }
 
 void progress_add(size_t sent, size_t received)
