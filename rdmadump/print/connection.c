@@ -8,6 +8,7 @@
 #include "text/units.h"
 
 #define MOST_UNANSWERED_LINES 3
+#define WIDEST_CELL 15
 
 enum column {
 	PACKETS,
@@ -240,29 +241,50 @@ static void print_end(struct buf *out, const struct connection *connection, unsi
 	else if (end->qp == QP_MULTICAST)
 		buf_str(out, " multicast");
 	else
-		buf_printf(out, " qp %u", end->qp);
+		put_uint((struct fields){ out, STYLE_LINE }, "qp", end->qp);
 }
 
-static void print_cell(struct buf *out, int width, void (*format)(struct buf *, uint64_t),
+/* There may be millions of rows, which printf would take most of the time over. */
+static void print_cell(struct buf *out, size_t width, void (*format)(struct buf *, uint64_t),
 		       uint64_t value)
 {
-	struct buf text = { 0 };
+	static const char spaces[WIDEST_CELL + 1] = "                ";
+	size_t start = out->length;
 
-	if (value)
-		format(&text, value);
-	buf_printf(out, " %*s", width, value ? buf_text(&text) : "-");
-	buf_free(&text);
+	memcpy(buf_reserve(out, sizeof(spaces)), spaces, sizeof(spaces));
+	out->length += width + 1;
+	if (!value) {
+		out->data[start + width] = format == buf_uint ? '0' : '-';
+		return;
+	}
+	format(out, value);
+
+	/* The text is now just after its cell, and moves back into it. */
+	size_t length = out->length - (start + width + 1);
+	size_t shift = MIN(length, width);
+
+	memmove(out->data + start + width + 1 - shift, out->data + start + width + 1, length);
+	out->length -= shift;
 }
 
 static void print_row(struct buf *out, const char *arrow, const struct row *row)
 {
-	buf_printf(out, "  %s", arrow);
+	buf_str(out, "  ");
+	buf_str(out, arrow);
 	for (enum column column = 0; column < COLUMNS; column++)
-		buf_printf(out, " %*" PRIu64, columns[column].width, row->values[column]);
+		print_cell(out, columns[column].width, buf_uint, row->values[column]);
 	print_cell(out, 10, buf_size, row->bytes_per_second);
 	print_cell(out, 9, buf_duration, row->resending_ns);
 	put_latency((struct fields){ out, STYLE_LINE }, NULL, &row->latency);
 	buf_char(out, '\n');
+}
+
+static void print_word(struct buf *out, const char *before, const char *word)
+{
+	if (!word)
+		return;
+	buf_str(out, before);
+	buf_str(out, word);
 }
 
 static void print_label(struct buf *out, const char *before, const char *text)
@@ -277,8 +299,7 @@ static void print_use(struct buf *out, const struct connection *connection)
 {
 	const struct connection_labels *labels = connection->labels;
 
-	if (connection->application)
-		buf_printf(out, ", %s", application_name(connection->application, STYLE_LINE));
+	print_word(out, ", ", application_name(connection->application, STYLE_LINE));
 	if (connection->application == APPLICATION_NVME && connection->queue != QUEUE_UNKNOWN)
 		buf_printf(out, " queue %u", connection->queue);
 	if (!labels)
@@ -315,7 +336,6 @@ static void print_unanswered(struct buf *out, const struct connection *connectio
 void print_connection(struct printer *printer, const struct connection *connection)
 {
 	struct row rows[2] = { row_of(connection, 0), row_of(connection, 1) };
-	const char *service = service_of(connection);
 	struct buf *out = &printer->out;
 
 	if (printer->json) {
@@ -329,11 +349,9 @@ void print_connection(struct printer *printer, const struct connection *connecti
 	print_end(out, connection, 0);
 	buf_str(out, connection->service == SERVICE_UD ? " > " : " <> ");
 	print_end(out, connection, 1);
-	buf_printf(out, ", %s", protocol_name(connection->protocol));
-	if (service)
-		buf_printf(out, " %s", service);
-	if (connection->state)
-		buf_printf(out, ", %s", state_names[connection->state]);
+	print_word(out, ", ", protocol_name(connection->protocol));
+	print_word(out, " ", service_of(connection));
+	print_word(out, ", ", state_names[connection->state]);
 	print_use(out, connection);
 	buf_char(out, '\n');
 	for (unsigned int side = 0; side < 2; side++) {

@@ -4,32 +4,14 @@
 
 #define CACHE_BITS 10
 
-void put_flag(struct fields to, const char *key, bool value)
+void put_set_flag(struct fields to, const char *key)
 {
-	if (!value)
-		return;
 	if (to.style == STYLE_JSON) {
 		json_bool(to.out, key, true);
 		return;
 	}
 	buf_char(to.out, ' ');
 	buf_str(to.out, key);
-}
-
-static void quote_if_json(struct fields to)
-{
-	if (to.style == STYLE_JSON)
-		buf_char(to.out, '"');
-}
-
-void put_word(struct fields to, const char *key, const char *word)
-{
-	if (!word)
-		return;
-	put_key(to, key);
-	quote_if_json(to);
-	buf_str(to.out, word);
-	quote_if_json(to);
 }
 
 void put_text(struct fields to, const char *key, const char *text, size_t length)
@@ -73,14 +55,6 @@ void buf_address(struct buf *out, const struct address *address)
 	out->length += cache[slot].length;
 }
 
-void put_address(struct fields to, const char *key, const struct address *address)
-{
-	put_key(to, key);
-	quote_if_json(to);
-	buf_address(to.out, address);
-	quote_if_json(to);
-}
-
 void buf_address_and_port(struct buf *out, const struct address *address, uint16_t port)
 {
 	bool bracketed = !address_is_ipv4(address);
@@ -94,19 +68,15 @@ void buf_address_and_port(struct buf *out, const struct address *address, uint16
 
 void buf_mac(struct buf *out, const uint8_t *mac)
 {
-	for (int i = 0; i < 6; i++) {
-		if (i)
-			buf_char(out, ':');
-		buf_hex_bytes(out, mac + i, 1);
-	}
-}
+	static const char digits[] = "0123456789abcdef";
+	char *at = buf_reserve(out, strlen("00:00:00:00:00:00:"));
 
-void put_mac(struct fields to, const char *key, const uint8_t *mac)
-{
-	put_key(to, key);
-	quote_if_json(to);
-	buf_mac(to.out, mac);
-	quote_if_json(to);
+	for (int i = 0; i < 6; i++) {
+		*at++ = digits[mac[i] >> 4];
+		*at++ = digits[mac[i] & 15];
+		*at++ = ':';
+	}
+	out->length = at - 1 - out->data;
 }
 
 const char *protocol_name(enum protocol protocol)
