@@ -36,7 +36,8 @@ A line starts with the seconds since the first call, and the process (*205/207*
 for another thread than its first). Results follow in braces, and the duration
 in angle brackets. A call is shown when it returns, so those that a library makes
 beneath it come first, indented. One that blocks for a second is shown as
-waiting. *ibvtrace-events*(7) lists the events and their fields.
+waiting. A *~* marks a time at which a direct queue was read, which is later than the
+post or the poll. *ibvtrace-events*(7) lists the events and their fields.
 
 # COMMANDS
 
@@ -89,8 +90,9 @@ Numbers are decimal, or hex with 0x.
 
 *-c*, *--summary*
 	Instead of the calls, print for each call its count, errors and time, and for
-	each QP its requests, bytes and the percentiles of its send latency, which
-	are right to 2%. Posts and polls are not timed. With *report*, see also *THE
+	each QP its requests, bytes, elapsed time, rates, message sizes, deepest send queue,
+	and the percentiles of its send latency with their count of samples. Percentiles
+	are right to 2%. Posts and polls are not timed. For a job, see *THE
 	JOB AT A GLANCE*.
 
 *-k*, *--call-sites*
@@ -103,6 +105,11 @@ Numbers are decimal, or hex with 0x.
 	3.14 that is the script's file and line. Healthy posts and polls have one frame,
 	as have further calls once stacks have taken 50 ms and 1% of the run, or after
 	2,048 different stacks.
+
+*-v*, *--verbose*
+	Also show the failed probes that a program survived, each process's notes, every rank
+	and table of a job, and every live object. Otherwise more than four objects of one
+	kind from one call site are shown as the first and a count.
 
 *-t*, *-tt*, *-ttt*, *--timestamps*
 	Start each line with the time of day; with its microseconds; or with the seconds
@@ -131,8 +138,8 @@ Numbers are decimal, or hex with 0x.
 	QPs. It may be repeated.
 
 *--rank* _N_,_N_*-*_M_,...
-	Show only these ranks of a job, and no findings about other processes. All ranks
-	are still traced and judged.
+	Show only these ranks of a job, but in full, and no findings about other processes.
+	All ranks are still traced and judged.
 
 *--findings*
 	With *report*: print findings only, and exit as *check* does.
@@ -342,21 +349,69 @@ first call waits for the session daemon, for *LTTNG_UST_REGISTER_TIMEOUT* at mos
 
 # THE JOB AT A GLANCE
 
-After the tables of calls and QPs, *report -c* prints:
+A job is the processes that a launcher has given ranks, or three or more that have
+none. Its report comes from snapshots, cores and *-p*, and with *-c* from a recording
+or a live run. It takes at most 60 lines; *--rank* and *-v* give the rest. A live run
+that is interrupted prints the verdict and the ranks.
 
-Who talks to whom
-	A row for each process that sent to another: its requests, the bytes that it
-	sent or wrote, those that it read, its error completions, and the latency of
-	its signaled sends. Failed requests count only as errors. A peer that is not in
-	the traces is named by its address. Text has the 64 rows with most bytes.
+The verdict
+	*job-hung*, *job-straggler* and *shared-failure*; or else that the job makes
+	progress, has ended, or is quiet with RDMA not at fault. What was not seen comes first.
 
-Slowest connections
-	The five QPs with the highest 99th percentile. Latency runs from the post to the
-	poll, so a program that polls late has a high one.
+The ranks
+	For each its state, how long it has been quiet, its bytes, its rate, and whom it
+	waits for. Like ranks share a row, which has their means. A rank that is *asleep* or
+	*busy, not polling* makes no poll, and uses no CPU or some.
 
 First failure
 	The earliest error finding, death by a signal or non-zero exit, and then the
-	later ones in order.
+	later ones, with a line for each kind.
+
+Port counters
+	The error, retransmission and congestion counters that moved during a run, or
+	between the looks of a snapshot. They count for every program on the host.
+
+Bytes from row to column
+	A heat map, with neighbouring ranks summed in a large job.
+
+Who talks to whom
+	With *report -c*, a row for each process that sent to another: its requests, the
+	bytes that it sent or wrote, those that it read, its error completions, and the
+	latency of its signaled sends. Failed requests count only as errors. A peer that is
+	not in the traces is named by its address. Text has at most the 64 rows with most bytes.
+
+Slowest connections
+	With *report -c*, the five QPs with the highest 99th percentile. Latency runs from
+	the post to the poll, so a program that polls late has a high one.
+
+With *--json*, a job has a *verdict* line, whose *outcome* is *hung*, *progressing*,
+*quiet*, *ended* or *unknown*; a *rank_summary* for each process; and a *counter_summary*
+for each counter. The findings *job-hung* and *job-straggler* have *culprits*, a list of
+*host*, *pid* and *rank*. A rank that left no trace has only its *rank*.
+
+## How a hang is judged
+
+A job is judged when its records end, when it is interrupted, and when a rank that
+waits is killed. It hangs if some ranks wait and nothing has moved for a second, or
+for twice its second longest pause if that is more. The culprit is the first of:
+
+. a rank that is gone or stopped, for which 0.3 seconds are enough;
+. a rank whose QP has failed, with the peer that did not answer;
+. the ends of a request that is never acknowledged;
+. a rank that no longer polls, if at most half do not;
+. a rank that is missing from the snapshots, or has exited early;
+. a rank that posts no receive for what is sent to it;
+. as a guess, the one rank that has all that it has ever needed for its next message,
+  while the others lack theirs and have begun the step without it.
+
+The guess needs some six like steps among a rank's last 512 messages. It is not made
+for the rank that begins every step, since an idle job looks the same; the verdict then
+says whose turn it is. Messages that UCX cuts into many fragments defeat it too. A job
+with queues that cannot be seen is never called hung.
+
+Core files and the files of *flight -o* do not say how long a rank had been quiet. There,
+a rank waits if it has polled five times more since its last completion than between any
+recent two, and half of the ranks must.
 
 # THE WIRE
 
@@ -411,11 +466,12 @@ which take some 40 bytes of memory each.
 *--perfetto* _FILE_ writes Trace Event JSON, which https://ui.perfetto.dev opens. It has:
 
 - calls, posts and completions on their threads; *-e*, *-Z* and *--qp* select them;
-- each request from its post to its completion, on a track of its queue;
+- each request from its post to its completion, on a track that names its queue and peer;
 - an arrow from each send on an RC QP to the completion of the peer's receive;
 - counters of each queue's depth, and of each QP's throughput in every millisecond;
 - the packets that were tied to requests, and a marker for each finding.
 
+Ranks are in order. Receives that are posted in a row are one slice, except with *-v*.
 The file is written as the records go by, at about 1 kB for a request. *--from* and
 *--to* cut out a window, in the seconds that start each line of text (*1.5*, *20ms*)
 or as a *time* of the JSON. With *--perfetto* or *-w*, and neither *-o* nor *--json*,
@@ -487,15 +543,15 @@ ibvtrace report /shared/hung
 ibvtrace report core.4242
 ```
 
-For a program that runs under *ibvtrace*, in any mode, *report* prints every live
-object with its attributes and call site, the outstanding requests, the calls in
-progress, the last calls of each thread, and findings. It needs no RDMA device, and
+For a job, see *THE JOB AT A GLANCE*. For another program that runs under *ibvtrace*, in
+any mode, *report* prints its threads, its live objects with their attributes and call sites,
+the outstanding requests, the calls in progress, the last calls of each thread, and findings. It needs no RDMA device, and
 the program's files only to name call sites. *--json* has every call that is left.
 
 The core file may be the kernel's or *gcore*(1)'s; unpack one that systemd has
 compressed with *coredumpctl dump*. A truncated one gives what is left, with a
 warning. A core file does not say when it was made, so ages count up to the last RDMA
-call, and stalls are not diagnosed: for a hang, use *-p*.
+call, and stalled requests are not diagnosed: for a hang, prefer a snapshot.
 
 *-p* and *snapshot* do not stop a process. They look twice, 0.2 seconds apart, to tell
 what moves. They work for the process's own user and for root. If the program has closed

@@ -21,7 +21,7 @@ const char usage_text[] =
 	"      --json              write JSON Lines; while CMD runs it needs -o\n"
 	"  -c, --summary           print counts, times and latencies instead of calls\n"
 	"  -k, --call-sites        show the function, file and line of each call\n"
-	"  -v, --verbose           also show the failed probes that a program survived\n"
+	"  -v, --verbose           also show failed probes, and every rank and object\n"
 	"  -t, --timestamps        show the time of day; -tt with microseconds, -ttt since 1970\n"
 	"  -r, --relative-timestamps\n"
 	"                          show the time since the line before\n"

@@ -1,4 +1,4 @@
-/* Percentiles of durations, to within 2%, in a fixed space. */
+/* Percentiles of durations, to within 2%, in a bounded space. */
 #pragma once
 
 #include <stdint.h>
@@ -7,7 +7,8 @@ struct histogram {
 	uint64_t count;
 	uint64_t least;
 	uint64_t most;
-	uint64_t *rows[64]; /* one for each power of two that has occurred */
+	/* A row for each power of two from `least` to `most`; NULL while those two are equal. */
+	uint64_t *counts;
 };
 
 void histogram_add(struct histogram *histogram, uint64_t value);

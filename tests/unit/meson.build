@@ -4,6 +4,7 @@ unit = declare_dependency(
   dependencies: check)
 
 test('text', executable('test_text', 'test_text.c', dependencies: [unit, text, names]))
+test('histogram', executable('test_histogram', 'test_histogram.c', dependencies: [unit, base]))
 if rdmares.found()
   test('rdmares', executable('test_rdmares', 'test_rdmares.c', dependencies: [unit, rdmares]))
 endif

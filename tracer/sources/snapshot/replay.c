@@ -257,9 +257,15 @@ static struct record *next(struct source *source)
 	if (replay->position == replay->count)
 		return NULL;
 
-	const struct record *record = replay->entries[replay->position++].record;
+	struct entry *entry = &replay->entries[replay->position++];
 
-	return memcpy(&replay->current, record, record->size);
+	memcpy(&replay->current, entry->record, entry->record->size);
+	/* Only the first is read before a reading ahead, so the model can have the others' room. */
+	if (!source->quiet && replay->position > 1) {
+		free(entry->record);
+		entry->record = NULL;
+	}
+	return &replay->current.record;
 }
 
 static void rewind_replay(struct source *source)
