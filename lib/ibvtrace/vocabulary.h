@@ -146,7 +146,7 @@ enum present {
 
 /* In a record of CLASS_KERNEL: its process is traced from within too, and has told of its objects.
  */
-#define IS_ECHO (1U << 31)
+#define IS_ALREADY_KNOWN (1U << 31)
 
 /* Kernel modules own objects too, and are given pids that no process can have. */
 #define FIRST_MODULE_PID 0x40000000U

@@ -270,7 +270,8 @@ void jobs_step(struct jobs *jobs, const struct step *step)
 	if (like == EVENT_process)
 		add_member(jobs, step);
 
-	struct member *member = step->process && !step->is_echo ? member_of(step->process) : NULL;
+	struct member *member =
+		step->process && !step->is_already_known ? member_of(step->process) : NULL;
 
 	if (!member || !member->process)
 		return;

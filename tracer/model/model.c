@@ -335,8 +335,9 @@ void model_apply(struct model *model, const char *host, const struct record *rec
 		step->process->last_call = step->thread->last_record = record->time;
 	}
 
-	step->is_echo = step->info->classes & CLASS_KERNEL && record_has(record, IS_ECHO);
-	if (record->replay & REPLAY_SHOWN_ONLY || step->is_echo)
+	step->is_already_known =
+		step->info->classes & CLASS_KERNEL && record_has(record, IS_ALREADY_KNOWN);
+	if (record->replay & REPLAY_SHOWN_ONLY || step->is_already_known)
 		return look_only(step);
 
 	switch (step->info->like) {
@@ -387,7 +388,7 @@ void model_settle(struct step *step)
 		request_clear(&model->taken);
 	if (model->removed.count)
 		queue_clear(&model->removed);
-	if (step->record->phase == PHASE_RETURN && thread && !step->is_echo) {
+	if (step->record->phase == PHASE_RETURN && thread && !step->is_already_known) {
 		forget_facts(thread);
 		forget_old_objects(model, step->process);
 	}

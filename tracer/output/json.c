@@ -108,7 +108,7 @@ static void write_record(struct json *json, const struct step *step)
 	struct buf *out = &json->page->text;
 
 	json_line(out, step->info->name, record->time, step->host, record->pid, record->tid);
-	if (step->process && (step->process->kernel_view || step->is_echo))
+	if (step->process && (step->process->kernel_view || step->is_already_known))
 		json_str(out, "owner", step->process->comm);
 	json_fields(out, record);
 	if (record->phase == PHASE_RETURN)

@@ -94,7 +94,7 @@ static void dispatch(struct rules *rules, const struct step *step)
 {
 	if (step->record->event == EVENT_rxe_drop)
 		return check_drop(rules, step);
-	if (step->is_echo)
+	if (step->is_already_known)
 		return;
 	if (step->record->pid >= FIRST_MODULE_PID && follow_outages(rules, step))
 		return;

@@ -396,7 +396,7 @@ void find_points(struct point_finder *finder, const struct record *record)
 	struct step step;
 
 	model_apply(&finder->model, "", record, &step);
-	if (!step.is_echo && !(record->replay & REPLAY_SHOWN_ONLY))
+	if (!step.is_already_known && !(record->replay & REPLAY_SHOWN_ONLY))
 		take_step(finder, &step);
 	model_settle(&step);
 }

@@ -30,7 +30,7 @@ void publish_for(struct translator *translator, const struct owner *owner, struc
 	record->pid = owner->pid;
 	record->time = translator->time;
 	if (owner->is_traced)
-		record->present |= IS_ECHO;
+		record->present |= IS_ALREADY_KNOWN;
 	translator->sink->take(translator->sink, translator->host, record);
 }
 

@@ -90,7 +90,7 @@ void translate_modify_qp(const struct draft *draft)
 	call->qp = name_qp(draft, &event->qp);
 	call->attr_mask = event->mask;
 	GROUP_SET(call, qp_state,
-		  convert_qp_attributes(&attr, (int)(event->mask & ~IS_ECHO),
+		  convert_qp_attributes(&attr, (int)(event->mask & ~IS_ALREADY_KNOWN),
 					&call->head.record.present));
 	if (event->mask & IBV_QP_AV)
 		describe_device(draft, name_context(draft));
