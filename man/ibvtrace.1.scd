@@ -517,7 +517,8 @@ rdma-core, and not on hardware.
 :  none (DEVICE\_MEMORY)
 :  a test program
 
-A *direct\_queue* event gives each such queue's visibility, as named in the table.
+A *direct\_queue* event gives each such queue's visibility, as named in the table, or
+UNDECODED for rings of another format, and after a resize or a failed destroy.
 Where it is not FOLLOWED, the note *data-path-bypassed* says so, and counts are unknown.
 
 DEVX commands that create, modify or destroy CQs, SRQs, QPs, DC targets and keys are

@@ -88,6 +88,11 @@ def test_a_ring_that_was_unmapped_is_not_read(mlx5, shared):
     assert indexes["posted"] == 3 and "completed" not in indexes
 
 
+def test_a_ring_is_left_alone_after_its_destruction_has_failed(mlx5, shared):
+    events = run(mlx5, shared, "freed_anyway")
+    assert (lengths(events), visibility(events)["cq2"]) == ([1, 2, 3], "UNDECODED")
+
+
 def test_a_refused_command_has_its_status_and_syndrome(mlx5, shared):
     events = run(mlx5, shared, "refused", check=False)
     refusal, = events.named("firmware_error", command="CREATE_CQ", status="BAD_PARAM_ERR")

@@ -49,10 +49,13 @@ struct call {
 	struct call call = CALL_OF(name, &event.head);              \
 	call_begin(&call, __builtin_return_address(0), __builtin_frame_address(0))
 
-/* The function that a HOOK() stands in for. It uses the `call` that TRACE() has declared. */
-#define real(name)                                                                      \
+/* The function that a HOOK() stands in for. It must be looked up after call_enter(). */
+#define real_for(call, name)                                                            \
 	((typeof(&hook_##name))symbol_real(&symbol_##name, __builtin_return_address(0), \
-					   call.returns == RETURNS_POINTER))
+					   (call).returns == RETURNS_POINTER))
+
+/* The same for the `call` that TRACE() has declared. */
+#define real(name) real_for(call, name)
 
 /* If set, it sees each traced call just before its entry is published, and just before its return.
  */

@@ -244,6 +244,18 @@ static void unmapped(void)
 	_exit(0);
 }
 
+/* Like UCX, it frees a ring although the queue could not be destroyed. */
+static void freed_anyway(void)
+{
+	follow(create_queues);
+	write_and_poll(3, true);
+	must(ibv_destroy_cq(rig.cq) == EBUSY);
+	must_succeed(mprotect(cq.buf, (size_t)cq.cqe_cnt * cq.cqe_size, PROT_NONE));
+	for (int i = 0; i < 100; i++)
+		ucp_worker_progress(worker);
+	_exit(0);
+}
+
 static void refused(void)
 {
 	must(!create_gpu_cq(10));
@@ -266,6 +278,7 @@ int main(int argc, char **argv)
 		SCENARIO(sampled_waiting), SCENARIO(unread_failure),
 		SCENARIO(device_memory),   SCENARIO(compressed),
 		SCENARIO(unmapped),	   SCENARIO(refused),
+		SCENARIO(freed_anyway),
 	};
 	struct ibv_device **list = must(ibv_get_device_list(NULL));
 

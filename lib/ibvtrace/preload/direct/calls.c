@@ -154,6 +154,11 @@ static void pause_queue(const struct call *call, struct direct_queue *queue)
 		queue->ring.ring_format = RING_NONE;
 		queue_announce(queue);
 	}
+	/* UCX frees a ring even if its queue's destruction fails, so it is never read again. */
+	if (call->effect == EFFECT_DESTROYS) {
+		queue->ring.ring_format = RING_NONE;
+		queue->failed = true;
+	}
 	if (!queue_is_followed(queue))
 		return;
 	queue->paused_word = queue->word;
@@ -166,6 +171,12 @@ static void resume_queue(const struct call *call, struct direct_queue *queue)
 {
 	if (call->effect == EFFECT_DESTROYS && !call_failed(call)) {
 		queue_remove(queue);
+		return;
+	}
+	if (call->effect == EFFECT_DESTROYS) {
+		queue_unfollow(queue, VISIBILITY_UNDECODED);
+		if (queue == queue->object->direct[0])
+			queue_announce(queue);
 		return;
 	}
 	queue->word = queue->paused_word ?: queue->word;

@@ -90,8 +90,6 @@ struct mlx5dv_devx_obj *hook_mlx5dv_devx_obj_create(struct ibv_context *context,
 {
 	struct exchange exchange = exchange_of(in, in_size, out, out_size);
 	const struct create_command *command = find_create_command(exchange.in);
-	typeof(&mlx5dv_devx_obj_create) create =
-		symbol_real(&symbol_mlx5dv_devx_obj_create, __builtin_return_address(0), true);
 	struct mlx5dv_devx_obj *handle;
 
 	if (!command) {
@@ -99,7 +97,7 @@ struct mlx5dv_devx_obj *hook_mlx5dv_devx_obj_create(struct ibv_context *context,
 		event.context = changes(&call, context);
 		event.opcode = command_opcode(exchange.in);
 		call_enter(&call);
-		handle = create(context, in, in_size, out, out_size);
+		handle = real(mlx5dv_devx_obj_create)(context, in, in_size, out, out_size);
 		got_pointer(&call, handle);
 		publish_refusal(&call, &exchange);
 		call_return(&call);
@@ -115,7 +113,8 @@ struct mlx5dv_devx_obj *hook_mlx5dv_devx_obj_create(struct ibv_context *context,
 	creation.shape.context = call_object(&creation.call, KIND_CONTEXT, context);
 	command->describe(&creation);
 	call_enter(&creation.call);
-	handle = create(context, in, in_size, out, out_size);
+	handle = real_for(creation.call, mlx5dv_devx_obj_create)(context, in, in_size, out,
+								 out_size);
 	creation_end(&creation, command, &exchange, handle);
 	return handle;
 }
