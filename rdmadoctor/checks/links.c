@@ -7,6 +7,19 @@
 /* An unused table ends in zeroes. Reading stops after a few, as each costs a firmware command. */
 #define EMPTY_PKEYS_READ 8
 
+static bool is_ethernet(const struct host_port *facts)
+{
+	return facts->fabric == FABRIC_ROCE || facts->fabric == FABRIC_IWARP;
+}
+
+/* An Ethernet port says "Disabled" also when it has no carrier: see bnxt_re_query_port(). */
+static bool is_switched_off(const struct host_port *facts)
+{
+	if (is_ethernet(facts))
+		return facts->interface && !facts->interface->is_up;
+	return !strcmp(facts->physical_state.text, "Disabled");
+}
+
 /*
  * Many hosts have a port that was never cabled, which is no fault. This returns the evidence that a
  * port is meant to be up, or NULL.
@@ -35,13 +48,13 @@ static const char *why_expected_up(const struct checkup *checkup, const struct p
 	if (!any_active)
 		return "no other port is active";
 	/* Someone may have switched it off on purpose. */
-	if (2 * active <= alike || !strcmp(port->facts->physical_state.text, "Disabled"))
+	if (2 * active <= alike || is_switched_off(port->facts))
 		*severity = SEVERITY_WARNING;
 	if (2 * active > alike)
 		return phrase("%zu of the %zu ports of its kind are active", active, alike);
 	if (port->facts->fabric == FABRIC_INFINIBAND && downed && downed->value)
 		return "it had a link earlier";
-	if (active && strcmp(port->facts->physical_state.text, "Disabled"))
+	if (active && !is_switched_off(port->facts))
 		return "other ports of its kind are active";
 	return NULL;
 }
@@ -55,9 +68,8 @@ static void check_down(struct checkup *checkup, const struct port *port)
 	if (!evidence)
 		return;
 
-	bool is_ethernet = facts->fabric == FABRIC_ROCE || facts->fabric == FABRIC_IWARP;
-	bool is_off = is_ethernet && facts->interface && !facts->interface->is_up;
-	bool is_disabled = !is_ethernet && !strcmp(facts->physical_state.text, "Disabled");
+	bool is_off = is_ethernet(facts) && is_switched_off(facts);
+	bool is_disabled = !is_ethernet(facts) && is_switched_off(facts);
 	struct finding *finding = add_finding_about(
 		&checkup->report, RULE_DEVICE_DOWN, port_severity(checkup, port, severity),
 		port->label, "is down: %s",

@@ -99,6 +99,14 @@ def test_a_port_that_is_down(host, connectx):
     assert connectx.examine(host, NCCL_IB_HCA="^mlx5_3").alarms() == []
 
 
+def test_a_pulled_ethernet_cable_is_worse_than_an_interface_that_is_off(host, broadcom):
+    broadcom.set("bnxt_re2", {"state": "1: DOWN", "phys_state": "3: Disabled"})
+    broadcom.interfaces["ens1f0np0"] = (None, 9000)
+    broadcom.examine(host).expect("error[device-down]", "it has no link")
+    broadcom.setup.append("ip link set ens1f0np0 down")
+    broadcom.examine(host).expect("warning[device-down]", "ip link set ens1f0np0 up")
+
+
 def test_a_spare_port_matters_once_it_is_named_or_has_an_address(host, broadcom):
     broadcom.examine(host, UCX_NET_DEVICES="bnxt_re0:1,bnxt_re1:1").expect(
         "error[device-down]", "bnxt_re1:1", "a setting names it")
