@@ -124,8 +124,7 @@ struct step {
 	struct request *request;
 	uint32_t refused;
 	uint64_t refused_bytes;
-	bool is_already_known; /* the kernel's view of what the process has told itself: nothing
-				  changed */
+	bool is_already_known; /* the process has told of it too, so nothing changed */
 	bool is_leftover;      /* a flush from before its QP was reset */
 	bool has_latency;
 	uint64_t latency;
