@@ -43,7 +43,7 @@ def test_perftest_is_counted_exactly(mlx5, shared, ucx, transport):
                    "-s", 72, env=env)
     assert server.wait() == 0
     # Apart from its iterations, it writes once to say that it has ended.
-    assert requests(events)["RDMA_WRITE", 72] in (5001, 5002)
+    assert requests(events)["RDMA_WRITE", 72] == 5001
     assert_whole_and_healthy(events)
 
 
