@@ -10,7 +10,7 @@ rdmamsg - messages over RDMA, as easily as over sockets
 
 *cc* _program.c_ *$(pkg-config --cflags --libs rdmamsg)*
 
-*import rdmamsg* (in Python; see *pydoc3 rdmamsg*)
+*import rdmamsg* (in Python; see *pydoc3 rdmamsg* and, for asyncio, *pydoc3 rdmamsg.aio*)
 
 # DESCRIPTION
 
@@ -27,6 +27,8 @@ neither. A *struct rdmamsg* is a listener, a connection or a datagram endpoint.
 :  reading and writing the peer's memory
 |  *rdmamsg_bind*(3)
 :  datagrams and multicast
+|  *rdmamsg-bindings*(7)
+:  C++, Java, C#, and use as a meson subproject
 
 # ERRORS
 
@@ -69,7 +71,7 @@ These are final. Messages that had arrived whole can still be received first.
 
 Any number of threads may use a handle at once, but no call may overlap *rdmamsg_close*(3).
 
-While a handle is open the library has one thread, with all signals blocked. It does what the kernel
+While a handle is open or still delivering, the library has one thread, with all signals blocked. It does what the kernel
 does for a socket: it shakes hands, sends what is queued and notices dead peers while the program is
 elsewhere. An idle connection wakes it five times in each peer timeout.
 
@@ -90,9 +92,13 @@ messages that had not left.
 
 # LIMITS
 
-An RDMA connection pins 516 KiB, and up to 2 MiB more each way while a large message moves. If
-*ulimit -l* does not allow the first, the connection falls back to TCP; if not the second, the message
-is copied. iWARP devices and loopback addresses use TCP. Nothing is encrypted or authenticated.
+An RDMA connection pins 516 KiB of buffers. Once those of a process take a sixth of *ulimit -l*,
+further connections get 32 KiB each, so the usual 8 MiB is enough for 200. These move messages above
+960 bytes in more pieces, and so more slowly; raise the limit to avoid that. If not even 32 KiB can be
+pinned, the connection falls back to TCP. A large message pins up to 2 MiB more each way while it
+moves, and is copied if it cannot.
+
+iWARP devices and loopback addresses use TCP. Nothing is encrypted or authenticated.
 
 The library has run on Soft-RoCE only, not on RDMA hardware.
 

@@ -36,9 +36,11 @@ equal share of the time that is left.
 *rdmamsg_shutdown*() ends this direction. The peer receives *RDMAMSG_EOF* after the last message.
 
 *rdmamsg_close*() waits until every message is in the peer's process, and frees the handle with its
-regions, even when it fails. It waits for as long as the handle's timeout allows; a non-blocking
-handle waits for the peer timeout. Unread messages are discarded, and the peer's own close says so.
-NULL is ignored.
+regions, even when it fails. It waits for as long as the handle's timeout allows. Unread messages
+are discarded, and the peer's own close says so. NULL is ignored.
+
+On a non-blocking handle it returns at once, as on a socket, and its success does not confirm delivery.
+The library's thread goes on delivering until the peer has everything or dies, for 5 minutes at most.
 
 *rdmamsg_abort*() drops the connection at once, and the peer gets *-ECONNRESET*. Calls that wait in
 other threads fail, on any kind of handle. The handle must still be closed.

@@ -20,10 +20,13 @@ librdmamsg = shared_library('rdmamsg', rdmamsg_protocol_sources,
   'conn/listener.c', 'core/engine.c', 'core/exit.c',
   'datagram/bind.c', 'datagram/endpoint.c', 'datagram/groups.c', 'datagram/lookup.c',
   'datagram/paths.c', 'datagram/port.c', 'datagram/table.c',
-  'link/context.c', 'link/rdma.c', 'link/rdma_queues.c', 'link/tcp.c', 'link/verbs.c',
+  'link/budget.c', 'link/context.c', 'link/rdma.c', 'link/rdma_queues.c',
+  'link/tcp.c', 'link/verbs.c',
   dependencies: [rdmamsg_verbs, rdmamsg_cm, dependency('threads')],
   c_args: '-fno-semantic-interposition',
-  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'rdmamsg.map',
+  # The thread may outlive the last call, so dlclose() must leave its code in place.
+  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'rdmamsg.map',
+    '-Wl,-z,nodelete'],
   link_depends: 'rdmamsg.map',
   version: '1.0.0',
   install: true)
@@ -32,6 +35,11 @@ rdmamsg = declare_dependency(link_with: librdmamsg, include_directories: rdmamsg
 install_headers('rdmamsg.h')
 import('pkgconfig').generate(librdmamsg,
   description: 'Messages over RDMA, as easily as over sockets')
+
+subdir('bindings')
+if meson.is_subproject()
+  subdir_done()
+endif
 
 executable('rdmacat',
   'rdmacat/bench.c', 'rdmacat/command.c', 'rdmacat/datagrams.c', 'rdmacat/main.c',

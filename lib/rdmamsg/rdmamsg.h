@@ -103,7 +103,10 @@ int rdmamsg_connect(struct rdmamsg **conn, const char *host, const char *port,
 int rdmamsg_shutdown(struct rdmamsg *conn);
 /* Drops what is undelivered, and makes calls in other threads fail. The handle stays to close. */
 int rdmamsg_abort(struct rdmamsg *handle);
-/* Waits until everything sent is delivered. Frees the handle, even when it fails. */
+/*
+ * Waits until everything sent is delivered; a non-blocking handle delivers in the background.
+ * Frees the handle, even when it fails.
+ */
 int rdmamsg_close(struct rdmamsg *handle);
 
 /* Messages: rdmamsg_send(3). One is sent or received whole, or not at all. */

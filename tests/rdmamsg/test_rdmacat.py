@@ -181,8 +181,8 @@ def test_transport_choice(lab, listening, calling, said):
 def test_too_little_locked_memory_is_named(lab):
     port = guest_port()
     lab.start(["rdmacat", "-l", port]).wait_for_output("listening on")
-    said = lab.run(f"ulimit -l 64; rdmacat -w 120 {lab.address} {port}", user="lab", input="")
-    assert re.search(r"falling back to TCP .*\(ulimit -l\) is 64 KiB", said.stderr)
+    said = lab.run(f"ulimit -l 16; rdmacat -w 120 {lab.address} {port}", user="lab", input="")
+    assert re.search(r"falling back to TCP .*\(ulimit -l\) is 16 KiB", said.stderr)
 
 
 def test_other_rdma_programs_are_turned_away(lab):

@@ -4,6 +4,9 @@
  */
 #include "conn/conn.h"
 
+/* How long a connection that was closed without waiting is kept for a peer that does not read. */
+#define ORPHAN_TIMEOUT (300 * SECOND)
+
 int fail_peer_closed(void)
 {
 	return fail(EPIPE, "the peer has closed the connection");
@@ -131,6 +134,16 @@ bool closing_linger(struct rdmamsg *handle, uint64_t elapsed)
 	       ((conn->backlog.size || conn->outgoing.is_active) && handle->timeout == NEVER);
 }
 
+/* The program may free the memory of its regions as soon as its call returns. */
+static int finish_in_background(struct conn *conn)
+{
+	regions_unpin(conn);
+	regions_free(conn);
+	LIST_INIT(&conn->regions);
+	conn->handle.orphaned_until = clock_now() + ORPHAN_TIMEOUT;
+	return conn->peer_closed ? check_delivery(conn) : 0;
+}
+
 int closing_finish(struct rdmamsg *handle)
 {
 	struct conn *conn = conn_of(handle);
@@ -140,10 +153,9 @@ int closing_finish(struct rdmamsg *handle)
 	if (!conn->is_open || handle->failure.error == -ECONNABORTED)
 		return 0;
 
-	/* There is no trying again, so even a non-blocking handle waits. */
-	if (!wait.timeout)
-		wait.timeout = handle->settings.peer_timeout;
 	start_closing(conn);
+	if (!wait.timeout && conn->link)
+		return finish_in_background(conn);
 
 	while (!err && conn->link)
 		err = handle_wait(handle, &wait);

@@ -120,6 +120,12 @@ int rdmamsg_close(struct rdmamsg *handle)
 		return err;
 	if (handle->ops->finish)
 		err = handle->ops->finish(handle);
+	if (handle->orphaned_until) {
+		poll_fd_close(&handle->poll_fd);
+		engine_wake_at(&handle->task, 0);
+		handle_unlock(handle);
+		return err;
+	}
 	pthread_mutex_unlock(&handle->lock);
 	handle_free(handle);
 	return err;

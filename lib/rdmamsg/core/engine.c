@@ -34,6 +34,9 @@ static struct engine {
 	bool exiting;
 } engine;
 
+/* The thread has freed the last handle. It must leave `engine` alone, which a new one may use. */
+static _Thread_local bool has_stopped_itself;
+
 static void set_timer(uint64_t time)
 {
 	struct itimerspec setting = {};
@@ -109,6 +112,8 @@ static void run_task(struct task *task)
 	pthread_mutex_unlock(&engine.lock);
 
 	task->run(task);
+	if (has_stopped_itself)
+		return;
 
 	pthread_mutex_lock(&engine.lock);
 	engine.running = NULL;
@@ -124,6 +129,8 @@ static void *engine_main(void *unused)
 			wait_for_events();
 		else
 			run_task(TAILQ_FIRST(&engine.due));
+		if (has_stopped_itself)
+			return NULL;
 	}
 	pthread_mutex_unlock(&engine.lock);
 	return NULL;
@@ -200,8 +207,19 @@ static int start(void)
 	return err;
 }
 
+static bool is_engine_thread(void)
+{
+	return pthread_equal(pthread_self(), engine.thread);
+}
+
 static void stop(void)
 {
+	if (is_engine_thread()) {
+		pthread_detach(engine.thread);
+		close_descriptors();
+		has_stopped_itself = true;
+		return;
+	}
 	pthread_mutex_lock(&engine.lock);
 	engine.stopping = true;
 	set_timer(0);
@@ -242,7 +260,7 @@ bool engine_remove(struct task *task)
 	if (task->is_due)
 		TAILQ_REMOVE(&engine.due, task, due);
 	engine.removals++;
-	while (engine.running == task)
+	while (engine.running == task && !is_engine_thread())
 		pthread_cond_wait(&engine.finished, &engine.lock);
 	pthread_mutex_unlock(&engine.lock);
 	return true;

@@ -95,7 +95,7 @@ void handle_hand_over_soon(struct rdmamsg *handle)
 
 static bool needs_engine(struct rdmamsg *handle)
 {
-	return handle->sleepers || handle->poll_fd.is_open ||
+	return handle->sleepers || handle->poll_fd.is_open || handle->orphaned_until ||
 	       (handle->ops->is_busy && handle->ops->is_busy(handle));
 }
 
@@ -124,7 +124,13 @@ static void run(struct task *task)
 	if (!handle->failure.error)
 		serve(handle);
 	handle->visited = false;
+
+	bool is_over = handle->orphaned_until &&
+		       (handle->failure.error || clock_now() >= handle->orphaned_until);
+
 	handle_unlock(handle);
+	if (is_over)
+		handle_free(handle);
 }
 
 int handle_new(struct rdmamsg **handle, size_t size, const struct handle_ops *ops,

@@ -67,7 +67,7 @@ struct handle_ops {
 	int (*await)(struct rdmamsg *handle, struct receiver *receiver, struct wait *wait);
 	/* The caller is about to get this message from the inbox. */
 	void (*taken)(struct rdmamsg *handle, struct message *message);
-	/* The orderly part of closing. Optional. */
+	/* The orderly part of closing. It may set `orphaned_until` and not wait. Optional. */
 	int (*finish)(struct rdmamsg *handle);
 	/* A step of closing at exit, `elapsed` after the first. True asks for more. Optional. */
 	bool (*linger)(struct rdmamsg *handle, uint64_t elapsed);
@@ -98,6 +98,9 @@ struct rdmamsg {
 	bool handover_is_due;
 	short watched_events; /* of the traffic, by the engine */
 
+	/* If not 0, the program has closed it. The engine frees it when it ends, or at this time.
+	 */
+	uint64_t orphaned_until;
 	pid_t exiting_thread; /* the one that has closed it in exit(), or 0 */
 
 	uint64_t timeout;

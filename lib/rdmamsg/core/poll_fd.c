@@ -67,6 +67,7 @@ void poll_fd_close(struct poll_fd *poll_fd)
 		return;
 	close(poll_fd->near);
 	close(poll_fd->far);
+	poll_fd->is_open = false;
 }
 
 bool is_readable(int fd)

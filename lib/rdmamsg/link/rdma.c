@@ -105,7 +105,7 @@ static int set_ack_timeout(struct rdma_link *rdma)
 }
 
 /* Gets ready to connect or accept, once the id has its device. */
-static int prepare(struct rdma_link *rdma, struct rdma_conn_param *parameters)
+static int prepare(struct rdma_link *rdma, struct rdma_conn_param *parameters, enum slot_sizes peer)
 {
 	struct ibv_device_attr limits;
 	int err = cm_check_device(rdma->id);
@@ -120,8 +120,8 @@ static int prepare(struct rdma_link *rdma, struct rdma_conn_param *parameters)
 	if (code)
 		return fail_code(code, "query the device");
 	*parameters = (struct rdma_conn_param){
-		.private_data = signature,
-		.private_data_len = sizeof(signature),
+		.private_data = rdma->greeting,
+		.private_data_len = sizeof(rdma->greeting),
 		.responder_resources = MIN(READ_DEPTH, limits.max_qp_rd_atom),
 		.initiator_depth = MIN(READ_DEPTH, limits.max_qp_init_rd_atom),
 		.retry_count = RETRIES,
@@ -134,7 +134,12 @@ static int prepare(struct rdma_link *rdma, struct rdma_conn_param *parameters)
 	address_copy(&rdma->link.remote, rdma_get_peer_addr(rdma->id));
 
 	err = set_ack_timeout(rdma);
-	return err ? err : queues_open(rdma);
+	if (!err)
+		err = queues_open(rdma, peer);
+	memcpy(rdma->greeting, signature, sizeof(signature));
+	rdma->greeting[sizeof(signature)] =
+		rdma->slot_payload == SLOT_PAYLOAD ? SLOTS_LARGE : SLOTS_SMALL;
+	return err;
 }
 
 static int check_signature(const struct cm_event *event)
@@ -144,6 +149,22 @@ static int check_signature(const struct cm_event *event)
 	return 0;
 }
 
+static enum slot_sizes slots_of_peer(const struct cm_event *event)
+{
+	return event->private_data[sizeof(signature)];
+}
+
+static int take_answer(struct rdma_link *rdma, const struct cm_event *event)
+{
+	int err = check_signature(event);
+
+	if (slots_of_peer(event) == SLOTS_SMALL)
+		rdma->send_payload = SMALL_SLOT_PAYLOAD;
+	if (!err && slots_of_peer(event) == SLOTS_ALWAYS_LARGE && rdma->slot_payload < SLOT_PAYLOAD)
+		return fail(ENOMEM, "the listener's older library needs a higher ulimit -l here");
+	return err;
+}
+
 static int answer(struct rdma_link *rdma, const struct cm_event *request)
 {
 	struct rdma_conn_param parameters;
@@ -151,7 +172,7 @@ static int answer(struct rdma_link *rdma, const struct cm_event *request)
 	if (rdma_migrate_id(rdma->id, rdma->channel))
 		return fail_errno("take over the connection");
 
-	int err = prepare(rdma, &parameters);
+	int err = prepare(rdma, &parameters, slots_of_peer(request));
 
 	if (err)
 		return err;
@@ -203,7 +224,7 @@ static int rdma_dial(struct link **link, struct rdmamsg *owner, const union addr
 static int request_connection(struct rdma_link *rdma)
 {
 	struct rdma_conn_param parameters;
-	int err = prepare(rdma, &parameters);
+	int err = prepare(rdma, &parameters, SLOTS_LARGE);
 
 	if (!err && rdma_connect(rdma->id, &parameters))
 		err = fail_errno("connect");
@@ -234,7 +255,7 @@ static int handle_event(struct rdma_link *rdma, const struct cm_event *event)
 	case RDMA_CM_EVENT_ESTABLISHED:
 		rdma->link.is_up = true;
 		/* Only the caller gets private data here; the listener had it with the request. */
-		return event->conn.private_data_len ? check_signature(event) : 0;
+		return event->conn.private_data_len ? take_answer(rdma, event) : 0;
 	case RDMA_CM_EVENT_REJECTED:
 		/* A listener that dies before it hears from us rejects a link that is up here. */
 		return rdma->link.is_up ? link_fail_reset() : rejection(event);

@@ -1,11 +1,12 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "link/budget.h"
 #include "link/rdma.h"
 
 /* The payload starts on a cache line, with room before it for the lead bytes. */
 #define SLOT_HEADROOM 64
-#define SLOT_SIZE ((size_t)SLOT_HEADROOM + SLOT_PAYLOAD)
+#define BUFFERS_SIZE(payload) (((size_t)SLOT_HEADROOM + (payload)) * SLOTS * 2)
 
 /* A transfer is cut into requests, so that on a lossy link its progress still shows. */
 #define REQUEST_SIZE ((size_t)128 << 10)
@@ -36,7 +37,8 @@ static uint64_t request_id(enum request kind, uint32_t number)
 
 static char *receive_slot(const struct rdma_link *rdma, uint32_t slot)
 {
-	return (char *)rdma->buffers->addr + slot * SLOT_SIZE + SLOT_HEADROOM;
+	return (char *)rdma->buffers->addr + (size_t)slot * (SLOT_HEADROOM + rdma->slot_payload) +
+	       SLOT_HEADROOM;
 }
 
 static char *send_slot(const struct rdma_link *rdma, uint32_t number)
@@ -46,7 +48,7 @@ static char *send_slot(const struct rdma_link *rdma, uint32_t number)
 
 static int post_receive(struct rdma_link *rdma, uint32_t slot)
 {
-	struct ibv_sge sge = { (uintptr_t)receive_slot(rdma, slot), SLOT_PAYLOAD,
+	struct ibv_sge sge = { (uintptr_t)receive_slot(rdma, slot), rdma->slot_payload,
 			       rdma->buffers->lkey };
 	struct ibv_recv_wr request = {
 		.wr_id = request_id(REQUEST_RECEIVE, slot),
@@ -86,7 +88,25 @@ static int create_queue_pair(struct rdma_link *rdma, uint32_t max_inline)
 	return 0;
 }
 
-int queues_open(struct rdma_link *rdma)
+static int open_buffers(struct rdma_link *rdma, enum slot_sizes peer)
+{
+	size_t large = BUFFERS_SIZE(SLOT_PAYLOAD);
+
+	rdma->slot_payload = SLOT_PAYLOAD;
+	if (peer == SLOTS_ALWAYS_LARGE)
+		return buffers_open(&rdma->buffers, rdma->pd, large);
+	if (peer == SLOTS_LARGE && budget_take(large)) {
+		if (buffers_open(&rdma->buffers, rdma->pd, large) == 0) {
+			rdma->budgeted = large;
+			return 0;
+		}
+		budget_return(large);
+	}
+	rdma->slot_payload = SMALL_SLOT_PAYLOAD;
+	return buffers_open(&rdma->buffers, rdma->pd, BUFFERS_SIZE(SMALL_SLOT_PAYLOAD));
+}
+
+int queues_open(struct rdma_link *rdma, enum slot_sizes peer)
 {
 	struct ibv_context *device = rdma->id->verbs;
 
@@ -94,8 +114,9 @@ int queues_open(struct rdma_link *rdma)
 	if (!rdma->pd)
 		return fail_errno("allocate a protection domain");
 
-	int err = buffers_open(&rdma->buffers, rdma->pd, SLOT_SIZE * SLOTS * 2);
+	int err = open_buffers(rdma, peer);
 
+	rdma->send_payload = rdma->slot_payload;
 	if (!err)
 		err = completions_open(&rdma->completions, device, COMPLETION_DEPTH, NULL);
 	if (err)
@@ -113,6 +134,7 @@ void queues_close(struct rdma_link *rdma)
 {
 	completions_close(&rdma->completions);
 	buffers_close(rdma->buffers);
+	budget_return(rdma->budgeted);
 	if (rdma->pd)
 		ibv_dealloc_pd(rdma->pd);
 }
@@ -168,7 +190,7 @@ ssize_t queues_send(struct link *link, const struct iovec *parts, int count)
 
 	for (int i = 0; slots_can_send(&rdma->slots); i++) {
 		char *slot = send_slot(rdma, rdma->slots.posted) - LEAD_BYTES;
-		size_t size = gather(slot, LEAD_BYTES + SLOT_PAYLOAD, parts, count, taken);
+		size_t size = gather(slot, LEAD_BYTES + rdma->send_payload, parts, count, taken);
 
 		if (!size)
 			break;

@@ -13,6 +13,8 @@
 
 #define SLOTS 16
 #define SLOT_PAYLOAD 16384
+/* For a connection of a process that is short of locked memory, and for its peer. */
+#define SMALL_SLOT_PAYLOAD 960
 #define LEAD_BYTES 3
 
 /* The immediate data, in the order of the wire. */

@@ -222,18 +222,16 @@ static void run_without_leaks(const struct scenario *scenario)
 
 	(server_pid ? call : serve)(scenario);
 
+	/* A non-blocking handle is freed in the background, by a thread that then ends. */
+	for (int tries = 0; count_entries("/proc/self/task") > threads && tries < 60000; tries++)
+		usleep(1000);
+	EXPECT(count_entries("/proc/self/task"), threads);
 	EXPECT(count_entries("/proc/self/fd"), descriptors);
 	EXPECT(pinned_kib(), 0);
 
 	/* A tracer keeps tables of its own. */
 	if (!getenv("LD_PRELOAD"))
 		EXPECT_TRUE(heap_in_use() < heap + HEAP_SLACK);
-
-	/* A thread that has been joined is listed for a moment longer. */
-	for (int waited = 0; waited < PATIENCE_MS && count_entries("/proc/self/task") > threads;
-	     waited++)
-		usleep(1000);
-	EXPECT(count_entries("/proc/self/task"), threads);
 }
 
 static const struct scenario *find_scenario(const char *name)

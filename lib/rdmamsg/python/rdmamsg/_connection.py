@@ -138,7 +138,7 @@ class Listener(Handle):
         return conn, conn.getpeername()
 
 
-def listen(host: str | None, port: int | str, *, transport: Transport = Transport.ANY,
+def listen(host: str | None, port: int | str, *, transport: Transport | str = "any",
            max_message: int | None = None, connect_timeout: float | None = None,
            peer_timeout: float | None = None, spin: float | None = None) -> Listener:
     """Listens over RDMA and TCP; with no host, at every address. Times are in seconds."""
@@ -149,7 +149,7 @@ def listen(host: str | None, port: int | str, *, transport: Transport = Transpor
 
 
 def connect(host: str, port: int | str, *, source: str | None = None,
-            transport: Transport = Transport.ANY, max_message: int | None = None,
+            transport: Transport | str = "any", max_message: int | None = None,
             connect_timeout: float | None = None, peer_timeout: float | None = None,
             spin: float | None = None) -> Connection:
     """Connects over RDMA, or else over TCP with a FallbackWarning. Times are in seconds."""

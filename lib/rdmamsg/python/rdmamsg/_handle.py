@@ -5,6 +5,7 @@ import ctypes
 import enum
 import errno
 import math
+import os
 import socket
 import sys
 import threading
@@ -43,12 +44,24 @@ def _ticks(seconds: float | None, per_second: int, name: str) -> int:
     return unsigned(math.ceil((seconds or 0) * per_second), 31, name)
 
 
+def _transport(transport: Transport | str) -> Transport:
+    if not isinstance(transport, str):
+        return transport
+    if transport.upper() not in Transport.__members__:
+        raise ValueError(f"the transport is {transport!r}, not 'rdma', 'tcp' or 'any'")
+    return Transport[transport.upper()]
+
+
+def wanted_transport(options: _native.Options) -> Transport:
+    return _transport(options.transport or os.environ.get("RDMAMSG_TRANSPORT") or "any")
+
+
 def make_options(*, source: str | None = None, toward: str | None = None,
-                 transport: Transport = Transport.ANY, max_message: int | None = None,
+                 transport: Transport | str = "any", max_message: int | None = None,
                  connect_timeout: float | None = None, peer_timeout: float | None = None,
                  spin: float | None = None) -> _native.Options:
     return _native.Options(
-        source=text(source), toward=text(toward), transport=transport,
+        source=text(source), toward=text(toward), transport=_transport(transport),
         max_message=unsigned(max_message or 0, 64, "max_message"),
         connect_timeout_ms=_ticks(connect_timeout, 1000, "connect_timeout"),
         peer_timeout_ms=_ticks(peer_timeout, 1000, "peer_timeout"),
@@ -102,6 +115,7 @@ class Handle:
     def close(self) -> None:
         """Waits until everything sent is delivered, and raises if it was not.
 
+        A non-blocking handle does not wait, and delivers in the background.
         While another thread is in a call on this handle, it is aborted instead.
         """
         with self._lock:

@@ -1,0 +1,4 @@
+package rdmamsg;
+
+/** In the order of the C library's numbers. */
+public enum Transport { ANY, RDMA, TCP }
