@@ -26,6 +26,12 @@ libdir_from_bindir = run_command(relative_path, bindir, libdir, check: true).std
 man_pages = []
 man_pages_with_tables = []
 
+# Another project wants only the library.
+if meson.is_subproject()
+  subdir('lib/rdmamsg')
+  subdir_done()
+endif
+
 subdir('lib/base')
 subdir('lib/text')
 subdir('lib/host')
@@ -42,6 +48,7 @@ subdir('tracer')
 subdir('rdmatop')
 subdir('rdmadump')
 subdir('rdmadoctor')
+subdir('rdmarun')
 subdir('lib/rdmamsg')
 subdir('examples')
 subdir('lab')

@@ -131,6 +131,12 @@ Sizes count in powers of 1024 (K, M, G), and rates in powers of 1000 (k, M, G).
 	Live objects, and QPs in state ERR. A listener on a wildcard address is a
 	CM id on every device.
 
+*SMC*, *SMC-TCP*
+	Its SMC connections, as *rdmarun*(1) creates them: those over RDMA, and those
+	that fell back to TCP. Its *SMC* table has each one's addresses, and the reason
+	for a fall-back. Their QPs and traffic are those of _[smc]_. Only root sees
+	whose they are for all users; the rest are listed under the unknown owner.
+
 *REG*, *LIMIT*, *LIM%*
 	The sum of the MRs' lengths; the soft memlock limit, which is _none_ if it is
 	unlimited and _exempt_ with CAP_IPC_LOCK; and how much of the limit is used.
@@ -272,6 +278,10 @@ An entry of *processes* has these keys:
 
 *sq_packets_per_second*, *rq_packets_per_second*, *rates_are_lower_bounds*, *exact*, *connections_lost*, *reconnects*
 	Sums over its QPs and its peers.
+
+*smc*
+	Its SMC connections, each with *transport* (_rdma_ or _tcp_), *device*, *local*,
+	*peer* and *reason*.
 
 *growth*
 	The change of *registered_bytes*, *address_handles* and of the length of each list below.

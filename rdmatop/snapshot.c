@@ -40,6 +40,7 @@ void snapshot_release(struct snapshot *snapshot)
 	for (size_t i = 0; i < snapshot->owner_count; i++) {
 		for (int kind = 0; kind < RDMARES_KINDS; kind++)
 			free(snapshot->owners[i]->lists[kind].objects);
+		free(snapshot->owners[i]->smc);
 		free(snapshot->owners[i]);
 	}
 	for (size_t i = 0; i < snapshot->port_count; i++) {
@@ -51,6 +52,7 @@ void snapshot_release(struct snapshot *snapshot)
 	free(snapshot->peers);
 	free(snapshot->ports);
 	free(snapshot->qps);
+	free(snapshot->smc);
 	free(snapshot->traffic);
 	rdmares_free(&snapshot->res);
 	free(snapshot);
@@ -202,6 +204,18 @@ bool buf_address(struct buf *buf, const union rdmares_address *address)
 		buf_printf(buf, "[%s]:%u", text, ntohs(address->v6.sin6_port));
 	}
 	return address->any.sa_family != AF_UNSPEC;
+}
+
+void buf_smc_address(struct buf *buf, const struct in6_addr *address, uint16_t port)
+{
+	union rdmares_address full = { .v6 = { AF_INET6, htons(port), .sin6_addr = *address } };
+
+	if (IN6_IS_ADDR_V4MAPPED(address))
+		full.v4 = (struct sockaddr_in){ AF_INET, htons(port), { address->s6_addr32[3] } };
+	if (IN6_IS_ADDR_UNSPECIFIED(address))
+		buf_printf(buf, "?:%u", port);
+	else
+		buf_address(buf, &full);
 }
 
 void buf_peer(struct buf *buf, const struct peer *peer)

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "host/smc.h"
 #include "rdmares/rdmares.h"
 #include "rdmares/sysfs.h"
 #include "text/buf.h"
@@ -108,6 +109,8 @@ struct owner {
 	uint64_t serial; /* the same in every snapshot, and never reused */
 	struct process process;
 	struct object_list lists[RDMARES_KINDS];
+	const struct smc_socket **smc;
+	size_t smc_count;
 	unsigned int incomplete; /* a bit for each kind of which it may have more */
 	enum hidden_qps hidden_qps;
 	bool may_use_devx;
@@ -156,6 +159,11 @@ struct peer {
 	} news;
 };
 
+struct smc_connection {
+	struct smc_socket socket;
+	struct rdmares_owner owner;
+};
+
 struct snapshot {
 	atomic_int references;
 	uint64_t epoch_ns;
@@ -170,6 +178,9 @@ struct snapshot {
 	struct rdmares res;	 /* all owners' objects, on the devices that pass the filter */
 	struct traffic *traffic; /* one for each QP, touched only if it has_traffic */
 	struct qp *qps;		 /* one for each QP in `res` */
+
+	struct smc_connection *smc;
+	size_t smc_count;
 
 	/* Those that pass the filter. */
 	struct port *ports;
@@ -219,7 +230,8 @@ const char *counter_class_name(enum rdmares_counter_class class);
 
 /* "192.0.2.1:7174" or "[2001:db8::1]:7174"; nothing, and false, if there is none. */
 bool buf_address(struct buf *buf, const union rdmares_address *address);
-/* The same, but without a port of 0. */
+void buf_smc_address(struct buf *buf, const struct in6_addr *address, uint16_t port);
+/* As buf_address(), but without a port of 0. */
 void buf_peer(struct buf *buf, const struct peer *peer);
 
 static inline double known(uint64_t count)

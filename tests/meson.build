@@ -26,6 +26,9 @@ if have_rdmadump
   subdir('rdmadump/programs')
 endif
 subdir('rdmadoctor/programs')
+if have_rdmarun
+  subdir('rdmarun/programs')
+endif
 if have_rdmamsg
   subdir('rdmamsg/programs')
 endif

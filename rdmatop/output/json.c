@@ -281,6 +281,24 @@ static int spill(struct buf *out, int fd)
 	return err;
 }
 
+static void write_smc(struct buf *out, const struct smc_socket *socket)
+{
+	bool is_rdma = socket->mode == SMC_MODE_RDMA;
+
+	json_object(out, NULL);
+	json_str(out, "transport", is_rdma ? "rdma" : "tcp");
+	json_str(out, "device", socket->device[0] ? socket->device : NULL);
+	json_quote(out, "local");
+	buf_smc_address(out, &socket->local, socket->local_port);
+	buf_char(out, '"');
+	json_quote(out, "peer");
+	buf_smc_address(out, &socket->remote, socket->remote_port);
+	buf_char(out, '"');
+	json_str(out, "reason",
+		 is_rdma ? NULL : smc_reason_text(socket->peer_reason ?: socket->reason));
+	json_object_end(out);
+}
+
 static int write_owner(struct buf *out, const struct snapshot *snapshot, const struct owner *owner,
 		       int fd)
 {
@@ -312,6 +330,11 @@ static int write_owner(struct buf *out, const struct snapshot *snapshot, const s
 	json_double(out, "registered_bytes", owner_registered_growth(owner));
 	json_double(out, "address_handles", owner_address_handle_growth(owner));
 	json_object_end(out);
+
+	json_array(out, "smc");
+	for (size_t i = 0; i < owner->smc_count; i++)
+		write_smc(out, owner->smc[i]);
+	json_array_end(out);
 
 	json_array(out, "incomplete");
 	for (int kind = 0; kind < RDMARES_KINDS; kind++) {

@@ -103,7 +103,7 @@ static bool has_objects(const struct owner *owner)
 		if (owner->lists[kind].count)
 			return true;
 	}
-	return false;
+	return owner->smc_count > 0;
 }
 
 void sample_owners(struct snapshot *now, const struct snapshot *before, const struct filter *filter,
@@ -111,6 +111,11 @@ void sample_owners(struct snapshot *now, const struct snapshot *before, const st
 {
 	for (int kind = 0; kind < RDMARES_KINDS; kind++)
 		group_objects(now, kind, filter);
+	for (size_t i = 0; i < now->smc_count; i++) {
+		struct owner *owner = find_or_add(now, &now->smc[i].owner);
+
+		*APPEND(owner->smc, owner->smc_count) = &now->smc[i].socket;
+	}
 	/* Between an outage and the reconnect, a storage initiator has no objects. */
 	for (size_t i = 0; before && i < before->peer_count; i++) {
 		if (before->peers[i].is_storage)

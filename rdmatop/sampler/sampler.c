@@ -101,6 +101,7 @@ static int take(struct sampler *sampler, struct snapshot *now)
 	if (err)
 		return err;
 	sources_add_qps(sampler->sources, now);
+	sample_smc(now, &sampler->filter);
 	sample_owners(now, before, &sampler->filter, &sampler->serial);
 	sample_qps(now, before);
 	sample_connections(now, before);

@@ -18,6 +18,9 @@ void find_hidden_qps(struct snapshot *now, const struct snapshot *before);
 
 void sample_ports(struct snapshot *now, const struct snapshot *before, const struct filter *filter);
 
+/* Lists the SMC connections, and finds their processes. It precedes sample_owners(). */
+void sample_smc(struct snapshot *now, const struct filter *filter);
+
 /* Groups the objects by owner. `serial` counts the owners seen so far. */
 void sample_owners(struct snapshot *now, const struct snapshot *before, const struct filter *filter,
 		   uint64_t *serial);

@@ -3,7 +3,7 @@
 
 #include "table/table.h"
 
-#define MOST_TABS 5
+#define MOST_TABS 6
 #define ESCAPE 0x1b
 
 struct pane {

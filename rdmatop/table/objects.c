@@ -295,5 +295,6 @@ const struct table *const owner_tables[] = {
 	&(const struct table)TABLE("CQs", cq_columns, list_cqs),
 	&(const struct table)TABLE("Listeners", listener_columns, list_listeners),
 	&(const struct table)TABLE("Connections", cm_id_columns, list_connections),
+	&smc_table,
 	NULL,
 };

@@ -91,6 +91,19 @@ static void fill_losses(struct cell *cell, const struct row *row, int reconnects
 		cell_losses(cell, owner->connections_lost, owner->reconnects, reconnects);
 }
 
+static void fill_smc(struct cell *cell, const struct row *row, int mode)
+{
+	const struct owner *owner = row->item;
+	size_t count = 0;
+
+	for (size_t i = 0; i < owner->smc_count; i++)
+		count += owner->smc[i]->mode == (enum smc_mode)mode;
+	if (owner->smc_count)
+		cell_number(cell, (double)count, UNIT_COUNT);
+	if (count && mode == SMC_MODE_TCP)
+		cell->style = STYLE_WARNING;
+}
+
 static void fill_registered(struct cell *cell, const struct row *row, int argument)
 {
 	const struct owner *owner = row->item;
@@ -217,6 +230,8 @@ static const struct column columns[] = {
 	{ "ERR", fill_errors, .rank = 6 },
 	{ "LOST", fill_losses, false, 1, COLUMN_OPTIONAL },
 	{ "RECONN", fill_losses, true, 5, COLUMN_OPTIONAL },
+	{ "SMC", fill_smc, SMC_MODE_RDMA, 1, COLUMN_OPTIONAL },
+	{ "SMC-TCP", fill_smc, SMC_MODE_TCP, 2, COLUMN_OPTIONAL },
 	{ "CQ", fill_count, RDMARES_CQ, 4 },
 	{ "MR", fill_count, RDMARES_MR, 1 },
 	{ "PD", fill_count, RDMARES_PD, 8 },

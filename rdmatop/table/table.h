@@ -79,6 +79,7 @@ struct order {
 extern const struct table process_table; /* its items are owners */
 extern const struct table port_table;
 extern const struct table peer_table;
+extern const struct table smc_table;
 extern const struct table counter_table;
 extern const struct table moving_counter_table;
 extern const struct table mr_table;

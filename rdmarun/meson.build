@@ -1,0 +1,24 @@
+have_rdmarun = get_option('rdmarun').allowed()
+if not have_rdmarun
+  subdir_done()
+endif
+
+executable('rdmarun', 'deliveries.c', 'main.c', 'setup.c', 'summary.c',
+  c_args: '-DLIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
+  dependencies: host,
+  install: true)
+
+# Fortified headers define read() and recv() inline, and this library defines them itself.
+shared_module('rdmarun',
+  'preload/closing.c', 'preload/connecting.c', 'preload/mapped.c', 'preload/preload.c',
+  'preload/transfers.c', smc_source,
+  c_args: '-U_FORTIFY_SOURCE',
+  include_directories: lib_include,
+  dependencies: dependency('dl'),
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+  install_dir: get_option('libdir') / 'rdmarun')
+
+man_pages += 'rdmarun.1'
+install_data('../completions/rdmarun',
+  install_dir: get_option('datadir') / 'bash-completion/completions')

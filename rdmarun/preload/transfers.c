@@ -1,0 +1,164 @@
+/*
+ * A blocking send on TCP takes all of its data. On SMC it returns as soon as the buffer is full,
+ * so these wrappers send the rest. stdio does so itself.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/sendfile.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "preload.h"
+
+static bool is_blocking(int fd, int flags)
+{
+	return !(flags & MSG_DONTWAIT) && !(fcntl(fd, F_GETFL) & O_NONBLOCK);
+}
+
+/* While it connects, TCP makes a transfer wait, where SMC would fail it. Sets errno if false. */
+static bool may_transfer(int fd, int flags)
+{
+	int err;
+
+	while ((err = settle(fd)) == EAGAIN && is_blocking(fd, flags)) {
+		if (poll(&(struct pollfd){ fd, POLLOUT }, 1, -1) < 0)
+			return false;
+	}
+	if (err)
+		errno = err;
+	return !err;
+}
+
+/* As on TCP, a signal, a timeout or an error ends the call with the count so far. */
+static ssize_t send_rest(int fd, const struct iovec *parts, size_t count, int flags, ssize_t sent)
+{
+	size_t skip = sent;
+	int saved = errno;
+
+	if (sent <= 0)
+		return sent;
+	for (; count && skip >= parts->iov_len; parts++, count--)
+		skip -= parts->iov_len;
+	if (!count || !is_smc(fd) || !is_blocking(fd, flags))
+		return sent;
+	for (; count; parts++, count--, skip = 0) {
+		while (skip < parts->iov_len) {
+			ssize_t more = real(sendto)(fd, (char *)parts->iov_base + skip,
+						    parts->iov_len - skip, flags | MSG_NOSIGNAL,
+						    (struct sockaddr *)NULL, 0);
+
+			if (more <= 0) {
+				errno = saved;
+				return sent;
+			}
+			skip += more;
+			sent += more;
+		}
+	}
+	return sent;
+}
+
+EXPORT ssize_t write(int fd, const void *data, size_t size)
+{
+	if (!may_transfer(fd, 0))
+		return -1;
+	return send_rest(fd, &(struct iovec){ (void *)data, size }, 1, 0,
+			 real(write)(fd, data, size));
+}
+
+EXPORT ssize_t writev(int fd, const struct iovec *parts, int count)
+{
+	if (!may_transfer(fd, 0))
+		return -1;
+	return send_rest(fd, parts, count, 0, real(writev)(fd, parts, count));
+}
+
+EXPORT ssize_t sendto(int fd, const void *data, size_t size, int flags, __CONST_SOCKADDR_ARG to,
+		      socklen_t length)
+{
+	if (!may_transfer(fd, flags))
+		return -1;
+	return send_rest(fd, &(struct iovec){ (void *)data, size }, 1, flags,
+			 real(sendto)(fd, data, size, flags, to, length));
+}
+
+EXPORT ssize_t send(int fd, const void *data, size_t size, int flags)
+{
+	return sendto(fd, data, size, flags, (struct sockaddr *)NULL, 0);
+}
+
+EXPORT ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
+{
+	if (!may_transfer(fd, flags))
+		return -1;
+
+	ssize_t sent = real(sendmsg)(fd, message, flags);
+
+	return sent <= 0 ? sent : send_rest(fd, message->msg_iov, message->msg_iovlen, flags, sent);
+}
+
+EXPORT int sendmmsg(int fd, struct mmsghdr *messages, unsigned int count, int flags)
+{
+	if (!may_transfer(fd, flags))
+		return -1;
+	if (!is_smc(fd) || !is_blocking(fd, flags))
+		return real(sendmmsg)(fd, messages, count, flags);
+	for (unsigned int done = 0; done < count; done++) {
+		const struct msghdr *message = &messages[done].msg_hdr;
+		ssize_t sent = sendmsg(fd, message, flags);
+
+		if (sent < 0)
+			return done ? (int)done : -1;
+		messages[done].msg_len = sent;
+		for (size_t part = 0; part < message->msg_iovlen; part++)
+			sent -= message->msg_iov[part].iov_len;
+		if (sent < 0)
+			return done + 1;
+	}
+	return count;
+}
+
+/* Meson defines _FILE_OFFSET_BITS, which gives sendfile() this name; programs use both. */
+EXPORT ssize_t sendfile64(int fd, int file, off64_t *offset, size_t size)
+{
+	if (!may_transfer(fd, 0))
+		return -1;
+
+	ssize_t sent = real(sendfile)(fd, file, offset, size), more;
+
+	if (sent <= 0 || (size_t)sent == size || !is_smc(fd) || !is_blocking(fd, 0))
+		return sent;
+	while ((size_t)sent < size && (more = real(sendfile)(fd, file, offset, size - sent)) > 0)
+		sent += more;
+	return sent;
+}
+
+EXPORT extern typeof(sendfile64) plain_sendfile __asm__("sendfile")
+	__attribute__((alias("sendfile64"), nothrow, leaf));
+
+EXPORT ssize_t read(int fd, void *data, size_t size)
+{
+	return may_transfer(fd, 0) ? real(read)(fd, data, size) : -1;
+}
+
+EXPORT ssize_t readv(int fd, const struct iovec *parts, int count)
+{
+	return may_transfer(fd, 0) ? real(readv)(fd, parts, count) : -1;
+}
+
+EXPORT ssize_t recvfrom(int fd, void *data, size_t size, int flags, __SOCKADDR_ARG from,
+			socklen_t *length)
+{
+	return may_transfer(fd, flags) ? real(recvfrom)(fd, data, size, flags, from, length) : -1;
+}
+
+EXPORT ssize_t recv(int fd, void *data, size_t size, int flags)
+{
+	return recvfrom(fd, data, size, flags, (struct sockaddr *)NULL, NULL);
+}
+
+EXPORT ssize_t recvmsg(int fd, struct msghdr *message, int flags)
+{
+	return may_transfer(fd, flags) ? real(recvmsg)(fd, message, flags) : -1;
+}

@@ -1,0 +1,20 @@
+"""receiver.py PORT COUNT [late]: prints the size of the pattern that each caller sends.
+
+With "late", it reads nothing until a line arrives on its standard input."""
+
+import socket
+import sys
+
+PATTERN = bytes(range(251)) * 2000
+
+listener = socket.create_server(("", int(sys.argv[1])), family=socket.AF_INET6,
+                                dualstack_ipv6=True)
+print("listening", file=sys.stderr, flush=True)
+callers = (listener.accept()[0] for _ in range(int(sys.argv[2])))
+if sys.argv[3:]:
+    callers = list(callers)
+    input()
+for caller in callers:
+    data = caller.makefile("rb").read()
+    print(len(data) if PATTERN.startswith(data) else "damaged", flush=True)
+    caller.close()
