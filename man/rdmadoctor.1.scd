@@ -117,6 +117,10 @@ the port out.
 *env-mismatch*, *rdma-unused*
 	A setting names what the host cannot use, or turns RDMA off.
 
+On a host with an active RoCE port, the first line also says whether SMC-R is ready
+for *rdmarun*(1): its module is loaded, and the host has an enterprise ID. That is
+never a finding, since nothing else needs it.
+
 # SETTINGS
 
 Each variable is read as its library reads it.
@@ -255,7 +259,8 @@ What is not known is null. Later versions may add keys and events.
 
 *host*
 	*kernel*, *libibverbs*, *uid*, *container*, *memlock* (bytes, or
-	"unlimited"), *gpus*, *peer_memory*
+	"unlimited"), *gpus*, *peer_memory*, *smc* (_ready_, _no-roce_, _not-loaded_ or
+	_no-enterprise-id_)
 
 *process*
 	*comm*, *devices*, *uses_rdma*

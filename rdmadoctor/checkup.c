@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "checks/checks.h"
+#include "host/smc.h"
 #include "settings/settings.h"
 
 static void read_facts(struct checkup *checkup)
@@ -46,6 +47,19 @@ static void add_device(struct checkup *checkup, const struct host_adapter *adapt
 	}
 }
 
+static enum smc_readiness find_smc_readiness(const struct checkup *checkup)
+{
+	bool has_roce = false;
+
+	for_each_port(port, checkup)
+		has_roce |= port->facts->fabric == FABRIC_ROCE && port->facts->state == LINK_ACTIVE;
+	if (!has_roce)
+		return SMC_NO_ROCE;
+	if (!smc_is_loaded())
+		return SMC_NOT_LOADED;
+	return smc_count_eids() > 0 ? SMC_READY : SMC_NO_EID;
+}
+
 struct checkup *examine(pid_t pid, bool opens_devices)
 {
 	static struct checkup the_checkup;
@@ -76,6 +90,7 @@ struct checkup *examine(pid_t pid, bool opens_devices)
 	check_gpu_direct(checkup);
 	check_settings(checkup);
 	check_counters(checkup);
+	checkup->smc = find_smc_readiness(checkup);
 	return checkup;
 }
 

@@ -36,6 +36,14 @@ struct port {
 	struct rdmares_port_stats earlier; /* its counters when the examination began */
 };
 
+/* Whether rdmarun could use this host. No other program needs that, so it is never a finding. */
+enum smc_readiness {
+	SMC_NO_ROCE,
+	SMC_NOT_LOADED,
+	SMC_NO_EID,
+	SMC_READY,
+};
+
 struct checkup {
 	struct report report;
 	struct subject subject;
@@ -47,6 +55,7 @@ struct checkup {
 	bool opens_devices;
 	const char *verbs_path; /* the subject's libibverbs, or NULL */
 	uint64_t counters_time;
+	enum smc_readiness smc;
 
 	struct device *devices;
 	size_t device_count;

@@ -90,6 +90,17 @@ static void check_program(const char *name)
 		exit(EXIT_TROUBLE);
 }
 
+/* A program built with AddressSanitizer refuses to start if another library precedes its own. */
+static void allow_preload_with_asan(void)
+{
+	char *options;
+
+	if (asprintf(&options, "verify_asan_link_order=0:%s", getenv("ASAN_OPTIONS") ?: "") < 0)
+		exit_with_errno(EXIT_TROUBLE, "cannot set ASAN_OPTIONS");
+	setenv("ASAN_OPTIONS", options, 1);
+	free(options);
+}
+
 /* The library is beside the program in the build directory, and in libdir once installed. */
 static void add_preload(void)
 {
@@ -114,6 +125,7 @@ static void add_preload(void)
 			exit_with_errno(EXIT_TROUBLE, "cannot set LD_PRELOAD");
 		setenv("LD_PRELOAD", list, 1);
 		free(list);
+		allow_preload_with_asan();
 		return;
 	}
 	exit_with_errno(EXIT_TROUBLE, "cannot read %s", path);

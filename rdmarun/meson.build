@@ -8,6 +8,7 @@ executable('rdmarun', 'deliveries.c', 'main.c', 'setup.c', 'summary.c',
   dependencies: host,
   install: true)
 
+# It is loaded into programs that have no sanitizer's runtime.
 # Fortified headers define read() and recv() inline, and this library defines them itself.
 shared_module('rdmarun',
   'preload/closing.c', 'preload/connecting.c', 'preload/mapped.c', 'preload/preload.c',
@@ -15,6 +16,7 @@ shared_module('rdmarun',
   c_args: '-U_FORTIFY_SOURCE',
   include_directories: lib_include,
   dependencies: dependency('dl'),
+  override_options: 'b_sanitize=none',
   gnu_symbol_visibility: 'hidden',
   install: true,
   install_dir: get_option('libdir') / 'rdmarun')

@@ -23,6 +23,12 @@ static void json_known(struct buf *out, const char *key, bool is_known, double v
 
 static void print_host(struct buf *out, const struct checkup *checkup)
 {
+	static const char *const smc_names[] = {
+		[SMC_NO_ROCE] = "no-roce",
+		[SMC_NOT_LOADED] = "not-loaded",
+		[SMC_NO_EID] = "no-enterprise-id",
+		[SMC_READY] = "ready",
+	};
 	const struct subject *subject = &checkup->subject;
 	struct utsname system;
 
@@ -38,6 +44,7 @@ static void print_host(struct buf *out, const struct checkup *checkup)
 		json_uint(out, "memlock", subject->memlock);
 	json_uint(out, "gpus", checkup->gpus.count);
 	json_bool(out, "peer_memory", checkup->gpus.peer_memory);
+	json_str(out, "smc", smc_names[checkup->smc]);
 	json_line_end(out);
 }
 

@@ -47,6 +47,10 @@ static void print_host(struct buf *out, bool colour, const struct checkup *check
 	if (checkup->gpus.count)
 		add_word(&parts, phrase("%s%s", counted(checkup->gpus.count, "GPU"),
 					checkup->gpus.peer_memory ? " with peer memory" : ""));
+	if (checkup->smc == SMC_READY)
+		add_word(&parts, "SMC-R ready");
+	else if (checkup->smc != SMC_NO_ROCE)
+		add_word(&parts, "SMC-R off (sudo rdmarun --setup)");
 	print_line(out, parts);
 }
 

@@ -10,6 +10,7 @@ import pytest
 from harness import SOURCE
 
 HERE = SOURCE / "tests/rdmarun"
+DOCTOR = ["rdmadoctor", "--no-loopback"]
 PORTS = itertools.count(7900)
 SENDS = ["write", "send", "writev", "sendmmsg", "sendfile", "stdio"]
 ENDS = ["exit", "_exit", "close", "shutdown"]
@@ -29,8 +30,10 @@ def test_root_sets_up_what_a_user_is_told_to(two_hosts):
     assert refused.returncode == 125
     assert "loaded the kernel module smc\n" in refused.stderr
     assert "run: sudo rdmarun --setup" in refused.stderr
+    assert '"smc":"no-enterprise-id"' in guest.run([*DOCTOR, "--json"], check=False).stdout
     assert "added the SMC enterprise ID RDMASCOPE" in guest.run("rdmarun true").stderr
     assert guest.run("rdmarun --setup", user="lab").stderr == ""
+    assert "SMC-R ready" in guest.run(DOCTOR, user="lab", check=False).stdout
 
 
 def test_a_sender_that_ignores_counts_loses_nothing(two_hosts):

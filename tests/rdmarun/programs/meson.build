@@ -1,3 +1,3 @@
-executable('careless_sender', 'careless_sender.c')
+executable('careless_sender', 'careless_sender.c', override_options: 'b_sanitize=none')
 executable('careless_sender_static', 'careless_sender.c', link_args: '-static',
   override_options: 'b_sanitize=none')

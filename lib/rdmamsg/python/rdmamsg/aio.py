@@ -208,7 +208,7 @@ async def _connect_to(address: str, port: int | str, options: _native.Options) -
 
 
 async def connect(host: str, port: int | str, **options: Any) -> Connection:
-    """Connects over RDMA, or else over TCP with a FallbackWarning. Each address is tried in turn."""
+    """Connects over RDMA, or else over TCP with a FallbackWarning, at each address in turn."""
     settings = make_options(**options)
     settings.flags |= _native.DONTWAIT
     *others, last = await _addresses(host)
