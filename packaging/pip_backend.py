@@ -19,7 +19,7 @@ def build_wheel(wheel_directory: str, config_settings: object = None,
         build, staged = Path(scratch, "build"), Path(scratch, "staged")
         subprocess.run(["meson", "setup", build, wheel_file.SOURCE, "--prefix=/rdmascope",
                         "--libdir=lib", "-Dibvtrace=enabled", "-Drdmamsg=enabled",
-                        "-Dtests=disabled"], check=True)
+                        "-Djava=disabled", "-Dcsharp=disabled", "-Dtests=disabled"], check=True)
         subprocess.run(["meson", "install", "-C", build, "--destdir", staged], check=True)
         return wheel_file.write(staged / "rdmascope", f"linux_{platform.machine()}",
                                 Path(wheel_directory)).name

@@ -95,7 +95,7 @@ endian = 'little'
             shutil.rmtree(directory, ignore_errors=True)
         run("meson", "setup", build, SOURCE, "--cross-file", self.write_cross_file(),
             f"--prefix=/{self.name}", "--libdir=lib", "-Dauto_features=enabled", "-Dtests=disabled",
-            "-Drdmalab=disabled", "-Db_lundef=false",
+            "-Drdmalab=disabled", "-Djava=disabled", "-Dcsharp=disabled", "-Db_lundef=false",
             "-Dpython.purelibdir=lib/python3/site-packages")
         subprocess.run(["meson", "install", "-C", build, "--quiet", "--strip", "--destdir",
                         self.tree.parent], check=True)

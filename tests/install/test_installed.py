@@ -9,7 +9,7 @@ import pytest
 
 from harness import BUILD, SOURCE, build_option
 
-COMMANDS = ["ibvtrace", "rdmacat", "rdmadoctor", "rdmadump", "rdmalab", "rdmatop"]
+COMMANDS = ["ibvtrace", "rdmacat", "rdmadoctor", "rdmadump", "rdmalab", "rdmarun", "rdmatop"]
 
 
 class Installation:

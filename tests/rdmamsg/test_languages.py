@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness import BUILD
+from harness import BUILD, skip_under_sanitizers
 from rdmamsg.helpers import LIBRARY_FOLDER, guest_port, host_port
 from rdmamsg.test_examples import serve
 
@@ -18,6 +18,11 @@ ECHOES = {
 }
 
 pytestmark = pytest.mark.parametrize("echo", ECHOES.values(), ids=ECHOES)
+
+
+@pytest.fixture(autouse=True)
+def bindings_are_built():
+    skip_under_sanitizers("the bindings' runtimes cannot load an instrumented library")
 
 
 def test_client_over_rdma(lab, echo):
