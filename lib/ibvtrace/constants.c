@@ -5,6 +5,8 @@
 #include <infiniband/umad_types.h>
 #include <netinet/tcp.h>
 #include <rdma/rsocket.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
 
 #include "semantics.h"
 
@@ -66,6 +68,10 @@ const struct name buffer_moment_constants[] = {
 const struct name ending_constants[] = {
 	N(ENDING_, UNKNOWN), N(ENDING_, EXIT), N(ENDING_, SIGNAL), N(ENDING_, EXEC),
 	N(ENDING_, RUNNING), { 0 }
+};
+
+const struct name epoll_op_constants[] = {
+	WHOLE(EPOLL_CTL_ADD), WHOLE(EPOLL_CTL_DEL), WHOLE(EPOLL_CTL_MOD), { 0 }
 };
 
 const struct name fcntl_command_constants[] = {
@@ -193,7 +199,10 @@ const struct name socket_option_constants[] = {
 };
 
 const struct name socket_type_constants[] = {
-	WHOLE(SOCK_STREAM), WHOLE(SOCK_DGRAM), { 0 }
+	WHOLE(SOCK_STREAM), WHOLE(SOCK_STREAM|SOCK_NONBLOCK), WHOLE(SOCK_STREAM|SOCK_CLOEXEC),
+	WHOLE(SOCK_STREAM|SOCK_NONBLOCK|SOCK_CLOEXEC),
+	WHOLE(SOCK_DGRAM), WHOLE(SOCK_DGRAM|SOCK_NONBLOCK), WHOLE(SOCK_DGRAM|SOCK_CLOEXEC),
+	WHOLE(SOCK_DGRAM|SOCK_NONBLOCK|SOCK_CLOEXEC), { 0 }
 };
 
 const struct name srq_type_constants[] = {
@@ -263,9 +272,23 @@ const struct name cq_flags_constants[] = {
 	N(IBV_CREATE_CQ_ATTR_, SINGLE_THREADED), N(IBV_CREATE_CQ_ATTR_, IGNORE_OVERRUN), { 0 }
 };
 
+const struct name epoll_events_constants[] = {
+	WHOLE(EPOLLIN), WHOLE(EPOLLPRI), WHOLE(EPOLLOUT), WHOLE(EPOLLERR), WHOLE(EPOLLHUP),
+	WHOLE(EPOLLRDHUP), WHOLE(EPOLLONESHOT), WHOLE(EPOLLET), { 0 }
+};
+
+const struct name file_flags_constants[] = {
+	WHOLE(O_WRONLY), WHOLE(O_RDWR), WHOLE(O_NONBLOCK), WHOLE(O_ASYNC), { 0 }
+};
+
+const struct name protection_constants[] = {
+	WHOLE(PROT_READ), WHOLE(PROT_WRITE), WHOLE(PROT_EXEC), { 0 }
+};
+
 const struct name message_flags_constants[] = {
 	WHOLE(MSG_OOB), WHOLE(MSG_PEEK), WHOLE(MSG_DONTWAIT), WHOLE(MSG_WAITALL),
-	WHOLE(MSG_NOSIGNAL), WHOLE(MSG_MORE), { 0 }
+	WHOLE(MSG_NOSIGNAL), WHOLE(MSG_MORE), WHOLE(MSG_DONTROUTE), WHOLE(MSG_TRUNC), WHOLE(MSG_EOR),
+	WHOLE(MSG_ERRQUEUE), WHOLE(MSG_ZEROCOPY), WHOLE(MSG_CMSG_CLOEXEC), { 0 }
 };
 
 const struct name qp_create_flags_constants[] = {

@@ -267,7 +267,7 @@ void jobs_step(struct jobs *jobs, const struct step *step)
 		take_interrupt(jobs);
 	if (like == EVENT_port_counter)
 		take_counter(jobs, step);
-	if (like == EVENT_process)
+	if (like == EVENT_process && step->process)
 		add_member(jobs, step);
 
 	struct member *member =

@@ -201,6 +201,13 @@ struct typical {
 	uint64_t time;
 };
 
+/* The scheduler's long delays are the tail of its many short ones, and seldom very long. */
+static bool stand_alone(const struct delays *delays)
+{
+	return 3 * delays->long_count >= delays->count ||
+	       delays->steady / (delays->long_count - 2) >= 5 * TIME_SLICES;
+}
+
 /* `most` is how long anybody is known to have waited. */
 static struct delay weigh(const struct job *job, const struct delays *delays, uint64_t most,
 			  struct typical typical)
@@ -210,8 +217,9 @@ static struct delay weigh(const struct job *job, const struct delays *delays, ui
 
 	if (time < LEAST_LOST || time < window / 100 * LEAST_PERCENT)
 		return (struct delay){ 0 };
-	if (delays->long_count >= LEAST_TIMES && delays->steady >= window / 10 &&
-	    delays->steady > TIMES_THE_OTHERS * typical.steady && delays->time > 2 * typical.time)
+	if (delays->long_count >= LEAST_TIMES && stand_alone(delays) &&
+	    delays->steady >= window / 10 && delays->steady > TIMES_THE_OTHERS * typical.steady &&
+	    delays->time > 2 * typical.time)
 		return (struct delay){ time, delays->long_count };
 	if (delays->count >= TIMES_IF_SHORT && time >= window / 3 &&
 	    time > TIMES_THE_OTHERS_IF_SHORT * typical.time)

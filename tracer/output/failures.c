@@ -182,7 +182,7 @@ static void print_kinds(struct buf *out, const struct failures *all, size_t most
 	}
 	if (counts[most] + all->unlisted)
 		buf_printf(out, "  ... and %llu more\n",
-			   (unsigned long long)(counts[most] + all->unlisted));
+			   (unsigned long long)counts[most] + all->unlisted);
 	free(kinds);
 	free(counts);
 }

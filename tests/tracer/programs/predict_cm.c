@@ -236,7 +236,7 @@ static void transfer(int fd)
 	TRANSFER(rwritev, "iovcnt=1, length=1", &part, 1);
 	TRANSFER(rreadv, "iovcnt=1, length=1", &part, 1);
 	riomap(fd, bytes, 1, 0, 0, -1);
-	predict("riomap(socket=%d, buf=%p, length=1, offset=-1, prot=0x0) = %lu", fd, bytes,
+	predict("riomap(socket=%d, buf=%p, length=1, offset=-1, prot=0) = %lu", fd, bytes,
 		(uintptr_t)bytes);
 	riowrite(fd, bytes, 0, 8, 0);
 	predict("riowrite(socket=%d, buf=%p, length=0, offset=8) = 0", fd, bytes);
@@ -266,8 +266,10 @@ static void rsockets(void)
 	predict("rsetsockopt(socket=%d, level=IPPROTO_TCP, option=TCP_NODELAY, value=1) = 0", fd);
 	rgetsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 0 }, &(socklen_t){ sizeof(int) });
 	predict("rgetsockopt(socket=%d, level=IPPROTO_TCP, option=TCP_NODELAY) = 0 {value=1}", fd);
+	rfcntl(fd, F_SETFL, O_NONBLOCK);
+	predict("rfcntl(socket=%d, cmd=F_SETFL, arg=O_NONBLOCK) = 0", fd);
 	rfcntl(fd, F_SETFL, 0);
-	predict("rfcntl(socket=%d, cmd=F_SETFL, arg=0x0) = 0", fd);
+	predict("rfcntl(socket=%d, cmd=F_SETFL, arg=0) = 0", fd);
 	must_succeed(pthread_create(&echo, NULL, echo_back, &listener));
 	must_succeed(rconnect(fd, address(HERE, 7604), length));
 	predict("rconnect(socket=%d, addr=" HERE ":7604) = 0", fd);

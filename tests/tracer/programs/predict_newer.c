@@ -54,7 +54,7 @@ static void sockets(void)
 	predict("repoll_create(flags=0x0) = %d", epoll);
 	predict("rsocket(domain=AF_INET, type=SOCK_STREAM, protocol=0) = %d", fd);
 	must_succeed(repoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event));
-	predict("repoll_ctl(epfd=%d, op=1, fd=%d, events=0x1) = 0", epoll, fd);
+	predict("repoll_ctl(epfd=%d, op=EPOLL_CTL_ADD, fd=%d, events=EPOLLIN) = 0", epoll, fd);
 	must_succeed(repoll_wait(epoll, &event, 1, 0));
 	predict("repoll_wait(epfd=%d, maxevents=1, timeout_ms=0) = 0", epoll);
 }
