@@ -75,7 +75,8 @@ While a handle is open or still delivering, the library has one thread, with all
 does for a socket: it shakes hands, sends what is queued and notices dead peers while the program is
 elsewhere. An idle connection wakes it five times in each peer timeout.
 
-A child of *fork*(2) can open handles of its own, over RDMA too. Those of its parent give it *-EBADF*. Every
+A child of *fork*(2) can open handles of its own, over RDMA too. Those of its parent give it
+*-EBADF*, except for a listener with *RDMAMSG_SHARED*: see *rdmamsg_connect*(3). Every
 descriptor is closed on exec.
 
 *exit*(3), or a return from *main*, closes the handles that are still open, so the peer gets every

@@ -83,6 +83,20 @@ _flags_
 	*RDMAMSG_EOF* or has closed. So a program that cannot store a message can still abort, and the
 	peer learns of it.
 
+	With *RDMAMSG_SHARED*, children of *fork*(2) can accept from the listener too.
+
+# PRE-FORK SERVERS
+
+Listen with *RDMAMSG_SHARED*, fork, and call *rdmamsg_accept*() in any of the processes, 1,024 at most.
+Each caller goes to a process that is in that call, or that has asked for *rdmamsg_fd*(3); a child must
+ask for its own descriptor. While none is free, callers wait, within their connect timeout. Each
+process closes its own copy of the listener.
+
+rdma_cm lets only one process have a port. So that one, at first the parent, refers each RDMA caller to
+a free port that the chosen process listens on, which costs a round trip. If it closes the listener or
+dies, another takes over within a second, and callers meanwhile fall back to TCP. Callers that use
+release 0.1.0 always do.
+
 # RETURN VALUE
 
 0, or a negative errno. The first three return *RDMAMSG_FELL_BACK* (1) if they succeed without RDMA

@@ -17,7 +17,7 @@ rdmamsg_protocol_sources = files(
   'link/link.c', 'link/slots.c')
 
 librdmamsg = shared_library('rdmamsg', rdmamsg_protocol_sources,
-  'conn/listener.c', 'core/engine.c', 'core/exit.c',
+  'conn/listener.c', 'conn/sharing.c', 'conn/workers.c', 'core/engine.c', 'core/exit.c',
   'datagram/bind.c', 'datagram/endpoint.c', 'datagram/groups.c', 'datagram/lookup.c',
   'datagram/paths.c', 'datagram/port.c', 'datagram/table.c',
   'link/budget.c', 'link/context.c', 'link/rdma.c', 'link/rdma_queues.c',

@@ -43,6 +43,7 @@ struct rdmamsg_region;
 #define RDMAMSG_IPOIB 0x10
 #define RDMAMSG_SEND_ONLY 0x20
 #define RDMAMSG_CONFIRM 0x40
+#define RDMAMSG_SHARED 0x80
 
 /* Zero in any field, or NULL for the whole, means the default. */
 struct rdmamsg_options {
@@ -50,7 +51,7 @@ struct rdmamsg_options {
 	const char *toward;	/* bind without a host: take the local address that leads here */
 	uint64_t max_message;	/* the largest message accepted; 256 MiB */
 	int transport;		/* insist on one; by default $RDMAMSG_TRANSPORT, or any */
-	int flags;		/* RDMAMSG_CONFIRM; connect: RDMAMSG_DONTWAIT */
+	int flags;		/* RDMAMSG_CONFIRM; RDMAMSG_DONTWAIT or RDMAMSG_SHARED */
 	int connect_timeout_ms; /* 10 s */
 	int peer_timeout_ms;	/* a peer that is silent for this long is dead; 10 s */
 	int spin_us;		/* poll for this long before sleeping; briefly; negative: never */

@@ -91,6 +91,15 @@ def test_200_connections_fit_the_usual_memlock_limit(lab):
     assert lab.run(f"{command} 200", user="lab", env=PYTHON_ENV).stdout == "200 connected\n"
 
 
+@pytest.mark.parametrize("place, transport", [("host", "tcp"), ("lab", "rdma")])
+def test_a_pre_fork_server(request, place, transport):
+    target = request.getfixturevalue(place)
+    address = target.address if place == "lab" else "127.0.0.1"
+    served = target.run(["/usr/bin/python3", "-S", SOURCE / "tests/rdmamsg/prefork.py", address,
+                         transport], env=PYTHON_ENV, timeout=60)
+    assert served.stdout == "served\n"
+
+
 def test_as_a_meson_subproject(host, shared):
     (shared / "subprojects").mkdir()
     (shared / "subprojects/rdmascope").symlink_to(SOURCE)

@@ -171,6 +171,8 @@ int on_hello(struct conn *conn, const struct frame_part *part);
 int dial_next(struct conn *conn, int error);
 /* Why the transports before the link's failed. */
 const char *dial_notes(const struct conn *conn);
+/* The port that the program asked for, whichever a shared listener referred it to. */
+uint16_t dial_port(const struct conn *conn);
 
 /* messages.c */
 bool messages_can_send(const struct conn *conn);

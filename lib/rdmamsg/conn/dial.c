@@ -4,6 +4,9 @@
 
 #include "conn/conn.h"
 
+/* A shared listener refers a caller to one of its processes, which may have died meanwhile. */
+#define MAX_REFERRALS 4
+
 struct attempt {
 	const struct transport *transport;
 	const union address *source;
@@ -17,6 +20,8 @@ struct dialer {
 	struct attempt attempts[TRANSPORT_COUNT * MAX_ADDRESSES];
 	unsigned int count;
 	unsigned int current;
+	uint16_t referred_port; /* of the current attempt, or 0 */
+	unsigned int referrals;
 	uint64_t deadline;
 	char notes[REASON_SIZE];
 };
@@ -68,8 +73,13 @@ static int start_attempt(struct conn *conn)
 	const struct attempt *attempt = &dialer->attempts[dialer->current];
 	uint64_t now = clock_now();
 	uint64_t left = dialer->deadline > now ? dialer->deadline - now : 0;
-	int err = attempt->transport->dial(&conn->link, &conn->handle, attempt->source,
-					   attempt->destination);
+	union address destination = *attempt->destination;
+
+	if (dialer->referred_port)
+		address_set_port(&destination, dialer->referred_port);
+
+	int err =
+		attempt->transport->dial(&conn->link, &conn->handle, attempt->source, &destination);
 
 	return err ? err : conn_start(conn, now + left / (dialer->count - dialer->current));
 }
@@ -79,14 +89,26 @@ int dial_next(struct conn *conn, int error)
 	struct dialer *dialer = conn->dialer;
 
 	while (error) {
-		transport_note_failure(dialer->attempts[dialer->current].transport, dialer->notes);
+		uint16_t port = conn->link ? conn->link->referred_port : 0;
+		bool repeats = port ? dialer->referrals++ < MAX_REFERRALS :
+				      dialer->referred_port && error == -ECONNREFUSED;
+
+		dialer->referred_port = repeats ? port : 0;
+		if (!repeats)
+			transport_note_failure(dialer->attempts[dialer->current].transport,
+					       dialer->notes);
 		conn_drop_link(conn);
-		if (++dialer->current == dialer->count)
+		if (!repeats && ++dialer->current == dialer->count)
 			return fail(-error, "cannot connect to %s (%s)", dialer->target,
 				    dialer->notes);
 		error = start_attempt(conn);
 	}
 	return 0;
+}
+
+uint16_t dial_port(const struct conn *conn)
+{
+	return address_port(conn->dialer->attempts[conn->dialer->current].destination);
 }
 
 const char *dial_notes(const struct conn *conn)

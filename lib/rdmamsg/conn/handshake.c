@@ -76,6 +76,8 @@ int on_hello(struct conn *conn, const struct frame_part *part)
 	conn->is_open = true;
 	conn->fell_back = conn->dialer ? caller_fell_back(conn) : hello->key & HELLO_FELL_BACK;
 	describe_transport(conn);
+	if (conn->dialer)
+		address_set_port(&conn->link->remote, dial_port(conn));
 	free(conn->dialer);
 	conn->dialer = NULL;
 

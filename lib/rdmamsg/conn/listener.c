@@ -4,34 +4,19 @@
 #include <string.h>
 #include <sys/epoll.h>
 
-#include "conn/conn.h"
+#include "conn/listener.h"
 
-/* Connections that are not accepted yet. Further callers wait in the kernel. */
-#define MAX_PENDING 128
 /* How long to leave callers waiting when descriptors or memory have run out. */
 #define REST (100 * MILLISECOND)
 /* How often to pick a free port, in the hope that it is free on every transport. */
 #define PORT_TRIES 32
-
-TAILQ_HEAD(conns, conn);
-
-struct listener {
-	struct rdmamsg handle;
-	struct acceptor *acceptors[TRANSPORT_COUNT];
-	bool is_watching;
-	uint64_t rest_until;
-
-	struct conns handshaking;
-	struct conns ready;
-	unsigned int pending;
-};
 
 static struct listener *listener_of(struct rdmamsg *handle)
 {
 	return container_of(handle, struct listener, handle);
 }
 
-static void accept_one(struct listener *listener, struct acceptor *acceptor)
+void listener_accept_one(struct listener *listener, struct acceptor *acceptor)
 {
 	const struct settings *settings = &listener->handle.settings;
 	struct conn *conn;
@@ -103,6 +88,8 @@ static void listener_stop(struct rdmamsg *handle)
 {
 	struct listener *listener = listener_of(handle);
 
+	if (listener->sharing.workers)
+		sharing_stop(listener);
 	watch_acceptors(listener, false);
 	for (int i = 0; i < TRANSPORT_COUNT; i++) {
 		if (listener->acceptors[i])
@@ -116,11 +103,18 @@ static void listener_service(struct rdmamsg *handle)
 	struct listener *listener = listener_of(handle);
 
 	sort_handshaking(listener);
+	if (listener->sharing.workers) {
+		int err = sharing_service(listener);
+
+		if (err)
+			handle_fail(handle, err);
+		return;
+	}
 	for (int i = 0; i < TRANSPORT_COUNT; i++) {
 		struct acceptor *acceptor = listener->acceptors[i];
 
 		if (acceptor && has_room(listener) && is_readable(acceptor->fd))
-			accept_one(listener, acceptor);
+			listener_accept_one(listener, acceptor);
 	}
 
 	bool wanted = has_room(listener);
@@ -151,10 +145,27 @@ static void listener_destroy(struct rdmamsg *handle)
 	}
 }
 
+/* Connections that the parent had not accepted stay the parent's. */
+static int listener_inherit(struct rdmamsg *handle)
+{
+	struct listener *listener = listener_of(handle);
+
+	if (!listener->sharing.workers)
+		return fail(EBADF,
+			    "this listener belongs to the parent process, and is not shared");
+	sharing_inherit(listener);
+	TAILQ_INIT(&listener->handshaking);
+	TAILQ_INIT(&listener->ready);
+	listener->pending = 0;
+	listener->is_asked = false;
+	return 0;
+}
+
 static const struct handle_ops listener_ops = {
 	.noun = "listener",
 	.service = listener_service,
 	.events = listener_events,
+	.inherit = listener_inherit,
 	.stop = listener_stop,
 	.destroy = listener_destroy,
 };
@@ -227,7 +238,8 @@ static int start_listening(struct listener *listener, const struct addresses *ad
 
 	describe_transports(listener, notes);
 	listener->handle.max_send = listener->handle.settings.max_message;
-	err = watch_acceptors(listener, true);
+	err = listener->handle.settings.is_shared ? sharing_start(listener) :
+						    watch_acceptors(listener, true);
 	return !err && notes[0] ? handle_report_fallback(&listener->handle) : err;
 }
 
@@ -236,7 +248,7 @@ int rdmamsg_listen(struct rdmamsg **handle, const char *host, const char *port,
 {
 	struct addresses addresses;
 	struct settings settings;
-	int result = settings_read(&settings, options, RDMAMSG_CONFIRM);
+	int result = settings_read(&settings, options, RDMAMSG_CONFIRM | RDMAMSG_SHARED);
 
 	*handle = NULL;
 	if (!result)
@@ -265,11 +277,14 @@ static int hand_over(struct listener *listener, struct rdmamsg **accepted)
 	struct conn *conn = TAILQ_FIRST(&listener->ready);
 
 	TAILQ_REMOVE(&listener->ready, conn, pending);
-	if (listener->pending-- == MAX_PENDING)
+	listener->is_asked = false;
+	listener->handle.changed = true;
+	if (listener->pending-- == MAX_PENDING || listener->sharing.workers)
 		engine_wake_at(&listener->handle.task, 0);
 
 	handle_lock(&conn->handle);
 	conn->listener = NULL;
+	address_set_port(&conn->handle.local, address_port(&listener->handle.local));
 	if (incoming_is_unclaimed(conn))
 		incoming_restart_grace(conn);
 	handle_leave(&conn->handle);
@@ -291,8 +306,12 @@ int rdmamsg_accept(struct rdmamsg *handle, struct rdmamsg **conn, int flags)
 	struct listener *listener = listener_of(handle);
 	struct wait wait = wait_as_asked(handle, flags);
 
-	while (!result && !handle->failure.error && TAILQ_EMPTY(&listener->ready))
+	while (!result && !handle->failure.error && TAILQ_EMPTY(&listener->ready)) {
+		if (!listener->is_asked && listener->sharing.workers)
+			engine_wake_at(&handle->task, 0);
+		listener->is_asked = true;
 		result = handle_wait(handle, &wait);
+	}
 	if (!result)
 		result = failure_report(&handle->failure);
 	if (!result)

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <linux/futex.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -191,12 +192,47 @@ int handle_report_fallback(const struct rdmamsg *handle)
 	return RDMAMSG_FELL_BACK;
 }
 
+/* The parent's other threads may have been anywhere in the handle when it forked. */
+static int inherit(struct rdmamsg *handle)
+{
+	if (!handle->ops->inherit)
+		return fail(EBADF, "this %s belongs to the parent process", handle->ops->noun);
+
+	int err = handle->ops->inherit(handle);
+
+	if (err)
+		return err;
+	pthread_mutex_init(&handle->lock, NULL);
+	poll_fd_close(&handle->poll_fd);
+	handle->poll_fd = (struct poll_fd){};
+	handle->sleepers = 0;
+	handle->task.is_due = false;
+	return engine_add(&handle->task);
+}
+
+static int inherit_once(struct rdmamsg *handle)
+{
+	int pid = getpid();
+
+	/* A mutex could have been locked at the fork. This one is free unless it has our pid. */
+	while (atomic_exchange(&handle->inheriting_pid, pid) == pid)
+		sched_yield();
+
+	int err = engine_is_inherited(&handle->task) ? inherit(handle) : 0;
+
+	handle->inheriting_pid = 0;
+	return err;
+}
+
 int handle_enter(struct rdmamsg *handle, const struct handle_ops *kind)
 {
 	if (!handle)
 		return fail(EBADF, "the handle is NULL");
-	if (engine_is_inherited(&handle->task))
-		return fail(EBADF, "this %s belongs to the parent process", handle->ops->noun);
+
+	int err = engine_is_inherited(&handle->task) ? inherit_once(handle) : 0;
+
+	if (err)
+		return err;
 	if (kind && handle->ops != kind)
 		return fail(EOPNOTSUPP, "this call needs a %s, not a %s", kind->noun,
 			    handle->ops->noun);

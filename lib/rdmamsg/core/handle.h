@@ -71,6 +71,8 @@ struct handle_ops {
 	int (*finish)(struct rdmamsg *handle);
 	/* A step of closing at exit, `elapsed` after the first. True asks for more. Optional. */
 	bool (*linger)(struct rdmamsg *handle, uint64_t elapsed);
+	/* Makes it a forked child's own, or fails. The lock is not held. Optional. */
+	int (*inherit)(struct rdmamsg *handle);
 	/* Stops all traffic, and unwatches every descriptor. It may be called twice. */
 	void (*stop)(struct rdmamsg *handle);
 	/* Frees what is left, once the engine has let go. Optional. */
@@ -101,6 +103,7 @@ struct rdmamsg {
 	/* If not 0, the program has closed it. The engine frees it when it ends, or at this time.
 	 */
 	uint64_t orphaned_until;
+	atomic_int inheriting_pid;
 	pid_t exiting_thread; /* the one that has closed it in exit(), or 0 */
 
 	uint64_t timeout;

@@ -72,6 +72,7 @@ int settings_read(struct settings *settings, const struct rdmamsg_options *optio
 	*settings = (struct settings){
 		.transport = options->transport ? options->transport : transport_from_environment(),
 		.max_message = MIN(max_message, SSIZE_MAX / 2),
+		.is_shared = options->flags & RDMAMSG_SHARED,
 		.confirms = options->flags & RDMAMSG_CONFIRM,
 		.connect_timeout =
 			or_default(options->connect_timeout_ms, DEFAULT_TIMEOUT_MS) * MILLISECOND,

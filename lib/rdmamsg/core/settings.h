@@ -10,6 +10,7 @@
 struct settings {
 	int transport;
 	size_t max_message;
+	bool is_shared;
 	bool confirms;
 	/* In nanoseconds. */
 	uint64_t connect_timeout;

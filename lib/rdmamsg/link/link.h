@@ -29,6 +29,7 @@ struct link {
 	union address local;
 	union address remote;
 	const char *device;
+	uint16_t referred_port; /* where the listener that refused it says to call instead, or 0 */
 };
 
 /* A listening port. */
@@ -36,6 +37,7 @@ struct acceptor {
 	const struct transport *transport;
 	int fd; /* readable when someone may be calling */
 	uint16_t port;
+	bool is_shared; /* other processes accept from it too */
 };
 
 enum access {
@@ -70,6 +72,8 @@ struct transport {
 
 	int (*listen)(struct acceptor **acceptor, const union address *address);
 	void (*unlisten)(struct acceptor *acceptor);
+	/* Tells the next caller to call another port. Only RDMA has and needs it. */
+	void (*refer)(struct acceptor *acceptor, uint16_t port);
 	/* These two set `*link` as soon as there is something to destroy, even if they then fail.
 	 */
 	int (*accept)(struct link **link, struct rdmamsg *owner, struct acceptor *acceptor);

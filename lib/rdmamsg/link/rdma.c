@@ -207,6 +207,19 @@ static int rdma_accept_one(struct link **link, struct rdmamsg *owner, struct acc
 	return err;
 }
 
+static void rdma_refer(struct acceptor *acceptor, uint16_t port)
+{
+	struct rdma_acceptor *listening = container_of(acceptor, struct rdma_acceptor, acceptor);
+	uint8_t referral[sizeof(signature) + 2] = { [sizeof(signature)] = port >> 8, port & 0xff };
+	struct cm_event event;
+
+	if (cm_next(listening->channel, &event) <= 0 || event.type != RDMA_CM_EVENT_CONNECT_REQUEST)
+		return;
+	memcpy(referral, signature, sizeof(signature));
+	rdma_reject(event.id, referral, sizeof(referral));
+	rdma_destroy_id(event.id);
+}
+
 static int rdma_dial(struct link **link, struct rdmamsg *owner, const union address *source,
 		     const union address *destination)
 {
@@ -231,7 +244,7 @@ static int request_connection(struct rdma_link *rdma)
 	return err;
 }
 
-static int rejection(const struct cm_event *event)
+static int rejection(struct rdma_link *rdma, const struct cm_event *event)
 {
 	if (event->status == REJECT_NO_SERVICE)
 		return fail(ECONNREFUSED, "nobody listens on that port");
@@ -239,8 +252,11 @@ static int rejection(const struct cm_event *event)
 		return fail(ECONNREFUSED, "the connection was rejected, with reason %d",
 			    event->status);
 
+	const uint8_t *port = event->private_data + sizeof(signature);
 	int err = check_signature(event);
 
+	if (!err)
+		rdma->link.referred_port = port[0] << 8 | port[1];
 	return err ? err :
 		     fail(ECONNREFUSED, "the listener lacks RDMA resources, such as locked memory");
 }
@@ -258,7 +274,7 @@ static int handle_event(struct rdma_link *rdma, const struct cm_event *event)
 		return event->conn.private_data_len ? take_answer(rdma, event) : 0;
 	case RDMA_CM_EVENT_REJECTED:
 		/* A listener that dies before it hears from us rejects a link that is up here. */
-		return rdma->link.is_up ? link_fail_reset() : rejection(event);
+		return rdma->link.is_up ? link_fail_reset() : rejection(rdma, event);
 	case RDMA_CM_EVENT_DISCONNECTED:
 		/* What the peer sent before it went still counts. */
 		queues_poll(&rdma->link);
@@ -340,6 +356,7 @@ const struct transport rdma_transport = {
 	.name = "RDMA",
 	.listen = rdma_start_listening,
 	.unlisten = rdma_unlisten,
+	.refer = rdma_refer,
 	.accept = rdma_accept_one,
 	.dial = rdma_dial,
 	.stop = rdma_stop,

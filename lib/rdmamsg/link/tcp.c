@@ -38,7 +38,8 @@ static int open_socket(const union address *address)
 static void tcp_unlisten(struct acceptor *acceptor)
 {
 	/* A forked child may hold the socket too. */
-	shutdown(acceptor->fd, SHUT_RDWR);
+	if (!acceptor->is_shared)
+		shutdown(acceptor->fd, SHUT_RDWR);
 	close(acceptor->fd);
 	free(acceptor);
 }

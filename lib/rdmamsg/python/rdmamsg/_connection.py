@@ -140,10 +140,15 @@ class Listener(Handle):
 
 def listen(host: str | None, port: int | str, *, transport: Transport | str = "any",
            max_message: int | None = None, connect_timeout: float | None = None,
-           peer_timeout: float | None = None, spin: float | None = None) -> Listener:
-    """Listens over RDMA and TCP; with no host, at every address. Times are in seconds."""
+           peer_timeout: float | None = None, spin: float | None = None,
+           shared: bool = False) -> Listener:
+    """Listens over RDMA and TCP; with no host, at every address. Times are in seconds.
+
+    Children of os.fork() can accept from a shared listener too.
+    """
     options = make_options(transport=transport, max_message=max_message, spin=spin,
                            connect_timeout=connect_timeout, peer_timeout=peer_timeout)
+    options.flags |= _native.SHARED * shared
     pointer, result = open_handle(lib.rdmamsg_listen, host, port, options)
     return _warn_of_fallback(Listener(pointer), result)
 

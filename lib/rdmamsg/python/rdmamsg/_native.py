@@ -18,6 +18,7 @@ REMOTE_READ = 0x04
 REMOTE_WRITE = 0x08
 IPOIB = 0x10
 SEND_ONLY = 0x20
+SHARED = 0x80
 
 
 class Options(ctypes.Structure):
