@@ -74,7 +74,7 @@ A call adds its fields, and *result*, *failed*, *duration\_ns*, and after a
 failure *errno* and *error*. A nested one has *depth*, and with *-k* each has
 *call\_site*. Requests and completions add *device* and *qp\_num*. Those that were
 read from a direct queue have *direct* true, the time at which they were read, and no
-*wr\_id* or call site. Addresses and
+*wr\_id* or call site. What *--inject* changed has *injected* true. Addresses and
 *wr\_id* are hex strings, as JSON readers round large numbers; private data is a
 string of hex digits. Later versions may add keys and events.
 

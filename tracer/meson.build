@@ -9,7 +9,7 @@ modules_dir = libdir / 'rdmascope'
 modules_from_bindir = libdir_from_bindir / 'rdmascope'
 
 # Each directory adds to these three.
-tracer_sources = files('collector.c', 'epoch.c', 'event_names.c', 'inject.c',
+tracer_sources = files('collector.c', 'epoch.c', 'event_names.c', 'options/inject.c',
   'launch.c', 'options.c', 'overwrite.c', 'session.c', 'symbols/frames.c', 'symbols/stacks.c',
   'usage.c', 'values.c')
 tracer_dependencies = [findings, records, libdw, libelf, dependency('threads')]

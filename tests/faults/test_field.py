@@ -45,7 +45,8 @@ ON_SOFT_ROCE = {
 def run_cases(target, directory, cases, *options):
     """Traces all the cases and their twins in one run. Returns the findings by their arguments."""
     skip_under_sanitizers("the cases crash on purpose, and rely on glibc's allocator")
-    script = 'for name; do field "$name" & field "$name" ok || echo "$name"; done; wait'
+    # An orphan passes to ibvtrace, which then learns of the signal that ends it.
+    script = 'for name; do (field "$name" &); field "$name" ok || echo "$name"; done'
     run = target.run(["ibvtrace", "--json", "-e", "process", "-o", directory / "trace", *options,
                       "--", "sh", "-c", script, "sh", *cases], timeout=200)
     assert run.stdout == "", "these twins failed"

@@ -1,6 +1,7 @@
 """--inject: what the program sees, how the trace marks it, and what the rules make of it."""
 
 import errno
+import os
 
 import pytest
 
@@ -88,6 +89,17 @@ def test_an_event_wakes_the_program(mlx5, shared, event, seen):
 def test_what_the_program_does_next_is_judged(mlx5, shared):
     events = inject(mlx5, shared, "careless", "completion:status=REM_ACCESS_ERR")
     assert [alarm.split(":")[0] for alarm in events.alarms] == ["error[object-busy]"]
+
+
+@pytest.mark.parametrize("call", ["devx_create_qp", "devx_destroy_cq"])
+def test_ucx_survives_a_failed_command(mlx5, shared, call):
+    """It frees a ring whose CQ it could not destroy, so the tracer must stop reading it."""
+    ucx = os.environ.get("RDMASCOPE_UCX") or pytest.skip("RDMASCOPE_UCX is not set")
+    events = trace(mlx5, shared, f"{ucx}/bin/ucx_perftest", "-l", "-t", "tag_lat", "-n3", "-w1",
+                   options=["--inject", f"{call}:error=ENOMEM"], env={"UCX_TLS": "rc_x"},
+                   check=False)
+    assert call in injected(events)
+    assert events.named("process_exit")[0]["how"] == "EXIT"
 
 
 @pytest.mark.parametrize(("selection", "states"), [

@@ -4,8 +4,8 @@
 #include "collector.h"
 #include "commands.h"
 #include "ibvtrace/lttng/provider.h"
-#include "inject.h"
 #include "launch.h"
+#include "options/inject.h"
 #include "status.h"
 #include "text/message.h"
 

@@ -18,12 +18,17 @@ static void report_death(struct rules *rules, const struct process *process,
 	const struct record *entry = &call->entry.record;
 	struct finding *finding = about_open_call(rules, RULE_DIED_IN_CALL, process, entry);
 
-	set_message(finding, "the process was %s inside %s", the_ending(process),
+	set_message(finding, "the process %s%s inside %s",
+		    process->how == ENDING_SIGNAL ? "was " : "", the_ending(process),
 		    event_info(entry->event)->name);
 	add_detail(finding, "call", "%s", the_call(entry));
 	if (thread->calls[0] && thread->calls[0] != call)
 		add_detail(finding, "inside", "%s", the_call(&thread->calls[0]->entry.record));
-	if (!is_crash(process->code)) {
+	if (process->how == ENDING_UNKNOWN) {
+		set_severity(finding, SEVERITY_NOTE);
+		add_detail(finding, "unknown",
+			   "whether it crashed or was killed, as its parent took its status");
+	} else if (!is_crash(process->code)) {
 		set_severity(finding, SEVERITY_NOTE);
 		set_fix(finding,
 			"see who sent the signal; dmesg tells if the kernel did, for lack of memory");
@@ -35,7 +40,8 @@ static void report_death(struct rules *rules, const struct process *process,
 
 void check_death_in_call(struct rules *rules, const struct process *process)
 {
-	if (process->how != ENDING_SIGNAL || process->calls_lost)
+	if ((process->how != ENDING_SIGNAL && process->how != ENDING_UNKNOWN) ||
+	    process->calls_lost)
 		return;
 	list_for_each(struct thread, thread, &process->threads, link) {
 		struct open_call *call = thread_innermost(thread);

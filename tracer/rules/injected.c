@@ -58,8 +58,15 @@ static void note_event(struct rules *rules, const struct step *step)
 
 static void note_failure(struct rules *rules, const struct step *step, const char *call, int error)
 {
-	set_message(about_call(rules, RULE_INJECTED, step), "--inject made %s fail with %s", call,
-		    the_errno(error));
+	struct finding *finding = about_call(rules, RULE_INJECTED, step);
+
+	/* The entry is marked only if the call itself was chosen. */
+	if (step->call && !record_has(&step->call->entry.record, IS_INJECTED))
+		set_message(finding,
+			    "%s failed with %s, after --inject had failed a call beneath it", call,
+			    the_errno(error));
+	else
+		set_message(finding, "--inject made %s fail with %s", call, the_errno(error));
 }
 
 bool check_injected(struct rules *rules, const struct step *step)

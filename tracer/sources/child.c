@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "host/proc.h"
-#include "inject.h"
 #include "launch.h"
+#include "options/inject.h"
 #include "status.h"
 #include "text/message.h"
 

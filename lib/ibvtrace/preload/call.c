@@ -1,8 +1,8 @@
 #include "call.h"
 
+#include "call/inject.h"
 #include "facts.h"
 #include "facts/stack.h"
-#include "inject/inject.h"
 #include "ring.h"
 
 void (*call_observer)(const struct call *call, bool entering);

@@ -11,7 +11,6 @@
 
 #include "../keep.h"
 #include "buffers.h"
-#include "releases.h"
 
 #define KEY_BUCKETS 16384
 #define GRANULES 65536
@@ -45,7 +44,6 @@ static void start_table(void)
 		memset(&table, 0, sizeof(table));
 		pthread_mutex_init(&table.lock, NULL);
 		table.count = 1;
-		freed_start();
 		store_release(table.epoch, tracer.epoch);
 	}
 	tracer_unlock(saved_state);
@@ -239,7 +237,6 @@ void buffers_registered(const struct object *object, const struct ibv_mr *mr, ui
 		.rkey = mr->rkey,
 		.access = access,
 	});
-	follow_releases();
 	restore_state(saved_state);
 }
 

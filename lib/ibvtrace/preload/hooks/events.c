@@ -61,10 +61,10 @@ int hook_ibv_get_async_event(struct ibv_context *context, struct ibv_async_event
 	event.context = serial(&call, context);
 	call_enter(&call);
 
-	int status =
-		call.traced && tracer.injects ?
-			inject_get_async_event(&call, context, async, real(ibv_get_async_event)) :
-			real(ibv_get_async_event)(context, async);
+	int status = call.traced && tracer.injects ?
+			     inject_get_async_event(&call.is_changed, context, async,
+						    real(ibv_get_async_event)) :
+			     real(ibv_get_async_event)(context, async);
 
 	if (got_status(&call, status)) {
 		event.event_type = async->event_type;

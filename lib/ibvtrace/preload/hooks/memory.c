@@ -4,6 +4,7 @@
 #include "../patch.h"
 #include "../process/wait.h"
 #include "create.h"
+#include "releases/releases.h"
 
 void register_begin(struct call *call, struct ibv_pd *pd, uint32_t parts, size_t length,
 		    unsigned int access)
@@ -26,11 +27,13 @@ struct ibv_mr *register_end(struct call *call, struct ibv_mr *mr)
 		event->lkey = mr->lkey;
 		event->rkey = mr->rkey;
 		note_fork_protection();
-		if (tracer.checks_buffers && record_has(&event->head.record, HAS_ADDR))
+		if (tracer.checks_buffers && record_has(&event->head.record, HAS_ADDR)) {
+			follow_releases();
 			buffers_registered(call->subject, mr,
 					   record_has(&event->head.record, HAS_IOVA) ? event->iova :
 										       event->addr,
 					   event->access);
+		}
 	} else if (call->traced && record_has(&event->head.record, HAS_ADDR)) {
 		publish_memory(event->addr, event->length);
 	}

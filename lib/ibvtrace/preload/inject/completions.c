@@ -5,8 +5,8 @@
  */
 #include <stdlib.h>
 
-#include "../publish/completion.h"
 #include "../symbols.h"
+#include "ibvtrace/request.h"
 #include "inject.h"
 
 IMPORT(ibv_modify_qp, "IBVERBS_1.1");
@@ -75,7 +75,7 @@ void fail_qp(struct object *object)
 	restore_state(saved_state);
 }
 
-bool inject_completion(struct object *qp, struct ibv_wc *wc)
+bool inject_completion(struct object *qp, struct ibv_wc *wc, enum queue_side side)
 {
 	if (!object_alive(qp))
 		return false;
@@ -85,10 +85,8 @@ bool inject_completion(struct object *qp, struct ibv_wc *wc)
 	if (wc->status)
 		return failed && failed->is_in_error;
 
-	const uint8_t side = 1 << (wc_is_receive(wc->opcode) ? QUEUE_RECV : QUEUE_SEND);
-
 	/* What followed the failed request, and is in the CQ already, would have been flushed. */
-	if (failed && failed->flushed_sides & side) {
+	if (failed && failed->flushed_sides & 1 << side) {
 		wc->status = IBV_WC_WR_FLUSH_ERR;
 		wc->vendor_err = 0;
 		return true;
@@ -104,7 +102,7 @@ bool inject_completion(struct object *qp, struct ibv_wc *wc)
 	if (!qp_type_is(qp->qp_type, QP_SURVIVES_ERRORS)) {
 		fail_qp(qp);
 		if ((failed = failed_qp(qp)))
-			failed->flushed_sides |= side;
+			failed->flushed_sides |= 1 << side;
 	}
 	return true;
 }

@@ -11,7 +11,6 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "../call.h"
 #include "../patch.h"
 #include "inject.h"
 
@@ -105,21 +104,12 @@ PATCHER(KIND_CONTEXT, replace_async_fd)(struct object *object)
 	tracer_unlock(saved_state);
 }
 
-static bool may_use_descriptor(const struct call *call)
+void events_before_call(const struct ibv_context *closed)
 {
-	return !(call->classes & (CLASS_WAITS | CLASS_EVENT | CLASS_QUERY)) && plan_raises_events();
-}
-
-void events_before_call(const struct call *call)
-{
-	if (!may_use_descriptor(call))
-		return;
 	count_call(1);
-	if (call->like != EVENT_ibv_close_device || !call->subject)
-		return;
 
 	struct saved_state saved_state = tracer_lock();
-	struct async_queue **link = link_to(call->subject->pointer);
+	struct async_queue **link = link_to(closed);
 	struct async_queue *queue = *link;
 
 	if (queue) {
@@ -129,10 +119,9 @@ void events_before_call(const struct call *call)
 	tracer_unlock(saved_state);
 }
 
-void events_after_call(const struct call *call)
+void events_after_call(void)
 {
-	if (may_use_descriptor(call))
-		count_call(-1);
+	count_call(-1);
 }
 
 void raise_event(enum ibv_event_type type, struct object *qp)
@@ -152,7 +141,7 @@ void raise_event(enum ibv_event_type type, struct object *qp)
 		    queue->count == MOST_WAITING)
 			continue;
 		queue->waiting[queue->count++] =
-			(struct waiting_event){ type, is_of_qp ? qp : NULL, serial_of(qp) };
+			(struct waiting_event){ type, is_of_qp ? qp : NULL, qp ? qp->serial : 0 };
 		eventfd_write(queue->wakeup_fd, 1);
 	}
 	tracer_unlock(saved_state);
@@ -185,7 +174,7 @@ static bool is_readable(int fd, int timeout)
 	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, timeout) > 0;
 }
 
-int inject_get_async_event(struct call *call, struct ibv_context *context,
+int inject_get_async_event(bool *is_injected, struct ibv_context *context,
 			   struct ibv_async_event *event, typeof(ibv_get_async_event) *real_call)
 {
 	for (;;) {
@@ -196,7 +185,7 @@ int inject_get_async_event(struct call *call, struct ibv_context *context,
 		const bool is_taken = queue && !self.substitute && take_waiting(queue, event);
 
 		tracer_unlock(saved_state);
-		call->is_changed |= is_taken;
+		*is_injected |= is_taken;
 		if (is_taken)
 			return 0;
 		if (!queue || self.substitute)

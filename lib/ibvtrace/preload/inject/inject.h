@@ -4,8 +4,6 @@
 #include "../objects.h"
 #include "ibvtrace/injection.h"
 
-struct call;
-
 /* What is to happen to one call, post or completion. */
 struct fault {
 	int error;
@@ -19,13 +17,8 @@ bool plan_raises_events(void);
 /* The thread leaves THREAD_BUSY meanwhile. */
 void fault_wait(uint64_t delay);
 
-/* calls.c. The first marks the call's entry, and the second follows its publication. */
-void inject_before_call(struct call *call);
-void inject_into_call(struct call *call);
-void inject_after_call(struct call *call);
-
 /* completions.c. Changes a completion if it is its turn, and returns whether it is our doing. */
-bool inject_completion(struct object *qp, struct ibv_wc *wc);
+bool inject_completion(struct object *qp, struct ibv_wc *wc, enum queue_side side);
 void inject_reset(const struct object *qp);
 
 /* A QP that we have moved to ERR. */
@@ -45,10 +38,11 @@ void fail_qp(struct object *qp);
 
 /* events.c */
 void raise_event(enum ibv_event_type type, struct object *qp);
-void events_before_call(const struct call *call);
-void events_after_call(const struct call *call);
+/* These bracket a call that may pass a context's `async_fd` to the kernel. `closed` may be NULL. */
+void events_before_call(const struct ibv_context *closed);
+void events_after_call(void);
 /* These two are for the hooks of the real calls, and need no THREAD_BUSY. */
-int inject_get_async_event(struct call *call, struct ibv_context *context,
+int inject_get_async_event(bool *is_injected, struct ibv_context *context,
 			   struct ibv_async_event *event, typeof(ibv_get_async_event) *real_call);
 /* Returns true if the event was injected, and so is not for libibverbs to count. */
 bool inject_takes_ack(const struct ibv_async_event *event);

@@ -62,8 +62,9 @@ COLD static void inject_and_publish(struct object *cq, struct ibv_wc *wc, uint32
 {
 	struct poll poll = { cq, site };
 
-	poll.is_injected =
-		known & HAS_QP_NUM && inject_completion(completion_qp(cq, wc->qp_num), wc);
+	poll.is_injected = known & HAS_QP_NUM &&
+			   inject_completion(completion_qp(cq, wc->qp_num), wc,
+					     wc_is_receive(wc->opcode) ? QUEUE_RECV : QUEUE_SEND);
 	poll.time = ticks_after(tracer.source);
 	publish_wc(&poll, wc, known);
 }

@@ -2,11 +2,12 @@
  * Failing a control call. Its hook runs as ever, but gets a function that fails in place of the
  * real one, from symbol_real() or from provider().
  */
+#include "inject.h"
+
 #include <pthread.h>
 
-#include "../call.h"
+#include "../inject/inject.h"
 #include "../patch.h"
-#include "inject.h"
 
 static __thread struct {
 	struct fault fault;
@@ -64,16 +65,23 @@ static long failure_of(const struct call *call, int error)
 void inject_before_call(struct call *call)
 {
 	const enum event_id event = call->record->record.event;
+	struct object *qp =
+		call->subject && call->subject->kind == KIND_QP ? call->subject : call->qp;
 
 	pending.fault = (struct fault){ 0 };
 	call->injected_before = pending.failures;
 	if (call->classes & CLASS_ADOPTED)
 		return;
 	pending.fault = fault_for(event, call->classes & CLASS_ALIASED ? call->like : event,
-				  object_alive(call->qp) ? call->qp : NULL);
+				  object_alive(qp) ? qp : NULL);
 	if (pending.fault.delay || pending.fault.error)
 		call_has(call, IS_INJECTED);
 	call->is_changed = pending.fault.delay;
+}
+
+static bool may_use_async_fd(const struct call *call)
+{
+	return !(call->classes & (CLASS_WAITS | CLASS_EVENT | CLASS_QUERY)) && plan_raises_events();
 }
 
 void inject_into_call(struct call *call)
@@ -82,7 +90,10 @@ void inject_into_call(struct call *call)
 	const struct fault fault = pending.fault;
 
 	fault_wait(fault.delay);
-	events_before_call(call);
+	if (may_use_async_fd(call))
+		events_before_call(call->like == EVENT_ibv_close_device && call->subject ?
+					   call->subject->pointer :
+					   NULL);
 	if (!fault.error)
 		return;
 	pthread_once(&once, fill_failing_provider);
@@ -102,5 +113,6 @@ void inject_after_call(struct call *call)
 	self.substitute = NULL;
 	self.substitute_provider = NULL;
 	record->present = (record->present & ~IS_INJECTED) | (is_ours ? IS_INJECTED : 0);
-	events_after_call(call);
+	if (may_use_async_fd(call))
+		events_after_call();
 }

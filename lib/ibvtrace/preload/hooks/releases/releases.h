@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "regions.h"
+#include "../../buffers/regions.h"
 
 /* What is known before a call that may release pages. */
 struct release {
@@ -23,7 +23,7 @@ void follow_releases(void);
 /* Publishes a record for each MR that has lost pages. The thread must be in THREAD_BUSY. */
 void publish_release(const struct release *release);
 
-/* freed.c. The first is for a process's first MR; the others bracket free() and its like. */
+/* freed.c. The first prepares a process for its MRs; the others bracket free() and its like. */
 void freed_start(void);
 void before_free(const char *call, struct range block, uintptr_t caller);
 void after_free(struct range block);

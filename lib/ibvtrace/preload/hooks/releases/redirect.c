@@ -6,8 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "../facts.h"
-#include "../loader.h"
+#include "../../facts.h"
+#include "../../loader.h"
 
 #ifdef __x86_64__
 #define JUMP_SLOT R_X86_64_JUMP_SLOT

@@ -154,7 +154,12 @@ void after_free(struct range block)
 
 void freed_start(void)
 {
-	pthread_mutex_init(&freed.lock, NULL);
-	freed.count = 0;
-	freed.epoch = tracer.epoch;
+	struct saved_state saved_state = tracer_lock();
+
+	if (freed.epoch != tracer.epoch) {
+		pthread_mutex_init(&freed.lock, NULL);
+		freed.count = 0;
+		freed.epoch = tracer.epoch;
+	}
+	tracer_unlock(saved_state);
 }

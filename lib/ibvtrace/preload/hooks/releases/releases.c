@@ -7,8 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "../call.h"
-#include "../facts/read.h"
+#include "../../call.h"
+#include "../../facts/read.h"
 #include "redirect.h"
 
 /* Older C libraries lack these. */
@@ -240,5 +240,9 @@ void follow_releases(void)
 		REDIRECT(realloc, true), REDIRECT(malloc_trim, true),
 	};
 
+	struct saved_state saved_state = save_state();
+
+	freed_start();
 	redirect_calls(redirections, COUNT(redirections));
+	restore_state(saved_state);
 }
