@@ -16,9 +16,9 @@
 #define LEAST_LOST (300 * MILLISECOND)
 #define LEAST_PERCENT 15
 #define LEAST_TIMES 4
-/* A loaded host delays its processes by a few time slices, but not always the same ones. */
+/* A loaded host delays its processes by a few time slices, and for seconds the same one. */
 #define TIME_SLICES (30 * MILLISECOND)
-#define TIMES_IF_SHORT 100
+#define LEAST_LOST_IF_SHORT (10 * SECOND)
 #define TIMES_THE_OTHERS 3
 #define TIMES_THE_OTHERS_IF_SHORT 16
 
@@ -151,6 +151,10 @@ void watch_send(struct member *member, struct route *route, bool takes_receive, 
 	struct member *to = route->to;
 
 	note_activity(job, now);
+	/* A direct queue shows it only now, but it arrived before the silence, and so held up
+	 * nobody. */
+	if (takes_receive && route->unread < 0 && route->last_received < job->silence_end)
+		lateness->is_behind = false;
 	if (job->silence && !lateness->resumed) {
 		lateness->resumed = true;
 		lateness->led = lateness->last_input < job->silence_end;
@@ -221,7 +225,7 @@ static struct delay weigh(const struct job *job, const struct delays *delays, ui
 	    delays->steady >= window / 10 && delays->steady > TIMES_THE_OTHERS * typical.steady &&
 	    delays->time > 2 * typical.time)
 		return (struct delay){ time, delays->long_count };
-	if (delays->count >= TIMES_IF_SHORT && time >= window / 3 &&
+	if (time >= LEAST_LOST_IF_SHORT && time >= window / 3 &&
 	    time > TIMES_THE_OTHERS_IF_SHORT * typical.time)
 		return (struct delay){ time, delays->count };
 	return (struct delay){ 0 };
