@@ -4,7 +4,7 @@
 #include "injected.h"
 
 #define SWEEP (100 * MILLISECOND)
-#define PAUSE_PER_QP (5 * MICROSECOND)
+#define PAUSE_PER_QP (20 * MICROSECOND)
 
 const char notes_key;
 

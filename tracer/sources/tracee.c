@@ -236,6 +236,8 @@ void tracee_sample(struct tracee *tracee)
 		uint32_t cq = load_relaxed(live->kind) == KIND_CQ ? load_acquire(live->serial) : 0;
 		uint64_t total = load_acquire(live->empty_polls);
 
+		/* The list runs downwards through blocks that mostly lie side by side. */
+		__builtin_prefetch((const void *)((uintptr_t)live - 16UL * walk.size));
 		if (!cq || !total || !(generation & 1) ||
 		    load_relaxed(live->block.generation) != generation)
 			continue;
