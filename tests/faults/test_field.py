@@ -95,6 +95,14 @@ def test_on_soft_roce(on_soft_roce, name):
     check(on_soft_roce, name, ON_SOFT_ROCE[name])
 
 
+def test_buffers_on_soft_roce(lab, shared):
+    """Its pages are really pinned, and its transfers run beside the program."""
+    names = ("cache_free", "cache_munmap", "send_reuse", "harmless_sharing")
+    found = run_cases(lab, shared, names, "--buffers")
+    for name in names:
+        check(found, name, BUFFERS[name])
+
+
 def test_an_expected_reject_is_a_note_that_names_its_call(on_soft_roce):
     note, = [found for found in on_soft_roce["ack_twice ok"] if found["rule"] == "cm-rejected"]
     assert note["severity"] == "note"

@@ -80,8 +80,10 @@ def test_a_delay_is_in_the_duration(mlx5, shared):
 
 @pytest.mark.parametrize(("event", "seen"), [
     ("PORT_ERR", "port error"), ("QP_FATAL", "local work queue catastrophic error of the QP")])
-def test_an_event_wakes_the_program(mlx5, shared, event, seen):
-    events = inject(mlx5, shared, "event", f"ibv_post_send:event={event}")
+@pytest.mark.parametrize("place", ["mlx5", "lab"])
+def test_an_event_wakes_the_program(request, place, shared, event, seen):
+    events = inject(request.getfixturevalue(place), shared, "event",
+                    f"ibv_post_send:event={event}")
     assert events.process.stdout.strip() == seen
     assert notes(events) == [f"--inject raised {event}"] and events.alarms == []
 
