@@ -38,7 +38,8 @@ def _members(tree: Path) -> Iterator[tuple[str, bytes, int]]:
 def _metadata(tag: str) -> Iterator[tuple[str, bytes, int]]:
     texts = {
         "METADATA": f"Metadata-Version: 2.1\nName: rdmascope\nVersion: {version()}\n"
-                    f"Summary: {SUMMARY}\nLicense: MIT\nDescription-Content-Type: text/markdown\n\n"
+                    f"Summary: {SUMMARY}\nLicense: MIT\nRequires-Python: >=3.8\n"
+                    "Description-Content-Type: text/markdown\n\n"
                     + (SOURCE / "README.md").read_text(encoding="utf-8"),
         "WHEEL": f"Wheel-Version: 1.0\nGenerator: rdmascope\nRoot-Is-Purelib: false\nTag: {tag}\n",
         "LICENSE": (SOURCE / "LICENSE").read_text(encoding="utf-8"),

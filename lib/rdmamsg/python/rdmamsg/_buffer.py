@@ -1,17 +1,19 @@
 """The address of any object's buffer. ctypes alone gives only those of writable ones."""
 
+from __future__ import annotations
+
 import array
 import ctypes
 import mmap
 from ctypes import POINTER, c_int, c_ssize_t, c_void_p, py_object
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Union
 
 # Anything with a contiguous buffer works, a NumPy array for one.
 if TYPE_CHECKING:
-    WritableBuffer = bytearray | memoryview | array.array[int] | array.array[float] | mmap.mmap
+    WritableBuffer = Union[bytearray, memoryview, array.array[int], array.array[float], mmap.mmap]
 else:
-    WritableBuffer = bytearray | memoryview | array.array | mmap.mmap
-ReadableBuffer = bytes | WritableBuffer
+    WritableBuffer = Union[bytearray, memoryview, array.array, mmap.mmap]
+ReadableBuffer = Union[bytes, WritableBuffer]
 
 _WRITABLE = 1
 

@@ -1,5 +1,7 @@
 """Listeners, connections and regions."""
 
+from __future__ import annotations
+
 import ctypes
 import warnings
 from collections.abc import Iterator

@@ -1,5 +1,7 @@
 """Datagram endpoints and multicast."""
 
+from __future__ import annotations
+
 import ctypes
 import ipaddress
 

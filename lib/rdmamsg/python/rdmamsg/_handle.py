@@ -1,5 +1,7 @@
 """What listeners, connections and datagram endpoints share."""
 
+from __future__ import annotations
+
 import contextlib
 import ctypes
 import enum

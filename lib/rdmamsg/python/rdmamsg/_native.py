@@ -1,5 +1,7 @@
 """rdmamsg.h, for ctypes."""
 
+from __future__ import annotations
+
 import ctypes
 import errno
 import os

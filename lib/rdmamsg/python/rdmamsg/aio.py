@@ -11,6 +11,8 @@ Options are those of rdmamsg.connect() and rdmamsg.listen(). A call that is canc
 received nothing, so asyncio.wait_for() is safe.
 """
 
+from __future__ import annotations
+
 import asyncio
 import contextlib
 import socket
