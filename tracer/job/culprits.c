@@ -38,13 +38,23 @@ static bool has_unanswered_peer(const struct member *member)
 	return false;
 }
 
+/* Pairs of processes without ranks are no job, however many pairs run at once. */
+static bool is_in_group(const struct member *member)
+{
+	size_t peers = 0;
+
+	list_for_each(struct route, route, &member->routes, link)
+		peers += route->to && route->to != member;
+	return member->job->ranked || peers > 1;
+}
+
 /* Without ranks, a process that waits may be a server with nothing to do. */
 static bool is_missed(const struct hang *hang, const struct member *member)
 {
 	if (hang->job->ranked)
 		return hang->waiting.count;
-	return has_unanswered_peer(member) || (job_is_parallel(hang->job) && member->routes.count &&
-					       2 * hang->waiting.count > hang->all.count);
+	return has_unanswered_peer(member) ||
+	       (is_in_group(member) && 2 * hang->waiting.count > hang->all.count);
 }
 
 static bool try_dead(struct hang *hang)
@@ -57,7 +67,8 @@ static bool try_dead(struct hang *hang)
 		struct member *member = hang->all.items[i];
 
 		/* A job that went on long after a death has got over it. */
-		if (member->state.activity == ACTIVITY_DIED && !ended_with_rest(hang, member) &&
+		if (member->state.activity == ACTIVITY_DIED && is_in_group(member) &&
+		    !ended_with_rest(hang, member) &&
 		    (is_missed(hang, member) || (failures && hang->job->ranked)) &&
 		    member->state.time + 2 * hang->job->pauses[0] + 10 * SECOND >
 			    hang->job->last_progress)
@@ -167,7 +178,7 @@ static bool try_unacknowledged(struct hang *hang)
 	for (size_t i = 0; i < hang->left.count && job_is_parallel(hang->job); i++) {
 		struct member *member = hang->left.items[i];
 
-		if (is_unacknowledged(member, false) &&
+		if (is_unacknowledged(member, false) && is_in_group(member) &&
 		    (!oldest || member->state.pending.age > oldest->state.pending.age))
 			oldest = member;
 	}
@@ -300,7 +311,7 @@ static bool try_no_receive(struct hang *hang)
 		struct member *receiver = sender->state.pending.to;
 
 		/* A receiver that is itself held up in this way only passes the trouble on. */
-		if (!is_unacknowledged(sender, true) || !receiver ||
+		if (!is_in_group(sender) || !is_unacknowledged(sender, true) || !receiver ||
 		    is_unacknowledged(receiver, true))
 			continue;
 		members_add(&hang->culprits, receiver);
