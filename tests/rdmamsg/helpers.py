@@ -75,5 +75,6 @@ class Checked:
         self.process.wait(check=True)
         records = [json.loads(line) for line in self._log.read_text().splitlines()]
         assert [record for record in records if record["event"] == "lost"] == []
+        # Notes about speed depend on timing, and a large message is registered by design.
         return [(record["rule"], record["message"]) for record in records
-                if record["event"] == "finding"]
+                if record["event"] == "finding" and not record["rule"].startswith("slow-")]
