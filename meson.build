@@ -13,7 +13,7 @@ add_project_arguments(
   '-Wno-unused-parameter', '-Wno-missing-field-initializers',
   language: 'c')
 
-# Libraries are included by folder: "text/json.h".
+# Libraries are included by directory: "text/json.h".
 lib_include = include_directories('lib')
 
 # Installed files find each other by relative paths, so that the tree can be moved.

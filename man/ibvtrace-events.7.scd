@@ -11,7 +11,7 @@ its function. In LTTng it is *ibvtrace:*_NAME_ when it returns, and
 *ibvtrace:enter\_*_NAME_ when it is entered.
 
 Objects are numbered from 1 for each kind and process, and a number is not used
-again: *qp1* is the first QP that the process made, whatever its QP number.
+again: *qp1* is the first QP that the process created, whatever its QP number.
 Constants are named without their prefix. A field that does not apply, such as
 an attribute that the mask does not select, is left out; in LTTng it is there,
 and the bits of *present* tell which count.
@@ -106,7 +106,7 @@ string of hex digits. Later versions may add keys and events.
 *object*
 	An object that is alive in a core file or with *-p*: *kind*, *name*,
 	*made\_by*, *made\_at*, *call\_site*, *state* if it has one, and the fields of
-	the call that made it. A QP has what was set on it in *attributes*.
+	the call that created it. A QP has what was set on it in *attributes*.
 
 *outstanding*
 	A request that is on its queue in a core file, with *-p* or on an interrupt:

@@ -280,7 +280,7 @@ stall of the peer that waits for it.
 work request. *report* _DIR_ prints what a live run would have, on any machine,
 and takes the options that select and summarise.
 
-_DIR_ is made if need be, and must be empty. *record* starts and stops an LTTng
+_DIR_ is created if need be, and must be empty. *record* starts and stops an LTTng
 session daemon of its own, so it needs *lttng-sessiond*(8) but no privilege and no
 set-up, and leaves the system's daemon alone. LTTng runs beside the program, not
 in it. The trace is brought up to date each second, so that of a program that
@@ -291,7 +291,7 @@ and the program runs on. The same happens when nothing could be stored for 30
 seconds. At the end *record* exits with 125, unless _CMD_ failed. *report* reads
 what is there, says what is missing, and marks it as *lost*; rules that would
 need it stay silent. *babeltrace2* may end such a trace with an error. The number
-of lost records is exact in a folder. It is unknown at a relay, or if *record*
+of lost records is exact in a directory. It is unknown at a relay, or if *record*
 itself was killed, and *lost* then has a count of 0.
 
 ## Many ranks
@@ -301,7 +301,7 @@ mpirun -np 64 ibvtrace record -o /shared/job -- ./app
 ibvtrace report --findings /shared/job
 ```
 
-Each rank writes _DIR_*/rank-*_N_*.*_HOST_, and _DIR_ may hold the folders of other
+Each rank writes _DIR_*/rank-*_N_*.*_HOST_, and _DIR_ may hold the directories of other
 ranks. The rank comes from the first of *OMPI_COMM_WORLD_RANK*, *PMI_RANK*, *RANK*,
 *PMIX_RANK* and *SLURM_PROCID* that is set. *report* names the ranks that are
 missing.
@@ -315,8 +315,8 @@ what is free in _/dev/shm_ at most, and go to *TMPDIR* if that is too little.
 
 ## Several hosts
 
-*report* merges all the traces in and beneath its _SOURCE_ folders, so that the
-rules see both ends of each connection. It does not trust clocks. A QP is made
+*report* merges all the traces in and beneath its _SOURCE_ directories, so that the
+rules see both ends of each connection. It does not trust clocks. A QP is created
 before its peer names it, a message is sent before it is received, and so on:
 where a host's clock contradicts that, its times are moved, and *report* says by
 how much. The first host's clock is the reference.
@@ -551,7 +551,7 @@ the program's files only to name call sites. *--json* has every call that is lef
 
 The core file may be the kernel's or *gcore*(1)'s; unpack one that systemd has
 compressed with *coredumpctl dump*. A truncated one gives what is left, with a
-warning. A core file does not say when it was made, so ages count up to the last RDMA
+warning. A core file does not say when it was written, so ages count up to the last RDMA
 call, and stalled requests are not diagnosed: for a hang, prefer a snapshot.
 
 *-p* and *snapshot* do not stop a process. They look twice, 0.2 seconds apart, to tell
@@ -689,11 +689,11 @@ findings, those of one rule count as repeats.
 A process's shared memory grows as needed to 1 GiB, or less under *ulimit -f* or
 *-v*, and keeps up to 65,536 outstanding requests of each queue. *report* refuses a
 segment that claims more, and a segment or trace of a later format version. Traces
-and core files may be of any size. It looks for traces 16 folders deep, and names
-a folder that is deeper.
+and core files may be of any size. It looks for traces 16 directories deep, and names
+a directory that is deeper.
 
 *report* can read a recording that is still running, for which it needs a writable
-temporary folder. Stop an LTTng session of your own first: libbabeltrace2 can hang
+temporary directory. Stop an LTTng session of your own first: libbabeltrace2 can hang
 on metadata that is being written.
 
 # EXAMPLES

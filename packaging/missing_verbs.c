@@ -18,7 +18,8 @@ static bool is_roce_v2(const struct ibv_context *context, uint32_t port, uint32_
 	return found;
 }
 
-/* rdma-core has this from release 32 on. Our one caller needs only the GID and whether it is v2's.
+/*
+ * rdma-core has this from release 32 on. Our one caller needs only the GID and whether it is v2's.
  */
 int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t gid_index,
 		      struct ibv_gid_entry *entry, uint32_t flags, size_t entry_size)

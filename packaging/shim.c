@@ -71,7 +71,8 @@ static void run_constructors(int argc, char **argv, char **environment)
 		constructors[i](argc, argv, environment);
 }
 
-/* Since glibc 2.34 a program leaves its constructors to the C library. An older one must be told.
+/*
+ * Since glibc 2.34 a program leaves its constructors to the C library. An older one must be told.
  */
 int start_main_with_constructors(main_function *main, int argc, char **argv,
 				 initializer *initialize, void (*finish)(void),

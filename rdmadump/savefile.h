@@ -24,7 +24,8 @@ int savefile_declare(struct savefile *savefile, uint32_t index,
 		     const struct capfile_interface *interface);
 int savefile_write(struct savefile *savefile, const struct frame *frame,
 		   const struct capfile_interface *interface);
-/* Starts the next file if -G says that it is time. Gives -EPIPE after the last one that -W allows.
+/*
+ * Starts the next file if -G says that it is time. Gives -EPIPE after the last one that -W allows.
  */
 int savefile_follow_clock(struct savefile *savefile, uint64_t time);
 int savefile_flush(struct savefile *savefile);

@@ -175,7 +175,8 @@ double owner_memlock_use(const struct owner *owner)
 	if (process->memlock_exempt || process->memlock_limit >= UNLIMITED ||
 	    !process->memlock_limit)
 		return NAN;
-	/* The kernel charges whole pages, for queues as well as for MRs, and not those on demand.
+	/*
+	 * The kernel charges whole pages, for queues as well as for MRs, and not those on demand.
 	 */
 	return known(process->pinned_bytes) / (double)process->memlock_limit;
 }

@@ -131,7 +131,8 @@ struct owner {
 	uint64_t grew_at; /* monotonic; 0 if nothing of it has grown since */
 };
 
-/* One owner's rdma_cm connections to one service, or from one host. It outlasts them if they fail.
+/*
+ * One owner's rdma_cm connections to one service, or from one host. It outlasts them if they fail.
  */
 struct peer {
 	struct rdmares_owner owner;
@@ -169,8 +170,10 @@ struct snapshot {
 	uint64_t epoch_ns;
 	uint64_t monotonic_ns;
 	double interval; /* seconds since the previous sample; NAN for the first */
-	/* The same for the ports' and the exact counters, which are read after a dump of any
-	 * length. */
+	/*
+	 * The same for the ports' and the exact counters, which are read after a dump of any
+	 * length.
+	 */
 	uint64_t counters_ns;
 	double counters_interval;
 	char host[65];

@@ -26,7 +26,8 @@
 #include "text/message.h"
 
 #define IN_MEMORY "/dev/shm/ibvtrace-flight-"
-/* The kernel reports that a file was closed just before it drops the lock, so we soon look again.
+/*
+ * The kernel reports that a file was closed just before it drops the lock, so we soon look again.
  */
 #define SOON_MS 2
 #define SELDOM_MS 1000

@@ -20,12 +20,12 @@
 char *module_path(const char *name, const char *in_build)
 {
 	char *self = realpath("/proc/self/exe", NULL);
-	const char *folder = self ? dirname(self) : ".";
+	const char *directory = self ? dirname(self) : ".";
 	struct buf candidates[3] = { 0 };
 	char *found = NULL;
 
-	buf_printf(&candidates[0], "%s/../%s/%s", folder, in_build, name);
-	buf_printf(&candidates[1], "%s/%s/%s", folder, MODULES_FROM_BINDIR, name);
+	buf_printf(&candidates[0], "%s/../%s/%s", directory, in_build, name);
+	buf_printf(&candidates[1], "%s/%s/%s", directory, MODULES_FROM_BINDIR, name);
 	buf_printf(&candidates[2], "%s/%s", MODULES_DIR, name);
 	for (size_t i = 0; i < COUNT(candidates); i++) {
 		found = found ?: realpath(buf_text(&candidates[i]), NULL);

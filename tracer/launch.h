@@ -3,7 +3,7 @@
 
 /*
  * The path of one of our modules, such as "libibvtrace.so", installed or at `in_build` below the
- * build folder. Exits if it is missing.
+ * build directory. Exits if it is missing.
  */
 char *module_path(const char *name, const char *in_build);
 

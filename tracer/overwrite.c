@@ -11,7 +11,7 @@
 
 #include "base/memory.h"
 #include "host/program.h"
-#include "lttng/folder.h"
+#include "lttng/destination.h"
 #include "status.h"
 #include "text/message.h"
 

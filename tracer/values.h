@@ -27,6 +27,7 @@ struct process;
 /* "exited with 1", "killed by SIGSEGV" */
 void buf_ending(struct buf *out, const struct process *process);
 
-/* "1, 4-7": the numbers below `limit` that are not among `ranks`, which it sorts. Returns how many.
+/*
+ * "1, 4-7": the numbers below `limit` that are not among `ranks`, which it sorts. Returns how many.
  */
 uint64_t buf_missing_ranks(struct buf *out, uint32_t *ranks, size_t count, uint64_t limit);

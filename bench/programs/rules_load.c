@@ -1,4 +1,5 @@
-/* rules_load QPS MRS RECORDS [churn]: prints the CPU time of a record in ns, and the peak in KiB.
+/*
+ * rules_load QPS MRS RECORDS [churn]: prints the CPU time of a record in ns, and the peak in KiB.
  */
 #include <err.h>
 #include <stdio.h>

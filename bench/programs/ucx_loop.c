@@ -121,8 +121,10 @@ static double requests(bool gets)
 						   &plain));
 		}
 		spent += cpu_ns() - started;
-		/* Sleeping would let other programs empty the caches, which no polling program
-		 * does. */
+		/*
+		 * Sleeping would let other programs empty the caches, which no polling program
+		 * does.
+		 */
 		while (cpu_ns() < started + ADAPTER_NS)
 			continue;
 		started = cpu_ns();

@@ -42,7 +42,8 @@ void map_put(struct map *map, uint64_t key, void *value);
 void map_remove(struct map *map, uint64_t key, const void *value);
 void map_free(struct map *map);
 
-/* Declares `each`, in no order. The map must not change meanwhile, and `break` acts as `continue`.
+/*
+ * Declares `each`, in no order. The map must not change meanwhile, and `break` acts as `continue`.
  */
 #define map_for_each(type, each, map)                                        \
 	for (size_t each##_at = 0; each##_at < (map)->capacity; each##_at++) \

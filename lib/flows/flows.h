@@ -120,8 +120,10 @@ struct analysis {
 	uint64_t latency;
 	bool unfinished; /* PROTOCOL_TCP: it has bytes of a segment that another frame ends */
 
-	/* The storage command or reply that it begins, or NULL. A reply has its command's
-	 * operation. */
+	/*
+	 * The storage command or reply that it begins, or NULL. A reply has its command's
+	 * operation.
+	 */
 	const struct storage_message *storage;
 	bool has_command; /* that reply's was seen, this long before */
 	uint64_t command_latency;

@@ -117,7 +117,8 @@ struct place pair(struct flows *flows, struct place responder, const struct pack
 {
 	uint32_t attempts = ++sender_at(responder)->pairing_attempts;
 
-	/* The search is long where many QPs are unpaired, so a hopeless one tries ever less often.
+	/*
+	 * The search is long where many QPs are unpaired, so a hopeless one tries ever less often.
 	 */
 	if (attempts > 16 && !powerof2(attempts) && attempts % 251)
 		return responder;

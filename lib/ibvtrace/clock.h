@@ -40,7 +40,8 @@ static inline uint64_t ticks_now(enum tick_source source)
 	return clock_ns(CLOCK_MONOTONIC);
 }
 
-/* Read after all that went before: an effect must not be stamped ahead of another thread's cause.
+/*
+ * Read after all that went before: an effect must not be stamped ahead of another thread's cause.
  */
 static inline uint64_t ticks_after(enum tick_source source)
 {

@@ -82,7 +82,8 @@ struct outcome {
 	struct completion failure; /* its status is 0 if there is none */
 };
 
-/* Only flushes follow a failure. One that comes before a success is of a QP that was reset since.
+/*
+ * Only flushes follow a failure. One that comes before a success is of a QP that was reset since.
  */
 static struct outcome find_outcome(const struct qp_sample *sample, const struct ring_view *cq,
 				   enum queue_side side)

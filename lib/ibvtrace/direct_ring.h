@@ -51,7 +51,8 @@ struct qp_sample {
 
 	/* Each record has its size, tail and fields, and lacks its time, pid and tid. */
 	void (*emit)(struct record *record, void *context);
-	/* Gives the serial of an AH for a struct mlx5_wqe_av. If NULL, destinations are left out.
+	/*
+	 * Gives the serial of an AH for a struct mlx5_wqe_av. If NULL, destinations are left out.
 	 */
 	uint32_t (*name_address)(const void *address, void *context);
 	void *context;

@@ -44,7 +44,8 @@
 #define SEGMENT_MAX (1U << 30)
 #define SEGMENT_ALIGN 64
 
-/* Under `flight -o` the segment is a file, which its process keeps locked for as long as it lives.
+/*
+ * Under `flight -o` the segment is a file, which its process keeps locked for as long as it lives.
  */
 #define FLIGHT_SUFFIX ".ibvflight"
 #define FLIGHT_FILE_MAX (64U << 20)
@@ -102,8 +103,10 @@ struct segment_header {
 	char host[64];
 	uint32_t exited; /* through exit(), with this code */
 	int32_t exit_code;
-	/* Objects destroyed up to this tick are no longer kept. UINT64_MAX if live ones are
-	 * missing. */
+	/*
+	 * Objects destroyed up to this tick are no longer kept. UINT64_MAX if live ones are
+	 * missing.
+	 */
 	uint64_t forgotten;
 	uint64_t dropped_data; /* records of requests and completions that were never written */
 	uint64_t dropped_other;
@@ -140,7 +143,8 @@ struct ring {
 	uint32_t tid;		 /* 0 between threads */
 	uint64_t parked_records; /* the count of records, between threads */
 
-	/* The end of what is written, plus RING_WRITING from the stamping of a record to its end.
+	/*
+	 * The end of what is written, plus RING_WRITING from the stamping of a record to its end.
 	 */
 	_Alignas(SEGMENT_ALIGN) uint64_t head;
 	/* Stored before a page is reused. What was read from below it is not valid. */

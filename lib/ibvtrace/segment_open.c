@@ -73,10 +73,10 @@ bool is_segment_path(const char *text, size_t length)
 	       ends_with(text, length, FLIGHT_SUFFIX DELETED);
 }
 
-static int open_link(struct segment_view *view, int folder, const char *name)
+static int open_link(struct segment_view *view, int directory, const char *name)
 {
 	char target[PATH_MAX];
-	ssize_t length = readlinkat(folder, name, target, sizeof(target));
+	ssize_t length = readlinkat(directory, name, target, sizeof(target));
 
 	if (length < 0 && errno == EACCES)
 		return -EACCES;
@@ -84,7 +84,7 @@ static int open_link(struct segment_view *view, int folder, const char *name)
 		return -ENOENT;
 
 	/* The process can swap in a device, which must not be opened: look first. */
-	int handle = openat(folder, name, O_PATH | O_CLOEXEC);
+	int handle = openat(directory, name, O_PATH | O_CLOEXEC);
 	struct stat status;
 	char path[32];
 
@@ -102,20 +102,20 @@ static int open_link(struct segment_view *view, int folder, const char *name)
 	return error;
 }
 
-static int search_links(struct segment_view *view, pid_t pid, const char *folder_name)
+static int search_links(struct segment_view *view, pid_t pid, const char *directory_name)
 {
 	char path[64];
 
-	snprintf(path, sizeof(path), "/proc/%d/%s", pid, folder_name);
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, directory_name);
 
-	DIR *folder = opendir(path);
+	DIR *directory = opendir(path);
 	int error = -ENOENT;
 
-	if (!folder)
+	if (!directory)
 		return errno == ENOENT ? -ESRCH : -errno;
-	for (struct dirent *entry; error == -ENOENT && (entry = readdir(folder));)
-		error = open_link(view, dirfd(folder), entry->d_name);
-	closedir(folder);
+	for (struct dirent *entry; error == -ENOENT && (entry = readdir(directory));)
+		error = open_link(view, dirfd(directory), entry->d_name);
+	closedir(directory);
 	return error;
 }
 

@@ -12,8 +12,10 @@ struct segment_view {
 	struct segment_header *header;
 	size_t size;
 	bool mapped; /* by segment_map(), and so still changing */
-	/* Its file, if that has no seal. Its owner could then end a reader of the mapping with
-	 * SIGBUS. */
+	/*
+	 * Its file, if that has no seal. Its owner could then end a reader of the mapping with
+	 * SIGBUS.
+	 */
 	bool can_shrink;
 	int file;
 };

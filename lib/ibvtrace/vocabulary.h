@@ -144,7 +144,8 @@ enum present {
  */
 #define IS_DIRECT (1U << 28)
 
-/* In a record of CLASS_KERNEL: its process is traced from within too, and has told of its objects.
+/*
+ * In a record of CLASS_KERNEL: its process is traced from within too, and has told of its objects.
  */
 #define IS_ALREADY_KNOWN (1U << 31)
 

@@ -251,7 +251,8 @@ bool parse_rpc(struct storage_message *message, struct cursor in, bool is_known)
 	}
 	parse_chunks(&in, &message->rpc);
 
-	/* The RPC message itself is in a chunk: a call's is read, and a reply's has been written.
+	/*
+	 * The RPC message itself is in a chunk: a call's is read, and a reply's has been written.
 	 */
 	if (message->rpc.type == RDMA_NOMSG) {
 		message->is_reply = !message->rpc.read_length;

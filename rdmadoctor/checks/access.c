@@ -127,7 +127,8 @@ static void check_rdma_cm(struct checkup *checkup)
 	if (!error || !may_use)
 		return;
 
-	/* A host without the node may have no use for it, but one that has it means it to be used.
+	/*
+	 * A host without the node may have no use for it, but one that has it means it to be used.
 	 */
 	enum severity severity = must_use	 ? SEVERITY_ERROR :
 				 error == ENOENT ? SEVERITY_NOTE :

@@ -117,8 +117,10 @@ static void compare_fact(struct comparison *comparison, const struct fact *wante
 		const struct fact *fact =
 			find_fact(report->facts, report->fact_count, wanted, hint);
 
-		/* A fact that a host could not learn is no difference, but a setting that it lacks
-		 * is. */
+		/*
+		 * A fact that a host could not learn is no difference, but a setting that it lacks
+		 * is.
+		 */
 		if (fact || wanted->is_setting)
 			join_camp(&difference, fact ? fact->value : "(not set)",
 				  comparison->labels[i]);

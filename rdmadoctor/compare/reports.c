@@ -145,7 +145,8 @@ void read_reports(struct host_reports *reports, const char *file)
 
 	for (size_t i = first; i < reports->count; i++)
 		is_ours &= reports->all[i].has_facts;
-	/* A host that could not be reached leaves an empty file, and the rest are still compared.
+	/*
+	 * A host that could not be reached leaves an empty file, and the rest are still compared.
 	 */
 	if (!number)
 		add_word(&reports->empty_files, file);

@@ -144,8 +144,10 @@ static void try_kind(struct search *search, enum cause_kind kind)
 
 			struct cause *cause = &search->causes.all[suspect->cause - 1];
 
-			/* A link within a rail shows best what is wrong, as others may never have
-			 * worked. */
+			/*
+			 * A link within a rail shows best what is wrong, as others may never have
+			 * worked.
+			 */
 			if (link->ends[0]->rail == link->ends[1]->rail && kind != CAUSE_LINKS &&
 			    cause->example->ends[0]->rail != cause->example->ends[1]->rail)
 				cause->example = link, cause->nic = link->ends[end];

@@ -203,7 +203,8 @@ static bool lower_rank_is_alive(struct group *group)
 	return alive;
 }
 
-/* The lowest rank that is alive writes the roster. Only rank 0 knows at once that it is that one.
+/*
+ * The lowest rank that is alive writes the roster. Only rank 0 knows at once that it is that one.
  */
 bool join_group(struct group *group)
 {

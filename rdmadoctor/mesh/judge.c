@@ -43,7 +43,8 @@ static void report_absent(const struct survey *survey, struct report *report,
 			"or reach the address, or raise --wait");
 }
 
-/* Where a host is missing or has no NIC, its own finding accounts for the pairs that did not meet.
+/*
+ * Where a host is missing or has no NIC, its own finding accounts for the pairs that did not meet.
  */
 static void report_skipped(const struct survey *survey, struct report *report)
 {

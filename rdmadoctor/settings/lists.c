@@ -165,7 +165,8 @@ void check_device_list(struct checkup *checkup, const struct reader *reader,
 	for_each_port(port, checkup)
 		takes_live_port |=
 			port_is_up(port) && reader->drives(checkup, port) && list_takes(list, port);
-	/* One list of exclusions often serves several kinds of host, so it may name absent devices.
+	/*
+	 * One list of exclusions often serves several kinds of host, so it may name absent devices.
 	 */
 	for (size_t i = 0; i < list->count && !list->excludes; i++) {
 		const char *problem = entry_problem(checkup, list, &list->entries[i]);

@@ -53,7 +53,8 @@ static bool accepts(struct pcap_term *term, const struct frame *frame, uint32_t 
 	       pcap_offline_filter(&program->code, &header, frame->data + start);
 }
 
-/* libpcap looks through no VLAN tag or tunnel by itself, so the innermost IP packet is tried too.
+/*
+ * libpcap looks through no VLAN tag or tunnel by itself, so the innermost IP packet is tried too.
  */
 static bool test_pcap(const struct term *term, struct subject subject)
 {

@@ -20,7 +20,8 @@
 #define TEXT(number) #number
 #define NUMBER(macro) TEXT(macro)
 
-/* The kernel takes off one VLAN tag before it filters. What has more, or is tunnelled, is let by.
+/*
+ * The kernel takes off one VLAN tag before it filters. What has more, or is tunnelled, is let by.
  */
 #define TUNNELS                                                \
 	"ip proto 47 or ip6 proto 47 or udp dst port " NUMBER( \

@@ -20,7 +20,8 @@ static bool on_record(void *context, const void *record, size_t size)
 	return ++probed->batch < BATCH;
 }
 
-/* Each reading differs a little, which would put packets out of order; a step of the clock counts.
+/*
+ * Each reading differs a little, which would put packets out of order; a step of the clock counts.
  */
 static uint64_t follow_boot_time(uint64_t before)
 {

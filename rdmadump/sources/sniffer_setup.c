@@ -187,8 +187,10 @@ bool sniffer_set_up(struct sniffer *sniffer, size_t buffer_size, struct buf *err
 		.port = sniffer->port,
 	};
 
-	/* Rotating files forks, which before Linux 5.9 could part us from the pages the adapter
-	 * fills. */
+	/*
+	 * Rotating files forks, which before Linux 5.9 could part us from the pages the adapter
+	 * fills.
+	 */
 	ibv_fork_init();
 	if (!open_device(sniffer, error) || !query(sniffer, buffer_size, error))
 		return false;

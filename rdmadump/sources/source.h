@@ -44,7 +44,8 @@ enum traffic {
 	TRAFFIC_ANY = TRAFFIC_ROCE | TRAFFIC_IWARP,
 };
 
-/* Each returns NULL, with the reason in `error`, if it cannot. `name` is what the user called it.
+/*
+ * Each returns NULL, with the reason in `error`, if it cannot. `name` is what the user called it.
  */
 struct source *netdev_open(const char *name, const char *netdev, enum traffic traffic,
 			   const struct options *options, struct buf *error);

@@ -1,4 +1,5 @@
-/* --listen. A scrape gets the latest sample and never causes one, so scrapes cannot pile them up.
+/*
+ * --listen. A scrape gets the latest sample and never causes one, so scrapes cannot pile them up.
  */
 #include <microhttpd.h>
 #include <netdb.h>

@@ -46,7 +46,8 @@ static void write_table(struct buf *out, const struct table *table, const struct
 {
 	struct rows rows = { 0 };
 
-	/* A kernel consumer keeps a pool of MRs, whose lengths and keys change with each request.
+	/*
+	 * A kernel consumer keeps a pool of MRs, whose lengths and keys change with each request.
 	 */
 	if (table == &mr_table && owner->id.module[0])
 		table = &mr_sum_table;

@@ -1,4 +1,5 @@
-/* SMC connections share the kernel's QPs. A socket's inode leads to the process that has it open.
+/*
+ * SMC connections share the kernel's QPs. A socket's inode leads to the process that has it open.
  */
 #include <dirent.h>
 #include <stdlib.h>

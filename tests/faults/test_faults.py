@@ -32,10 +32,10 @@ def findings_by_scenario(text):
 @pytest.fixture(scope="module")
 def traces(any_lab, host, make_shared):
     """One run of all scenarios, as it was printed live and as it reads back."""
-    folder = make_shared() / "trace"
-    live = any_lab.run(["ibvtrace", "record", "--print", "-o", folder, "--",
+    directory = make_shared() / "trace"
+    live = any_lab.run(["ibvtrace", "record", "--print", "-o", directory, "--",
                         "bash", "-c", RUN_ALL, "bash", *EXPECTED], check=False, timeout=900)
-    stored = host.run(["ibvtrace", "report", folder])
+    stored = host.run(["ibvtrace", "report", directory])
     return {"live": findings_by_scenario(live.stderr),
             "stored": findings_by_scenario(stored.stdout)}
 

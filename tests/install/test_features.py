@@ -21,18 +21,18 @@ FEATURES = [*INSTALLS, "ebpf", "tests"]
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def directory(tmp_path_factory):
     """One for all, since meson then remembers its checks."""
     return tmp_path_factory.mktemp("features")
 
 
 @pytest.mark.parametrize("off", FEATURES)
-def test_a_feature_turned_off_takes_only_its_own_files_along(host, folder, off):
+def test_a_feature_turned_off_takes_only_its_own_files_along(host, directory, off):
     options = [f"-D{name}={'disabled' if name == off else 'enabled'}" for name in FEATURES]
-    again = ["--reconfigure"] if (folder / "build.ninja").exists() else []
-    host.run(["meson", "setup", *again, folder, SOURCE, *options])
+    again = ["--reconfigure"] if (directory / "build.ninja").exists() else []
+    host.run(["meson", "setup", *again, directory, SOURCE, *options])
 
-    paths = json.loads((folder / "meson-info/intro-installed.json").read_text()).values()
+    paths = json.loads((directory / "meson-info/intro-installed.json").read_text()).values()
     missing = {feature for feature, part in INSTALLS.items()
                if not any(part in path for path in paths)}
     assert missing == ({"ibvtrace", "lttng"} if off == "ibvtrace" else {off} & INSTALLS.keys())

@@ -13,17 +13,18 @@ COMMANDS = ["ibvtrace", "rdmacat", "rdmadoctor", "rdmadump", "rdmalab", "rdmarun
 
 
 class Installation:
-    def __init__(self, host, folder):
+    def __init__(self, host, directory):
         self.host = host
-        self.folder = folder
-        self.prefix = folder / "moved"
+        self.directory = directory
+        self.prefix = directory / "moved"
         self.libdir = self.prefix / build_option("libdir")
-        host.run(["meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", folder / "staged"])
-        shutil.move(f"{folder}/staged{build_option('prefix')}", self.prefix)
+        host.run(["meson", "install", "-C", BUILD, "--no-rebuild", "--destdir",
+                  directory / "staged"])
+        shutil.move(f"{directory}/staged{build_option('prefix')}", self.prefix)
 
     def start(self, command, **env):
         env["PATH"] = f"{self.prefix}/bin:/usr/bin:/bin"
-        return self.host.start(command, env=env, cwd=self.folder, input="")
+        return self.host.start(command, env=env, cwd=self.directory, input="")
 
     def output(self, command, **env):
         process = self.start(command, **env)
@@ -42,7 +43,7 @@ def free_port():
 
 
 def test_it_all_lands_under_the_prefix(installed):
-    assert [path for path in (installed.folder / "staged").rglob("*") if not path.is_dir()] == []
+    assert [path for path in (installed.directory / "staged").rglob("*") if not path.is_dir()] == []
     assert sorted(path.name for path in (installed.prefix / "bin").iterdir()) == COMMANDS
     links = [path for path in installed.prefix.rglob("*") if path.is_symlink()]
     assert links and all(link.resolve(True).is_relative_to(installed.prefix) for link in links)
@@ -104,9 +105,9 @@ def test_a_c_program_built_with_pkg_config_talks_to_the_python_binding(installed
 
 
 def test_rdmalab_has_its_guests_files(installed):
-    def files(folder):
-        return {path.relative_to(folder): path.stat().st_mode & 0o100
-                for path in folder.rglob("*") if "__pycache__" not in path.parts}
+    def files(directory):
+        return {path.relative_to(directory): path.stat().st_mode & 0o100
+                for path in directory.rglob("*") if "__pycache__" not in path.parts}
 
     assert files(installed.prefix / "share/rdmascope/rdmalab") == files(SOURCE / "lab/rdmalab")
 

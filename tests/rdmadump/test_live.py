@@ -63,7 +63,7 @@ def test_rping(any_lab, shared):
     assert "rxea: 0 packets dropped" in process.stderr
 
 
-def test_perftest_on_two_interfaces_with_rotation_in_roots_own_folder(lab, shared):
+def test_perftest_on_two_interfaces_with_rotation_in_roots_own_directory(lab, shared):
     lab.run("install -d -m 700 /tmp/private")
     process = capture(lab, "-i", "va", "-i", "any", "-w", "/tmp/private/out.pcapng", "-C", "200k",
                       "write")

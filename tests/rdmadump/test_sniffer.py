@@ -75,7 +75,7 @@ def test_a_refusal_says_what_to_do(adapter, settings, advice):
 
 
 def test_tshark_captures_through_extcap(adapter, shared):
-    # Root's tshark takes no other extcap folder, and another user may not reach the build.
+    # Root's tshark takes no other extcap directory, and another user may not reach the build.
     user = 65534 if os.geteuid() == 0 else None
     environment = adapter()
     standin = shutil.copy(environment.pop("LD_PRELOAD"), shared)

@@ -43,23 +43,23 @@ VENDORS = {
     }),
     "odd": ({
         "rate": "invalid", "counters/port_xmit_packets": "", "counters/port_xmit_data": -1,
-        "hw_counters/tx_bytes": "9" * 30, "hw_counters/folder/inner": 1,
+        "hw_counters/tx_bytes": "9" * 30, "hw_counters/directory/inner": 1,
         "hw_counters/" + "x" * 200: 1, 'hw_counters/"\x1b_err': 1,
-    }, (None, None, None), {"tx_bytes": None, "folder": None, '"\x1b_err': "error"}),
+    }, (None, None, None), {"tx_bytes": None, "directory": None, '"\x1b_err': "error"}),
     "hidden": ({}, (None, None, None), {}),
 }
 
 
-def write(folder, name, value):
-    (folder / name).parent.mkdir(exist_ok=True, parents=True)
-    (folder / "new").write_text(f"{value}\n")
-    (folder / "new").rename(folder / name)
+def write(directory, name, value):
+    (directory / name).parent.mkdir(exist_ok=True, parents=True)
+    (directory / "new").write_text(f"{value}\n")
+    (directory / "new").rename(directory / name)
 
 
-def watch_tree(lab, folder, files):
+def watch_tree(lab, directory, files):
     for name, value in files.items():
-        write(folder, name, value)
-    mount = f'mount --bind {folder} /sys/class/infiniband/rxe0/ports/1 && exec "$@"'
+        write(directory, name, value)
+    mount = f'mount --bind {directory} /sys/class/infiniband/rxe0/ports/1 && exec "$@"'
     return Watch(lab, "--device", "rxe0", prefix=["unshare", "--mount", "sh", "-c", mount, "sh"])
 
 

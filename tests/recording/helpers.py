@@ -8,13 +8,13 @@ from harness import BUILD
 PATIENCE = 180
 
 
-def record(where, folder, *command, options=(), **settings):
-    return where.run(["ibvtrace", "record", *options, "-o", folder, "--", *command], **settings)
+def record(where, directory, *command, options=(), **settings):
+    return where.run(["ibvtrace", "record", *options, "-o", directory, "--", *command], **settings)
 
 
-def start_steady(where, folder, options=(), **settings):
+def start_steady(where, directory, options=(), **settings):
     """A recording of `steady`, and that program's pid, once it has made ten writes."""
-    process = where.start(["ibvtrace", "record", *options, "-o", folder, "--", "steady"],
+    process = where.start(["ibvtrace", "record", *options, "-o", directory, "--", "steady"],
                           **settings)
     return process, order(process, "10")[0]
 
@@ -54,22 +54,22 @@ class Report:
         return [line["rule"] for line in self.of("finding") if line["severity"] != "note"]
 
 
-def await_completions(host, folder, count):
+def await_completions(host, directory, count):
     """Waits for a running recording to hold that many. At first there is no trace to read."""
-    command = ["ibvtrace", "report", "--json", "-e", "completion", folder]
+    command = ["ibvtrace", "report", "--json", "-e", "completion", directory]
     eventually(lambda: host.run(command, check=False).stdout.count('"completion"') == count)
 
 
-def babeltrace(host, folder):
+def babeltrace(host, directory):
     """Its lines, and how many there are of each event."""
-    run = host.run(["babeltrace2", folder])
+    run = host.run(["babeltrace2", directory])
     assert run.stderr == ""
     lines = run.stdout_bytes.decode(errors="replace").splitlines()
     return lines, Counter(re.search(r" ibvtrace:(\w+):", line)[1] for line in lines)
 
 
-def stream_of(folder):
-    stream, = folder.rglob("ibvtrace-record_0")
+def stream_of(directory):
+    stream, = directory.rglob("ibvtrace-record_0")
     return stream
 
 
@@ -85,11 +85,11 @@ def helpers_of(where, marker):
     return found
 
 
-def beside_modules(program, folder):
+def beside_modules(program, directory):
     """A copy of a test program that finds ibvtrace's modules, as ibvtrace does in the build."""
     for name in ("lib", "tracer"):
-        (folder / name).symlink_to(BUILD / name)
-    copy = folder / "bin" / program
+        (directory / name).symlink_to(BUILD / name)
+    copy = directory / "bin" / program
     copy.parent.mkdir()
     copy.write_bytes((BUILD / "tests/recording/programs" / program).read_bytes())
     copy.chmod(0o755)

@@ -17,15 +17,15 @@ AS_A_USER = "setpriv --reuid 65534 --regid 65534 --clear-groups" if os.getuid() 
 @pytest.fixture
 def home(host):
     """The environment of a running session daemon."""
-    folder = tempfile.mkdtemp(dir="/tmp")
-    os.chmod(folder, 0o777)
-    env = {"LTTNG_HOME": folder, "LTTNG_UST_REGISTER_TIMEOUT": "170000"}
-    daemon = host.start(f"exec {AS_A_USER} lttng-sessiond --no-kernel", env=env, cwd=folder)
-    host.wait_for(f"LTTNG_HOME={folder} {AS_A_USER} lttng -n list")
+    directory = tempfile.mkdtemp(dir="/tmp")
+    os.chmod(directory, 0o777)
+    env = {"LTTNG_HOME": directory, "LTTNG_UST_REGISTER_TIMEOUT": "170000"}
+    daemon = host.start(f"exec {AS_A_USER} lttng-sessiond --no-kernel", env=env, cwd=directory)
+    host.wait_for(f"LTTNG_HOME={directory} {AS_A_USER} lttng -n list")
     yield env
     daemon.kill(signal.SIGTERM)
     daemon.wait()
-    shutil.rmtree(folder)
+    shutil.rmtree(directory)
 
 
 def test_sessions_get_all_or_what_they_ask_for(host, home, shared):

@@ -86,7 +86,7 @@ def test_recording_beside_the_system_daemon_leaves_it_alone(lab, host, shared):
     assert babeltrace(host, shared / "system")[0] == []
 
 
-def test_a_folder_that_a_user_cannot_write_is_named(lab):
+def test_a_directory_that_a_user_cannot_write_is_named(lab):
     run = record(lab, "/usr/trace", "true", user="lab", check=False)
     assert run.returncode == 125
     assert "cannot record into /usr/trace: Permission denied" in run.stderr

@@ -15,8 +15,8 @@ from recording.helpers import (Report, await_completions, babeltrace, beside_mod
 
 @pytest.fixture(scope="module")
 def recorded(host, make_shared):
-    folder = make_shared() / "trace"
-    return folder, record(host, folder, "steady", input="3000\nfork\n", options=["--print"])
+    directory = make_shared() / "trace"
+    return directory, record(host, directory, "steady", input="3000\nfork\n", options=["--print"])
 
 
 @pytest.fixture
@@ -24,17 +24,17 @@ def copy(recorded, shared):
     return shutil.copytree(recorded[0], shared / "copy")
 
 
-def edit_metadata(folder, old, new):
+def edit_metadata(directory, old, new):
     """Of the same length, as the metadata is in packets. Their headers hide a few matches."""
-    metadata = stream_of(folder).with_name("metadata")
+    metadata = stream_of(directory).with_name("metadata")
     assert len(old) == len(new) and old in metadata.read_bytes()
     metadata.write_bytes(metadata.read_bytes().replace(old, new))
 
 
 def test_report_is_the_live_output(host, recorded):
-    folder, live = recorded
+    directory, live = recorded
     assert live.stderr.count("ibv_post_send(") == 3007
-    assert host.run(["ibvtrace", "report", folder]).stdout_bytes == live.stderr_bytes
+    assert host.run(["ibvtrace", "report", directory]).stdout_bytes == live.stderr_bytes
 
 
 def test_babeltrace_shows_every_event_with_names(host, recorded):
@@ -76,13 +76,13 @@ def test_a_trace_can_be_read_while_it_grows(host, shared):
 
 
 def test_odd_paths_work(host, shared):
-    folder = shared / ("a b:c%d\n" + "x" * 200) / ("y" * 200)
-    record(host, folder, "steady", input="1\n", env={"TMPDIR": str(folder.parent)})
-    assert Report(host, f"{folder}/").counts["completion"] == 1
+    directory = shared / ("a b:c%d\n" + "x" * 200) / ("y" * 200)
+    record(host, directory, "steady", input="1\n", env={"TMPDIR": str(directory.parent)})
+    assert Report(host, f"{directory}/").counts["completion"] == 1
 
 
 @pytest.mark.parametrize("arguments, message", [
-    (["-o", "{shared}"], "the folder is not empty"),
+    (["-o", "{shared}"], "the directory is not empty"),
     (["-o", "{shared}/file"], "Not a directory"),
     (["-o", "/proc/trace"], "cannot record into /proc/trace"),
     ([], "needs either -o DIR or --url URL"),
@@ -111,7 +111,7 @@ def test_a_missing_program_leaves_no_trace(host, shared):
 
 
 @pytest.mark.parametrize("source, message", [
-    ("absent", "No such file or directory"), (".", "there is no trace in this folder")])
+    ("absent", "No such file or directory"), (".", "there is no trace in this directory")])
 def test_report_names_a_bad_source(host, shared, source, message):
     run = host.run(["ibvtrace", "report", shared / source], check=False)
     assert (run.returncode, run.stdout) == (125, "")
@@ -203,7 +203,7 @@ def test_metadata_cut_short_is_refused(host, copy):
     assert run.returncode == 125 and "its metadata is damaged or cut short" in run.stderr
 
 
-def test_links_in_a_circle_and_folders_too_deep(host, shared, recorded):
+def test_links_in_a_circle_and_directories_too_deep(host, shared, recorded):
     for name, target in (("run", recorded[0]), ("latest", "run"), ("a", "."), ("b", "."),
                          ("dangling", "absent")):
         (shared / name).symlink_to(target)
@@ -211,7 +211,8 @@ def test_links_in_a_circle_and_folders_too_deep(host, shared, recorded):
     too_deep.mkdir(parents=True)
     report = Report(host, shared)
     assert report.counts == Report(host, recorded[0]).counts
-    assert report.stderr == f"ibvtrace: {too_deep}: not searched, as it is over 16 folders deep\n"
+    assert report.stderr == (f"ibvtrace: {too_deep}: not searched, as it is over 16 "
+                             "directories deep\n")
 
 
 def test_a_trace_named_twice_is_read_once(host, recorded):
@@ -230,7 +231,7 @@ def rank_of_five(rank):
     return {"SLURM_PROCID": str(rank), "SLURM_STEP_NUM_TASKS": "5"}
 
 
-def test_ranks_share_a_folder_and_missing_ones_are_named(host, shared):
+def test_ranks_share_a_directory_and_missing_ones_are_named(host, shared):
     ranks = [host.start(["ibvtrace", "record", "-o", shared / "job", "steady"],
                         input=f"{1000 * (rank + 1)}\n", env=rank_of_five(rank)) for rank in (0, 2)]
     assert [rank.wait() for rank in ranks] == [0, 0]
@@ -244,10 +245,10 @@ def test_ranks_share_a_folder_and_missing_ones_are_named(host, shared):
     assert times == sorted(times)
 
     again = record(host, shared / "job", "true", env=rank_of_five(2), check=False)
-    assert again.returncode == 125 and "the folder is not empty" in again.stderr
+    assert again.returncode == 125 and "the directory is not empty" in again.stderr
 
 
-def test_mpirun_records_four_ranks_into_one_folder(host, shared):
+def test_mpirun_records_four_ranks_into_one_directory(host, shared):
     host.run(["mpirun", "--allow-run-as-root", "--oversubscribe", "-np", 4, "ibvtrace", "record",
               "-o", shared / "job", "sh", "-c", "echo 100 | steady"], input="")
     report = Report(host, shared / "job")

@@ -34,20 +34,20 @@ def start_wreck(target, *steps, **options):
     return process
 
 
-def record(target, folder, *command, options=(), **settings):
-    target.run(["ibvtrace", "record", *options, "-o", folder, "--", *command], **settings)
-    return folder
+def record(target, directory, *command, options=(), **settings):
+    target.run(["ibvtrace", "record", *options, "-o", directory, "--", *command], **settings)
+    return directory
 
 
-def gcore(target, folder, pid):
+def gcore(target, directory, pid):
     skip_under_sanitizers("gcore would write the terabytes that ASan reserves")
-    target.run(["gcore", "-o", folder / "core", pid])
-    return folder / f"core.{pid}"
+    target.run(["gcore", "-o", directory / "core", pid])
+    return directory / f"core.{pid}"
 
 
-def core_after(target, folder, *steps):
+def core_after(target, directory, *steps):
     process = start_wreck(target, *steps, "idle")
-    core = gcore(target, folder, process.pid)
+    core = gcore(target, directory, process.pid)
     process.kill()
     return core
 

@@ -13,7 +13,7 @@ MPIRUN = ("mpirun --allow-run-as-root --mca plm_rsh_agent labsh --host lab1:2,la
 
 
 def record_ends(two_hosts, shared, port, command):
-    """The client, on lab2, takes the capture. Returns both folders."""
+    """The client, on lab2, takes the capture. Returns both directories."""
     lab1, lab2 = two_hosts
     server = lab1.start(["ibvtrace", "record", "-o", shared / "server", *command.split()])
     lab1.wait_for_listener(port)

@@ -14,9 +14,9 @@ def trace(mlx5, make_shared):
     return record(mlx5, make_shared() / "trace", "wreck", "chat", "burst", "leave", "bad-key")
 
 
-def timeline(mlx5, folder, *arguments):
-    report(mlx5, "--perfetto", folder / "timeline.json", *arguments)
-    return json.loads((folder / "timeline.json").read_text())["traceEvents"]
+def timeline(mlx5, directory, *arguments):
+    report(mlx5, "--perfetto", directory / "timeline.json", *arguments)
+    return json.loads((directory / "timeline.json").read_text())["traceEvents"]
 
 
 def phases(found, phase):

@@ -18,10 +18,10 @@ INFINIBAND = 247
 class Burst:
     """`wreck burst`: wr_ids 1 to 3, whose packets are numbered here from 0 to 8."""
 
-    def __init__(self, host, folder):
+    def __init__(self, host, directory):
         self.host = host
-        self.trace = record(host, folder / "trace", *ON_A_NEW_ADAPTER, "wreck", "burst")
-        self.path = folder / "made.pcap"
+        self.trace = record(host, directory / "trace", *ON_A_NEW_ADAPTER, "wreck", "burst")
+        self.path = directory / "made.pcap"
         self.addr = int(events(lines(host, self.trace), "ibv_post_send")[0]["remote_addr"], 16)
 
     def data(self, *numbers, addr=None):

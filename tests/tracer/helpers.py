@@ -39,9 +39,9 @@ def traced(path, *command, options=()):
     return ["ibvtrace", "--json", "-o", path, *options, "--", *command]
 
 
-def trace(target, folder, *command, options=(), env=LEAKS_ALLOWED, **run_options):
+def trace(target, directory, *command, options=(), env=LEAKS_ALLOWED, **run_options):
     """Runs a command to its end under ibvtrace; the result has the process as `process`."""
-    path = folder / "trace.json"
+    path = directory / "trace.json"
     process = target.run(traced(path, *command, options=options), env=env, **run_options)
     events = Trace(path)
     events.process = process

@@ -59,7 +59,7 @@ SCHEMA = "".join(path.read_text() for path in (SOURCE / "lib/ibvtrace/schema").g
 EVENTS = set(re.findall(r"^(?:CALL|LIKE|EVENT)\(\d+, (\w+),", SCHEMA, re.MULTILINE))
 
 
-def folder(package, variable):
+def directory(package, variable):
     return Path(subprocess.check_output(["pkg-config", f"--variable={variable}", package],
                                         text=True).strip())
 
@@ -72,11 +72,11 @@ def exports(path, at="@@"):
 
 
 def installed(package):
-    return exports(folder(package, "libdir") / f"{package}.so")
+    return exports(directory(package, "libdir") / f"{package}.so")
 
 
 def inline_calls(package):
-    text = "".join((folder(package, "includedir") / name).read_text()
+    text = "".join((directory(package, "includedir") / name).read_text()
                    for name in HEADERS[package])
     return set(re.findall(r"static inline\s[^(;]*?(\w+)\s*\(", text))
 
@@ -123,7 +123,7 @@ def test_each_inline_call_is_traced_or_has_a_reason(package):
                                              ("libefa", "efadv.h")])
 def test_each_builder_is_hooked(package, header):
     """But for those that only add a key's layout, or a hint, to a request that another began."""
-    text = (folder(package, "includedir") / "infiniband" / header).read_text()
+    text = (directory(package, "includedir") / "infiniband" / header).read_text()
     hooks = subprocess.check_output(["nm", PRELOAD], text=True)
     builders = re.findall(r"\(\*(wr_(?!set_mkey_|set_processing_hints)\w+)\)", text)
     assert builders or package == "libefa"

@@ -47,7 +47,7 @@ def test_lookups_give_what_they_would_untraced(mlx5, shared):
 
 
 def test_another_librarys_rread_is_left_alone(host):
-    run = host.run(["ibvtrace", "--", "namesake"])
+    run = host.run(["ibvtrace", "--", "same_names"])
     assert run.stdout == "3 mine mine\n" and "rread" not in run.stderr
 
 

@@ -102,7 +102,7 @@ def test_flight_becomes_the_program_and_prints_nothing(mlx5):
     (["--", "no-such-program"], 127, "no-such-program"),
     (["flight", "no-such-program"], 127, "no-such-program"),
     (["--", "/etc/passwd"], 126, "Permission denied"),
-    (["-o", "/no/such/folder", "--", "true"], 125, "/no/such/folder"),
+    (["-o", "/no/such/directory", "--", "true"], 125, "/no/such/directory"),
     (["-e", "ibv_nothing", "--", "true"], 125, "ibv_nothing"),
     (["--qp", "seven", "--", "true"], 125, "seven"),
     (["--json", "--", "true"], 125, "-o"),

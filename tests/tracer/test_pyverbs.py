@@ -12,11 +12,11 @@ PYVERBS_SUBSET = [f"tests.test_{name}" for name in
                   "addr atomic cq_events cqex device fork mr pd qp qpex relaxed_ordering".split()]
 
 
-def unpack_pyverbs(folder):
-    shutil.copytree(PYVERBS, folder / "tests")
-    for packed in (folder / "tests").glob("*.gz"):
+def unpack_pyverbs(directory):
+    shutil.copytree(PYVERBS, directory / "tests")
+    for packed in (directory / "tests").glob("*.gz"):
         packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
-    return folder / "tests/run_tests.py"
+    return directory / "tests/run_tests.py"
 
 
 def outcomes(output):

@@ -74,7 +74,7 @@ int record_command(const struct options *options)
 	struct sink *trace = writer_open(options->output, options->url);
 	struct tap tap;
 
-	if (!tap_start(&tap, writer_folder(), options->wire)) {
+	if (!tap_start(&tap, writer_directory(), options->wire)) {
 		writer_abandon();
 		return EXIT_OURS;
 	}

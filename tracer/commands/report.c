@@ -57,9 +57,11 @@ static bool add_file(struct source_list *sources, struct captures *captures, con
 	return added;
 }
 
-/* A capture of `record --wire` lies in the folder of its rank. A bad one does not spoil the trace.
+/*
+ * A capture of `record --wire` lies in the directory of its rank. A bad one does not spoil the
+ * trace.
  */
-static bool add_folder(struct source_list *sources, struct captures *captures, const char *path)
+static bool add_directory(struct source_list *sources, struct captures *captures, const char *path)
 {
 	struct dirent **entries = NULL;
 	int count = scandir(path, &entries, NULL, versionsort);
@@ -93,7 +95,7 @@ static bool add_source(struct source_list *sources, struct captures *captures,
 	}
 	if (!S_ISDIR(status.st_mode))
 		return add_file(sources, captures, path);
-	return saved_add_directory(sources, path, saved) || add_folder(sources, captures, path);
+	return saved_add_directory(sources, path, saved) || add_directory(sources, captures, path);
 }
 
 static bool add_snapshot(const struct snapshot *snapshot, void *sources)

@@ -166,7 +166,8 @@ static bool is_unacknowledged(const struct member *member, bool for_want_of_rece
 					   is_not_polling(last_activity(pending->to))));
 }
 
-/* A member at one end of all such requests is the likely cause; else both ends of the oldest are.
+/*
+ * A member at one end of all such requests is the likely cause; else both ends of the oldest are.
  */
 static bool try_unacknowledged(struct hang *hang)
 {

@@ -156,7 +156,8 @@ static bool ends_hang(const struct member *member, uint64_t now)
 	       now > job->last_failure + SURVIVAL;
 }
 
-/* A helper that only looked at the devices, as wrappers and launchers do, is no member after all.
+/*
+ * A helper that only looked at the devices, as wrappers and launchers do, is no member after all.
  */
 static void end_member(struct jobs *jobs, struct member *member)
 {

@@ -1,4 +1,5 @@
-/* Hosts, NICs and rails: what failures share, which counters moved, and which NICs carry the load.
+/*
+ * Hosts, NICs and rails: what failures share, which counters moved, and which NICs carry the load.
  */
 #include <stdlib.h>
 

@@ -1,4 +1,5 @@
-/* Who sends how much to whom, and when. This works on records alone, which a wrapped ring has too.
+/*
+ * Who sends how much to whom, and when. This works on records alone, which a wrapped ring has too.
  */
 #include <stdlib.h>
 

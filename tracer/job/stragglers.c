@@ -151,8 +151,10 @@ void watch_send(struct member *member, struct route *route, bool takes_receive, 
 	struct member *to = route->to;
 
 	note_activity(job, now);
-	/* A direct queue shows it only now, but it arrived before the silence, and so held up
-	 * nobody. */
+	/*
+	 * A direct queue shows it only now, but it arrived before the silence, and so held up
+	 * nobody.
+	 */
 	if (takes_receive && route->unread < 0 && route->last_received < job->silence_end)
 		lateness->is_behind = false;
 	if (job->silence && !lateness->resumed) {

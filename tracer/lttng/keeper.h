@@ -5,7 +5,8 @@
  *
  *   ibvtrace-lttng-keeper SESSION RECORDERS [URL]
  *
- * RECORDERS is how many may share this host. Without a URL, the trace goes to the current folder.
+ * RECORDERS is how many may share this host. Without a URL, the trace goes to the current
+ * directory.
  */
 #pragma once
 

@@ -42,7 +42,7 @@ static _Noreturn void run_keeper(const char *program, const struct destination *
 	char recorders[16];
 
 	setsid();
-	(void)!(destination->url ? chdir("/") : fchdir(destination->folder));
+	(void)!(destination->url ? chdir("/") : fchdir(destination->directory));
 	keep_only(fds);
 	snprintf(recorders, sizeof(recorders), "%u", destination->job.local_ranks);
 	signal(SIGTERM, SIG_IGN);

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "folder.h"
+#include "destination.h"
 #include "keeper.h"
 #include "scratch.h"
 

@@ -7,4 +7,4 @@ lttng_keeper = executable('ibvtrace-lttng-keeper', lttng_shared_sources,
   install: true,
   install_dir: get_option('libdir') / 'rdmascope')
 
-lttng_sources = lttng_shared_sources + files('folder.c', 'link.c', 'writer.c')
+lttng_sources = lttng_shared_sources + files('destination.c', 'link.c', 'writer.c')

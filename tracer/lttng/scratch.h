@@ -1,4 +1,4 @@
-/* Private temporary folders. */
+/* Private temporary directories. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,5 +9,5 @@
 /* Makes one in $TMPDIR, or else /tmp or /dev/shm. Returns false with errno set. */
 bool scratch_make(char path[SCRATCH_PATH_MAX]);
 
-/* Removes a folder and all that is in it, following no links. */
+/* Removes a directory and all that is in it, following no links. */
 void scratch_remove(const char *path);

@@ -62,7 +62,8 @@ static void on_nudge(int signal)
 	if (waited > PATIENCE ||
 	    (waited > PATIENCE_AFTER_TROUBLE && (writer.troubled || poll(&news, 1, 0) > 0))) {
 		store_relaxed(writer.clock->quitter, getpid());
-		/* If it is the session daemon that we wait for, the keeper now puts an end to it.
+		/*
+		 * If it is the session daemon that we wait for, the keeper now puts an end to it.
 		 */
 		shutdown(writer.keeper.socket, SHUT_WR);
 	}
@@ -84,7 +85,7 @@ static void make_timer(void)
 	sigaction(SIGURG, &action, NULL);
 	sigprocmask(SIG_UNBLOCK, &set, NULL);
 	if (timer_create(CLOCK_MONOTONIC, &event, &writer.timer))
-		exit_with_errno(EXIT_OURS, "cannot make a timer");
+		exit_with_errno(EXIT_OURS, "cannot create a timer");
 	writer.has_timer = true;
 }
 
@@ -179,7 +180,7 @@ static int make_clock(void)
 	int fd = memfd_create("ibvtrace-clock", MFD_CLOEXEC);
 
 	if (fd < 0 || ftruncate(fd, sizeof(*writer.clock)))
-		exit_with_errno(EXIT_OURS, "cannot make shared memory");
+		exit_with_errno(EXIT_OURS, "cannot create shared memory");
 	writer.clock = mmap(NULL, sizeof(*writer.clock), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (writer.clock == MAP_FAILED)
 		exit_with_errno(EXIT_OURS, "cannot map shared memory");
@@ -240,9 +241,9 @@ struct sink *writer_open(const char *path, const char *url)
 	return &writer.sink;
 }
 
-int writer_folder(void)
+int writer_directory(void)
 {
-	return writer.destination.folder;
+	return writer.destination.directory;
 }
 
 void writer_abandon(void)

@@ -3,14 +3,14 @@
 
 #include "ibvtrace/sink.h"
 
-/* Takes a folder or the URL of a relay. Exits unless the trace is seen to work. */
+/* Takes a directory or the URL of a relay. Exits unless the trace is seen to work. */
 struct sink *writer_open(const char *path, const char *url);
 
-/* The descriptor of its own folder, unless it writes to a relay. */
-int writer_folder(void);
+/* The descriptor of its own directory, unless it writes to a relay. */
+int writer_directory(void);
 
 /* Returns false, having said why, if not all was stored. */
 bool writer_close(void);
 
-/* Closes a trace that has no records, and removes its folder. */
+/* Closes a trace that has no records, and removes its directory. */
 void writer_abandon(void);

@@ -218,7 +218,8 @@ static void take_request(struct step *step, struct request *request)
 	queue_take(step->queue, request, step->request);
 	if (!step->has_latency || event->status)
 		step->latency = event->head.time - step->request->posted.time;
-	/* A direct request that was read together with its completion took a time that is unknown.
+	/*
+	 * A direct request that was read together with its completion took a time that is unknown.
 	 */
 	step->has_latency |= !request_is_direct(step->request);
 	if (step->cq)

@@ -21,7 +21,8 @@ struct output {
 	void (*finding)(struct output *output, const struct finding *finding);
 	/* The counts of a finding have grown since it was shown. */
 	void (*repeats)(struct output *output, const struct finding *finding);
-	/* Writes what is left and frees the output. Returns false, having said why, if it failed.
+	/*
+	 * Writes what is left and frees the output. Returns false, having said why, if it failed.
 	 */
 	bool (*close)(struct output *output, const struct model *model);
 	bool ignores_posts;  /* so they need not be handed to `step` */

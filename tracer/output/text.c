@@ -110,8 +110,10 @@ static void start_line(struct text *text, const struct step *step, const struct 
 
 	style_on(text->page, STYLE_DIM);
 	buf_line_time(out, text, step->model);
-	/* An entry of a direct queue is timed as it is read, which is some time after it was
-	 * written. */
+	/*
+	 * An entry of a direct queue is timed as it is read, which is some time after it was
+	 * written.
+	 */
 	if (step->info->classes & (CLASS_SEND | CLASS_RECV | CLASS_COMPLETION) &&
 	    record_has(step->record, IS_DIRECT))
 		buf_char(out, '~');

@@ -32,7 +32,8 @@ static inline bool trace_shows(const struct trace_file *file, uint64_t time)
 	return time >= file->from && time <= file->to;
 }
 
-/* Opens an event, to which the caller adds members in `file->out`. A tid of 0 is the main thread.
+/*
+ * Opens an event, to which the caller adds members in `file->out`. A tid of 0 is the main thread.
  */
 void trace_event(struct trace_file *file, const char *phase, const char *category, const char *name,
 		 const struct process *process, uint32_t tid, uint64_t time);

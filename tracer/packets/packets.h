@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* What `record --wire` names its capture, in the folder of its trace. */
+/* What `record --wire` names its capture, in the directory of its trace. */
 #define WIRE_FILE "wire.pcapng"
 
 struct captures {

@@ -38,12 +38,12 @@ static void exec_rdmadump(char **argv)
 {
 	static const char *const places[] = { "rdmadump", "../rdmadump/rdmadump" };
 	char *self = realpath("/proc/self/exe", NULL);
-	const char *folder = self ? dirname(self) : NULL;
+	const char *directory = self ? dirname(self) : NULL;
 	struct buf path = { 0 };
 
-	for (size_t i = 0; folder && i < COUNT(places); i++) {
+	for (size_t i = 0; directory && i < COUNT(places); i++) {
 		path.length = 0;
-		buf_printf(&path, "%s/%s", folder, places[i]);
+		buf_printf(&path, "%s/%s", directory, places[i]);
 		execv(buf_text(&path), argv);
 	}
 	execvp(argv[0], argv);

@@ -271,7 +271,8 @@ static inline bool queue_is_known(const struct qp *qp, const struct queue *queue
 	return queue && queue_is_exact(queue) && !process->requests_lost && cq && cq_is_exact(cq);
 }
 
-/* outages.c. The first is for a kernel module's records, and returns whether that one is done with.
+/*
+ * outages.c. The first is for a kernel module's records, and returns whether that one is done with.
  */
 bool follow_outages(struct rules *rules, const struct step *step);
 void check_failed_connection(struct rules *rules, const struct qp *qp, bool last);

@@ -1,4 +1,5 @@
-/* UD and multicast. A datagram that cannot be delivered is dropped, and its sender sees a success.
+/*
+ * UD and multicast. A datagram that cannot be delivered is dropped, and its sender sees a success.
  */
 #include <rdma/rdma_cma.h>
 
@@ -46,7 +47,8 @@ static struct finding *over_mtu(struct rules *rules, const struct qp *qp,
 
 static uint32_t qkey_sent(const struct qp *qp, const struct request *request)
 {
-	/* Soft-RoCE sends it as it is (init_req_packet() in Linux's sw/rxe/rxe_req.c), as does EFA.
+	/*
+	 * Soft-RoCE sends it as it is (init_req_packet() in Linux's sw/rxe/rxe_req.c), as does EFA.
 	 */
 	bool own = request->remote_qkey & OWN_QKEY && object_context(&qp->object) &&
 		   object_adapter(&qp->object) != ADAPTER_SOFT_ROCE &&
@@ -288,8 +290,10 @@ static bool is_group_address(const struct net_address *address)
 {
 	static const uint8_t any[sizeof(address->bytes)];
 
-	/* The unspecified address asks the subnet manager to make a group up;
-	 * rdma_join_multicast(3). */
+	/*
+	 * The unspecified address asks the subnet manager to make a group up;
+	 * rdma_join_multicast(3).
+	 */
 	if (!memcmp(address->bytes, any, sizeof(any)))
 		return true;
 	return address->family == AF_INET ? (address->bytes[0] & 0xf0) == 0xe0 :

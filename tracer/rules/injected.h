@@ -3,7 +3,8 @@
 
 #include "checks.h"
 
-/* For a record with IS_INJECTED. Returns true if it is a failure, which no other rule must judge.
+/*
+ * For a record with IS_INJECTED. Returns true if it is a failure, which no other rule must judge.
  */
 bool check_injected(struct rules *rules, const struct step *step);
 bool has_injected_failure(const struct process *process);

@@ -122,7 +122,8 @@ static const struct region *holder_of(const struct use *use)
 			   use->key);
 }
 
-/* A driver can give a freed key to the next region. Returns the one that the request is meant for.
+/*
+ * A driver can give a freed key to the next region. Returns the one that the request is meant for.
  */
 static const struct region *region_meant(const struct use *use)
 {
@@ -330,7 +331,8 @@ bool lacks_remote_key(const struct request *request, const struct qp *peer)
 	       !find_region(&peer->object.process->rkeys, peer->object.context, request->rkey);
 }
 
-/* Buffers are in use until the completion is polled: ibv_post_send(3) and ibv_post_recv(3), NOTES.
+/*
+ * Buffers are in use until the completion is polled: ibv_post_send(3) and ibv_post_recv(3), NOTES.
  */
 struct finding *check_freed_memory(struct rules *rules, const struct object *owner,
 				   const struct request *request)

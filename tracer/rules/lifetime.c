@@ -43,8 +43,10 @@ struct finding *invalid_object(struct rules *rules, const struct step *step, enu
 	return finding;
 }
 
-/* The calls use their first argument, and any that they destroy, without looking:
- * libibverbs/verbs.c. */
+/*
+ * The calls use their first argument, and any that they destroy, without looking:
+ * libibverbs/verbs.c.
+ */
 static bool must_exist(const struct step *step, const struct field *field)
 {
 	const ibv_create_qp_event *qp = (const void *)step->record;
@@ -226,8 +228,10 @@ static struct finding *still_attached(struct rules *rules, const struct step *st
 	return NULL;
 }
 
-/* The NOTES of ibv_alloc_pd(3), ibv_create_cq(3), ibv_create_srq(3), ibv_create_qp(3) and
- * ibv_reg_mr(3). */
+/*
+ * The NOTES of ibv_alloc_pd(3), ibv_create_cq(3), ibv_create_srq(3), ibv_create_qp(3) and
+ * ibv_reg_mr(3).
+ */
 struct finding *explain_busy(struct rules *rules, const struct step *step)
 {
 	const struct object *object = step->subject;

@@ -96,7 +96,8 @@ static void test_inline(struct search *search, const ibv_create_qp_event *event)
 	}
 }
 
-/* The least that it can be: sq_overhead() and mlx5_calc_send_wqe() in rdma-core's providers/mlx5.
+/*
+ * The least that it can be: sq_overhead() and mlx5_calc_send_wqe() in rdma-core's providers/mlx5.
  */
 static uint64_t mlx5_request_blocks(const ibv_create_qp_event *event)
 {

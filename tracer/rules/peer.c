@@ -36,8 +36,10 @@ static struct finding *check_psn(struct rules *rules, struct qp *qp, const struc
 	return finding;
 }
 
-/* All but the last packet of a message must be of the receiver's MTU: rxe_resp_check_length() in
- * Linux's rxe_resp.c. */
+/*
+ * All but the last packet of a message must be of the receiver's MTU: rxe_resp_check_length() in
+ * Linux's rxe_resp.c.
+ */
 static struct finding *check_mtu(struct rules *rules, struct qp *qp, const struct request *request,
 				 const struct qp *peer)
 {
@@ -54,7 +56,8 @@ static struct finding *check_mtu(struct rules *rules, struct qp *qp, const struc
 	qp_notes(qp)->mtu_warned = true;
 	qp_notes(qp)->mtu_failed = !fits;
 
-	/* The warning is about the QP, so that a long message from the same line is still an error.
+	/*
+	 * The warning is about the QP, so that a long message from the same line is still an error.
 	 */
 	struct finding *finding =
 		fits ? about_object(rules, RULE_PEER_MTU_MISMATCH, &qp->object) :
@@ -135,7 +138,8 @@ struct finding *check_connection(struct rules *rules, struct qp *qp, const struc
 						   check_unconfirmed(rules, qp, request, peer);
 }
 
-/* check_op_valid() and check_resource() in Linux's rxe_resp.c; qp_access_flags in ibv_modify_qp(3).
+/*
+ * check_op_valid() and check_resource() in Linux's rxe_resp.c; qp_access_flags in ibv_modify_qp(3).
  */
 static struct finding *check_qp_access(struct rules *rules, const struct qp *qp,
 				       const struct request *request, const struct qp *peer)

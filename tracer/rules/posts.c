@@ -105,7 +105,8 @@ HOT struct finding *check_send_form(struct rules *rules, const struct qp *qp,
 		set_fix(finding,
 			"use an RC QP, or an opcode that this type has: see the table in ibv_post_send(3)");
 	} else if (request->send_flags & IBV_SEND_INLINE && request_is(request, WR_FETCHES)) {
-		/* See ibv_post_send(3). A success is no excuse, as the data may not have arrived.
+		/*
+		 * See ibv_post_send(3). A success is no excuse, as the data may not have arrived.
 		 */
 		finding = about_request(rules, RULE_WR_INVALID, &qp->object, request);
 		set_message(finding, "%s cannot be inline: only sends and writes can",
@@ -279,7 +280,8 @@ HOT void check_request(struct rules *rules, struct post post, uint32_t queued)
 	/* A QP in ERR flushes what it is given without looking at it. */
 	if (qp && (qp->failed_at || qp->state == IBV_QPS_ERR))
 		return;
-	/* By the time that a ring is read, the QP's state and the program's keys may have changed.
+	/*
+	 * By the time that a ring is read, the QP's state and the program's keys may have changed.
 	 */
 	if (!request_is_direct(request))
 		request->finding = check_form(rules, post) ?: check_buffers(rules, post);

@@ -1,8 +1,10 @@
 /* recv-missing and recv-too-small: on a connection, the Nth message meets the Nth receive. */
 #include "checks.h"
 
-/* min_rnr_timer 0 is the longest wait, and rnr_retry 7 means for ever: rnrnak_usec[] and
- * COMPST_RNR_RETRY in Linux's sw/rxe/rxe_comp.c. */
+/*
+ * min_rnr_timer 0 is the longest wait, and rnr_retry 7 means for ever: rnrnak_usec[] and
+ * COMPST_RNR_RETRY in Linux's sw/rxe/rxe_comp.c.
+ */
 #define LONGEST_RNR_WAIT (655 * MILLISECOND)
 #define RETRY_FOR_EVER 7
 
@@ -72,7 +74,8 @@ static const struct request *receive_met(const struct qp *qp, const struct reque
 		       NULL;
 }
 
-/* A length error at the responder: send_data_in() in Linux's sw/rxe/rxe_resp.c.
+/*
+ * A length error at the responder: send_data_in() in Linux's sw/rxe/rxe_resp.c.
  */
 struct finding *receive_too_small(struct rules *rules, const struct qp *qp,
 				  const struct request *request, const struct qp *peer,

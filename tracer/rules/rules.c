@@ -116,7 +116,8 @@ static void dispatch(struct rules *rules, const struct step *step)
 	case EVENT_post_failed:
 		return check_refusal(rules, step);
 	case EVENT_process:
-		/* A pid that comes round again ends its last process, which has no record for that.
+		/*
+		 * A pid that comes round again ends its last process, which has no record for that.
 		 */
 		if (rules->model->ended.last)
 			judge_probes(rules,

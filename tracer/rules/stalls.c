@@ -229,8 +229,10 @@ static uint64_t patience_for(const struct record *entry, bool last)
 	/* These load provider libraries, which many processes on one file server do slowly. */
 	if (event_info(entry->event)->classes & CLASS_OPAQUE)
 		patience *= 12;
-	/* Pinning takes about a second for each GiB, and far longer when memory must be freed for
-	 * it. */
+	/*
+	 * Pinning takes about a second for each GiB, and far longer when memory must be freed for
+	 * it.
+	 */
 	if (event_info(entry->event)->like == EVENT_ibv_reg_mr)
 		patience += (registration->length >> 28 & 0xffff) * SECOND;
 	return patience;

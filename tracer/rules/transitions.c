@@ -200,7 +200,8 @@ struct finding *explain_transition(struct rules *rules, const struct step *step)
 	    is_on_iwarp(&qp->object) || (call_error(step) != EINVAL && !step->thread->firmware))
 		return NULL;
 
-	/* The vendors' types and DEVX go through the same states, but with attributes of their own.
+	/*
+	 * The vendors' types and DEVX go through the same states, but with attributes of their own.
 	 */
 	bool masks_known = (unsigned int)qp->type <= IBV_QPT_XRC_RECV && ANY >> qp->type & 1 &&
 			   !(step->info->classes & CLASS_FIRMWARE);

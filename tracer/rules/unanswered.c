@@ -26,14 +26,17 @@ static const char *the_aim(const struct qp *qp)
 	return phrase("qp %u at %s", qp->attributes.dest_qp_num, the_destination(&address));
 }
 
-/* A responder answers to its own dest_qp_num, whoever sent the request: prepare_ack_packet() in
- * Linux's rxe_resp.c. */
+/*
+ * A responder answers to its own dest_qp_num, whoever sent the request: prepare_ack_packet() in
+ * Linux's rxe_resp.c.
+ */
 static struct finding *check_numbers(struct rules *rules, const struct qp *qp,
 				     const struct request *request, const struct qp *target,
 				     bool waited)
 {
 	const struct process *from = qp->object.process;
-	/* Its real peer may be untraced, and the target a QP on another rail with the same numbers.
+	/*
+	 * Its real peer may be untraced, and the target a QP on another rail with the same numbers.
 	 */
 	bool is_sure = target && !qp->sends_done && have_same_device_name(qp, target) &&
 		       target->addressed.time < request->posted.time;

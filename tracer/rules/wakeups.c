@@ -127,7 +127,8 @@ static bool find_due(const struct cq *cq, struct due *due)
 	return false;
 }
 
-/* One arming gives one event, and only for a completion that comes after it: ibv_req_notify_cq(3).
+/*
+ * One arming gives one event, and only for a completion that comes after it: ibv_req_notify_cq(3).
  */
 static void report_wakeup(struct rules *rules, const struct wait *wait, struct cq *cq,
 			  const struct due *due)
@@ -164,7 +165,8 @@ static void report_wakeup(struct rules *rules, const struct wait *wait, struct c
 static bool misses_completion(const struct wait *wait, const struct cq *cq, bool any_armed,
 			      uint64_t least, struct due *due)
 {
-	/* A CQ that the program polls when it likes, such as one for sends, can share the channel.
+	/*
+	 * A CQ that the program polls when it likes, such as one for sends, can share the channel.
 	 */
 	if (!cq->armed.time && any_armed &&
 	    (cq->polled_unarmed || wait->until < wait->since + DOUBT * least))
@@ -284,8 +286,10 @@ void check_overrun_by_receives(struct rules *rules, struct cq *cq, bool last)
 			peer->delivered_at > delivered_at ? peer->delivered_at : delivered_at;
 	}
 
-	/* A poll in progress holds completions that are not yet recorded, so the count must have
-	 * settled. */
+	/*
+	 * A poll in progress holds completions that are not yet recorded, so the count must have
+	 * settled.
+	 */
 	bool overfull = waiting > cq->size && (now >= delivered_at + STALL || last) &&
 			cq->last_completion + STALL <= now;
 	bool missing = waiting && cq->run >= cq->size && cq->empty_after > delivered_at &&

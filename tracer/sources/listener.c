@@ -48,7 +48,7 @@ void listener_open(struct listener *listener)
 	umask(mask);
 	listener->fds[0] = bind_name(listener->path, true);
 	if (listener->fds[0] < 0 && listener->fds[1] < 0)
-		exit_with_errno(EXIT_OURS, "cannot make the socket %s", listener->path);
+		exit_with_errno(EXIT_OURS, "cannot create the socket %s", listener->path);
 }
 
 void listener_close(struct listener *listener)

@@ -246,7 +246,8 @@ static size_t mark_interrupt(struct recorder *recorder, uint64_t until)
 static size_t pass(struct recorder *recorder, bool last)
 {
 	read_clock(recorder);
-	/* A process offers its segment before it stamps a record, so none before `now` is missed.
+	/*
+	 * A process offers its segment before it stamps a record, so none before `now` is missed.
 	 */
 	accept_offers(recorder);
 	if (recorder->now - recorder->checked_at >= PROCESS_CHECK)

@@ -312,7 +312,8 @@ static void report_state(struct tracee *tracee, uint64_t time, bool interrupted)
 	emit_sample(tracee, &state.head, time);
 }
 
-/* Listing the host's sockets is costly, so it is done each time that the process's age has doubled.
+/*
+ * Listing the host's sockets is costly, so it is done each time that the process's age has doubled.
  */
 static void report_tcp(struct tracee *tracee, uint64_t time, bool interrupted)
 {

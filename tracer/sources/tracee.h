@@ -36,7 +36,8 @@ struct tracee {
 	process_exit_event end;
 };
 
-/* Takes the offer's descriptor. Any thread may call this. With an `error`, just free() the result.
+/*
+ * Takes the offer's descriptor. Any thread may call this. With an `error`, just free() the result.
  */
 struct tracee *tracee_new(const struct offer *offer);
 /* Takes over a segment that is only read, so that its process never waits for us. */

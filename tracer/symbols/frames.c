@@ -60,8 +60,10 @@ static Dwfl_Module *image_of(const struct module *module)
 	struct image *image = map_get(&images, module->digest);
 
 	if (!image) {
-		/* A download would keep the traced program waiting. It has its own environment by
-		 * now. */
+		/*
+		 * A download would keep the traced program waiting. It has its own environment by
+		 * now.
+		 */
 		unsetenv("DEBUGINFOD_URLS");
 		image = allocate(sizeof(*image));
 		image->dwfl = dwfl_begin(&callbacks);

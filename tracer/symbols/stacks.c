@@ -120,8 +120,10 @@ static void resolve(struct stack *stack, const struct process *process,
 	const uint64_t *frames = frames_of(stack);
 	size_t count = stack->event->frame_count;
 	size_t python_length = stack->event->head.tail - count * sizeof(*frames);
-	/* In unoptimised code, the first frame can be a copy of an inline verb, which `first` is
-	 * past. */
+	/*
+	 * In unoptimised code, the first frame can be a copy of an inline verb, which `first` is
+	 * past.
+	 */
 	const struct call_site *literal = frame_site(process, (struct place){ frames[0] });
 	size_t next = literal && literal->offset != first->offset ? 2 : 1;
 

@@ -6,7 +6,7 @@
 
 #include "payload.h"
 
-#define MOST_SHUNNED 64
+#define MOST_FOREIGN_SESSIONS 64
 
 /* One record on its way to each session and trigger that wants it. */
 struct emission {
@@ -29,7 +29,7 @@ static bool started;
 
 static bool exclusive;
 static const struct lttng_ust_session *claimed;
-static const struct lttng_ust_session *shunned[MOST_SHUNNED];
+static const struct lttng_ust_session *foreign_sessions[MOST_FOREIGN_SESSIONS];
 
 /* NULL for the event of a trigger. */
 static const struct lttng_ust_session *session_of(const struct lttng_ust_event_common *event)
@@ -131,8 +131,10 @@ static bool submit(const struct registration *registration)
 	       lttng_ust_probe_register(&registration->provider);
 }
 
-/* A program makes few of the calls that there are, and each class slows a trace's start and
- * reading. */
+/*
+ * A program makes few of the calls that there are, and each class slows a trace's start and
+ * reading.
+ */
 static __attribute__((cold)) bool register_one(enum event_id id, enum phase phase)
 {
 	static struct registration singles[EVENT_LIMIT][2];
@@ -191,7 +193,7 @@ static size_t find_sessions(const struct event_class_info *class,
 	lttng_ust_tp_rcu_read_lock();
 	for (const struct lttng_ust_tracepoint_probe *each =
 		     lttng_ust_tp_rcu_dereference(class->tracepoint.probes);
-	     each && each->func && count < MOST_SHUNNED; each++)
+	     each && each->func && count < MOST_FOREIGN_SESSIONS; each++)
 		sessions[count++] = session_of(each->data);
 	lttng_ust_tp_rcu_read_unlock();
 	return count;
@@ -202,14 +204,14 @@ static bool start_in_recorder(void)
 	exclusive = true;
 	if (!register_one(EVENT_trace_begin, PHASE_ONCE))
 		return false;
-	find_sessions(classes[EVENT_trace_begin][0], shunned);
+	find_sessions(classes[EVENT_trace_begin][0], foreign_sessions);
 	return true;
 }
 
-static bool is_shunned(const struct lttng_ust_session *session)
+static bool is_foreign_sessions(const struct lttng_ust_session *session)
 {
-	for (size_t i = 0; i < MOST_SHUNNED; i++) {
-		if (shunned[i] == session)
+	for (size_t i = 0; i < MOST_FOREIGN_SESSIONS; i++) {
+		if (foreign_sessions[i] == session)
 			return true;
 	}
 	return !session;
@@ -217,12 +219,12 @@ static bool is_shunned(const struct lttng_ust_session *session)
 
 static bool claim(void)
 {
-	const struct lttng_ust_session *sessions[MOST_SHUNNED];
+	const struct lttng_ust_session *sessions[MOST_FOREIGN_SESSIONS];
 	size_t count = find_sessions(classes[EVENT_trace_begin][0], sessions);
 	size_t newcomers = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		if (!is_shunned(sessions[i])) {
+		if (!is_foreign_sessions(sessions[i])) {
 			claimed = sessions[i];
 			newcomers++;
 		}

@@ -57,7 +57,8 @@ struct call {
 /* The same for the `call` that TRACE() has declared. */
 #define real(name) real_for(call, name)
 
-/* If set, it sees each traced call just before its entry is published, and just before its return.
+/*
+ * If set, it sees each traced call just before its entry is published, and just before its return.
  */
 extern void (*call_observer)(const struct call *call, bool entering)
 	__attribute__((visibility("hidden")));

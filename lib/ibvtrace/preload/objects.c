@@ -196,8 +196,10 @@ static void link_address(struct object *object)
 	store_release(*bucket, object);
 }
 
-/* A reader without the lock may miss an object meanwhile, or still be in the old table, which
- * stays. */
+/*
+ * A reader without the lock may miss an object meanwhile, or still be in the old table, which
+ * stays.
+ */
 static void grow_table(void)
 {
 	struct object **old = growing_table ? growing_table->buckets : object_buckets[0];

@@ -100,7 +100,7 @@ void recorder_offer(int fd)
 	recorder.last_heard = 0;
 	/* A recorder says it better. One that has gone is no news to whoever ended it. */
 	if (fd < 0 && error)
-		complain("cannot make its segment", -fd);
+		complain("cannot create its segment", -fd);
 	else if (error && error != ENOENT && error != ECONNREFUSED)
 		complain("cannot reach the recorder", error);
 }

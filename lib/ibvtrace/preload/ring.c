@@ -101,7 +101,8 @@ static void measure_clock(void)
 	__atomic_store(&clock->ns_per_tick, &rate, __ATOMIC_RELAXED);
 }
 
-/* Each time that the run has doubled in length, which keeps the error within a few readings' noise.
+/*
+ * Each time that the run has doubled in length, which keeps the error within a few readings' noise.
  */
 static void keep_clock_measured(uint64_t now)
 {

@@ -27,7 +27,8 @@ struct symbol {
 	}
 #define HOOK(name, version) HOOK_AS(typeof(name), name, "@@", version)
 
-/* Any library may have an rread() or an rbind(). This catches only those who ask for librdmacm's.
+/*
+ * Any library may have an rread() or an rbind(). This catches only those who ask for librdmacm's.
  */
 #define RSOCKET_HOOK(name) HOOK_AS(typeof(name), name, "@", "RDMACM_1.0")
 

@@ -125,7 +125,8 @@ void tracer_unlock(struct saved_state saved_state);
 
 ALWAYS_INLINE __attribute__((no_sanitize("address"))) struct site site_at(void *caller, void *frame)
 {
-	/* The frame pointer is trusted only if it points just above us, as a small wrapper's does.
+	/*
+	 * The frame pointer is trusted only if it points just above us, as a small wrapper's does.
 	 */
 	const uintptr_t *above = *(const uintptr_t **)frame;
 	struct site site = { (uintptr_t)caller };

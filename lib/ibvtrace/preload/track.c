@@ -40,7 +40,8 @@ static bool is_unmatched(const struct object *cq)
 	return cq && cq->unmatched;
 }
 
-/* A depth of 0 is unknown in verbs, but a firmware command says by it that there is no such ring.
+/*
+ * A depth of 0 is unknown in verbs, but a firmware command says by it that there is no such ring.
  */
 static int64_t depth_of(const struct queue_shape *shape, uint32_t depth)
 {

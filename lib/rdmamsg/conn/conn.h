@@ -91,7 +91,8 @@ struct conn {
 
 	uint64_t check_at;
 
-	/* Costs of small messages: ours unreceived; the peer's uncredited; and of those, received.
+	/*
+	 * Costs of small messages: ours unreceived; the peer's uncredited; and of those, received.
 	 */
 	size_t window_used;
 	size_t peer_window_used;

@@ -110,8 +110,10 @@ static int grant_piece(struct conn *conn)
 	incoming->granted += grant->size;
 	grant->is_direct = hold_take(conn, &grant->hold, memory, grant->size, ACCESS_REMOTE_WRITE);
 	if (grant->is_direct) {
-		/* Nothing shows what the peer wrote: it must not pass old contents off as its
-		 * message. */
+		/*
+		 * Nothing shows what the peer wrote: it must not pass old contents off as its
+		 * message.
+		 */
 		if (!grant->hold.region)
 			memset(memory, 0, grant->size);
 		frame.type = FRAME_GRANT;

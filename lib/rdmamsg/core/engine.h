@@ -27,7 +27,8 @@ int engine_add(struct task *task);
  * Returns false after engine_begin_exit(): then the task stays, and must not be freed.
  */
 bool engine_remove(struct task *task);
-/* Follows engine_remove(), once the task needs none of these calls. The last one ends the thread.
+/*
+ * Follows engine_remove(), once the task needs none of these calls. The last one ends the thread.
  */
 void engine_release(void);
 

@@ -55,8 +55,10 @@ struct handle_ops {
 	void (*service)(struct rdmamsg *handle);
 	/* Makes new traffic raise an event. If it returns true, poll again. Optional. */
 	bool (*arm)(struct rdmamsg *handle);
-	/* Where that event shows, and how to take it. Optional: the kind may tell the engine
-	 * itself. */
+	/*
+	 * Where that event shows, and how to take it. Optional: the kind may tell the engine
+	 * itself.
+	 */
 	struct pollfd (*traffic)(struct rdmamsg *handle);
 	void (*take_event)(struct rdmamsg *handle);
 	/* Whether there is work that should not wait for the next call. Optional. */
@@ -100,7 +102,8 @@ struct rdmamsg {
 	bool handover_is_due;
 	short watched_events; /* of the traffic, by the engine */
 
-	/* If not 0, the program has closed it. The engine frees it when it ends, or at this time.
+	/*
+	 * If not 0, the program has closed it. The engine frees it when it ends, or at this time.
 	 */
 	uint64_t orphaned_until;
 	atomic_int inheriting_pid;

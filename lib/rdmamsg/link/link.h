@@ -74,7 +74,8 @@ struct transport {
 	void (*unlisten)(struct acceptor *acceptor);
 	/* Tells the next caller to call another port. Only RDMA has and needs it. */
 	void (*refer)(struct acceptor *acceptor, uint16_t port);
-	/* These two set `*link` as soon as there is something to destroy, even if they then fail.
+	/*
+	 * These two set `*link` as soon as there is something to destroy, even if they then fail.
 	 */
 	int (*accept)(struct link **link, struct rdmamsg *owner, struct acceptor *acceptor);
 	int (*dial)(struct link **link, struct rdmamsg *owner, const union address *source,

@@ -89,7 +89,8 @@ static int new_link(struct link **link, struct rdmamsg *owner)
 	return cm_open(&rdma->channel, &owner->task);
 }
 
-/* 67 ms by default. Devices may wait four times as long, and must give up well within our timeout.
+/*
+ * 67 ms by default. Devices may wait four times as long, and must give up well within our timeout.
  */
 static int set_ack_timeout(struct rdma_link *rdma)
 {
@@ -125,7 +126,8 @@ static int prepare(struct rdma_link *rdma, struct rdma_conn_param *parameters, e
 		.responder_resources = MIN(READ_DEPTH, limits.max_qp_rd_atom),
 		.initiator_depth = MIN(READ_DEPTH, limits.max_qp_init_rd_atom),
 		.retry_count = RETRIES,
-		/* Credits rule out "receiver not ready", so one is a fault, not a reason to wait.
+		/*
+		 * Credits rule out "receiver not ready", so one is a fault, not a reason to wait.
 		 */
 		.rnr_retry_count = 0,
 	};

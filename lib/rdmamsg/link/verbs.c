@@ -238,8 +238,10 @@ int buffers_open(struct ibv_mr **mr, struct ibv_pd *pd, size_t size)
 	if (memory == MAP_FAILED)
 		return fail_errno("allocate buffers");
 
-	/* A child has no use for them, and older kernels would let fork() part them from the
-	 * device. */
+	/*
+	 * A child has no use for them, and older kernels would let fork() part them from the
+	 * device.
+	 */
 	madvise(memory, size, MADV_DONTFORK);
 
 	int err = register_memory(mr, pd, memory, size, IBV_ACCESS_LOCAL_WRITE);

@@ -1,4 +1,5 @@
-/* Each rank sends the next one, and the one three on, amounts that tell every pair from the others.
+/*
+ * Each rank sends the next one, and the one three on, amounts that tell every pair from the others.
  */
 #include <mpi.h>
 

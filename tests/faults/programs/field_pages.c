@@ -114,7 +114,8 @@ static void *free_neighbours(void *unused)
 	char *block = must(malloc(4 << 20));
 	char *volatile neighbour = must(malloc(4 << 20));
 
-	/* Later small blocks go there, and not above the neighbour, where they would stop the trim.
+	/*
+	 * Later small blocks go there, and not above the neighbour, where they would stop the trim.
 	 */
 	free(spare);
 

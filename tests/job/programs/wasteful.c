@@ -1,4 +1,5 @@
-/* wasteful HABIT {bad|good}: a program that works, with a habit that makes it slow or without it.
+/*
+ * wasteful HABIT {bad|good}: a program that works, with a habit that makes it slow or without it.
  */
 #include <string.h>
 #include <unistd.h>

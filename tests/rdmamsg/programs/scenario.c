@@ -157,13 +157,13 @@ void finish(struct rdmamsg *conn)
 
 static int count_entries(const char *path)
 {
-	DIR *folder = opendir(path);
+	DIR *directory = opendir(path);
 	int count = 0;
 
-	while (folder && readdir(folder))
+	while (directory && readdir(directory))
 		count++;
-	if (folder)
-		closedir(folder);
+	if (directory)
+		closedir(directory);
 	return count;
 }
 

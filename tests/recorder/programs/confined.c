@@ -1,5 +1,7 @@
-/* Correct programs that limit or copy themselves in ways that a tracer can spoil: confined
- * SCENARIO. */
+/*
+ * Correct programs that limit or copy themselves in ways that a tracer can spoil: confined
+ * SCENARIO.
+ */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -77,7 +79,8 @@ static size_t mapped_bytes(void)
 	return strtoul(text, NULL, 10) * getpagesize();
 }
 
-/* Prints by how much the first RDMA call grew the address space, which is what mlockall() checks.
+/*
+ * Prints by how much the first RDMA call grew the address space, which is what mlockall() checks.
  */
 static void address_space(void)
 {

@@ -1,5 +1,5 @@
 /*
- *   round_trip FOLDER SEED ROUNDS
+ *   round_trip DIRECTORY SEED ROUNDS
  *
  * Stores random records of every event through LTTng, reads them back, and compares each byte.
  */
@@ -115,7 +115,7 @@ static const struct record *generate(struct generator *from, union record_buffer
 int main(int argc, char **argv)
 {
 	if (argc != 4)
-		errx(2, "usage: round_trip FOLDER SEED ROUNDS");
+		errx(2, "usage: round_trip DIRECTORY SEED ROUNDS");
 
 	struct sink *trace = writer_open(argv[1], NULL);
 	const struct generator start = {

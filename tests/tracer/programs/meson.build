@@ -25,8 +25,8 @@ executable('old_abi', 'old_abi.c', dependencies: verbs)
 executable('by_hand', 'by_hand.c', include_directories: '../../rig', dependencies: rdma_headers)
 shared_module('plugin', 'plugin.c', dependencies: [rig, verbs])
 shared_module('plugin_bundled', 'plugin.c', dependencies: rig, link_with: standin_bundled)
-executable('namesake', 'namesake.c', c_args: '-DPROGRAM',
-  link_with: shared_library('namesake', 'namesake.c'))
+executable('same_names', 'same_names.c', c_args: '-DPROGRAM',
+  link_with: shared_library('same_names', 'same_names.c'))
 executable('no_rdma', 'no_rdma.c')
 executable('no_rdma_static', 'no_rdma.c', link_args: '-static', override_options: 'b_sanitize=none')
 

@@ -1,4 +1,5 @@
-/* The vendors' own calls, through the real libmlx5 and libefa. A family is named for its adapter.
+/*
+ * The vendors' own calls, through the real libmlx5 and libefa. A family is named for its adapter.
  */
 #include <infiniband/efadv.h>
 #include <infiniband/mlx5dv.h>

@@ -162,7 +162,7 @@ static void responder_sees_overrun_first(bool wrong)
 }
 
 /* All have one wr_id and only the last is signaled, so the completion does not say which failed. */
-static void overrun_among_namesakes(bool wrong)
+static void overrun_among_equal_wr_ids(bool wrong)
 {
 	struct work write;
 
@@ -259,7 +259,7 @@ const struct mistake peer_mistakes[] = {
 	MISTAKE(rkey_freed_on_the_way, RKEY_UNKNOWN, "while it was on its way"),
 	MISTAKE(stale_rkey_of_a_leaving_peer, RKEY_UNKNOWN, "deregistered", has_two_processes),
 	MISTAKE(responder_sees_overrun_first, RKEY_BOUNDS, "result REM_ACCESS_ERR after"),
-	MISTAKE(overrun_among_namesakes, RKEY_BOUNDS, "4 later requests were flushed"),
+	MISTAKE(overrun_among_equal_wr_ids, RKEY_BOUNDS, "4 later requests were flushed"),
 	MISTAKE(overrun_on_uc, RKEY_BOUNDS, "ends 1 byte past the peer's"),
 	MISTAKE(region_lacks_atomics, RKEY_ACCESS, "needs REMOTE_ATOMIC"),
 	MISTAKE(retries_run_out, RECV_MISSING, "SEND found no receive"),

@@ -150,7 +150,7 @@ static bool enable_events(void)
 
 bool control_create(const struct control_plan *given)
 {
-	/* The daemon shares our folder, but may have no right to the path that leads there. */
+	/* The daemon shares our directory, but may have no right to the path that leads there. */
 	struct lttng_session_descriptor *descriptor =
 		given->url ?
 			lttng_session_descriptor_network_create(given->session, given->url, NULL) :

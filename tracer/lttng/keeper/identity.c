@@ -21,7 +21,7 @@
 /* LTTng leaves a file named for the uid in /dev/shm, which must not be in a real user's way. */
 #define NO_ONE 65533
 
-static bool lent_folder;
+static bool lent_directory;
 static gid_t own_group;
 
 static bool write_setting(const char *path, const char *text)
@@ -54,7 +54,7 @@ static bool become(uid_t uid, const char *home)
 	return (!chown(home, uid, NOBODY) && !setgroups(0, NULL) &&
 		!setresgid(NOBODY, NOBODY, own_group) && !setresuid(uid, uid, 0)) ||
 	       trouble("LTTng gives root no private session daemon, and here root can neither "
-		       "make a user namespace nor become another user: %s",
+		       "create a user namespace nor become another user: %s",
 		       strerror(errno));
 }
 
@@ -72,24 +72,25 @@ static bool reaches_system_daemon(void)
 bool identity_assume(const char *home, bool writes_here)
 {
 	uid_t uid = getuid();
-	struct stat folder = { .st_uid = uid };
+	struct stat directory = { .st_uid = uid };
 
 	own_group = getgid();
 	if (uid && !reaches_system_daemon())
 		return true;
 
-	/* A file server may have made the folder someone else's. */
+	/* A file server may have made the directory someone else's. */
 	if (writes_here)
-		stat(".", &folder);
-	if (!uid && folder.st_uid)
-		return become(folder.st_uid, home);
+		stat(".", &directory);
+	if (!uid && directory.st_uid)
+		return become(directory.st_uid, home);
 	if (!unshare(CLONE_NEWUSER))
 		return map_identity(uid, own_group);
 	if (uid)
-		return trouble("members of the group 'tracing' get no private LTTng session daemon "
-			       "while the system's runs, unless they can make a user namespace: %s",
-			       strerror(errno));
-	lent_folder = writes_here && !chown(".", NOBODY, -1);
+		return trouble(
+			"members of the group 'tracing' get no private LTTng session daemon "
+			"while the system's runs, unless they can create a user namespace: %s",
+			strerror(errno));
+	lent_directory = writes_here && !chown(".", NOBODY, -1);
 	return become(NOBODY, home);
 }
 
@@ -102,6 +103,6 @@ static int take_back(const char *path, const struct stat *status, int type, stru
 
 void identity_restore(void)
 {
-	if (lent_folder && !seteuid(0))
+	if (lent_directory && !seteuid(0))
 		nftw(".", take_back, 8, FTW_PHYS | FTW_CHDIR);
 }

@@ -97,7 +97,8 @@ int main(int argc, char **argv)
 	if (!allow_many_files())
 		return 1;
 	if (!scratch_make(home)) {
-		trouble("cannot make a folder for LTTng's sockets in /tmp: %s", strerror(errno));
+		trouble("cannot create a directory for LTTng's sockets in /tmp: %s",
+			strerror(errno));
 		return 1;
 	}
 	setenv("LTTNG_HOME", home, 1);

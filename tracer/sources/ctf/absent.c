@@ -1,9 +1,9 @@
-/* Takes the place of the rest of this folder in a build without LTTng. */
+/* Takes the place of the rest of this directory in a build without LTTng. */
 #include "ctf.h"
 #include "status.h"
 
-bool ctf_add_sources(struct source_list *list, const char *folder)
+bool ctf_add_sources(struct source_list *list, const char *directory)
 {
-	source_warn(folder, "cannot read a trace folder: " WITHOUT_LTTNG);
+	source_warn(directory, "cannot read a trace directory: " WITHOUT_LTTNG);
 	return false;
 }

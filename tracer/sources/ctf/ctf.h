@@ -3,5 +3,7 @@
 
 #include "../source.h"
 
-/* Adds a source for each trace in or beneath `folder`. Returns false, having said why, if none. */
-bool ctf_add_sources(struct source_list *list, const char *folder);
+/*
+ * Adds a source for each trace in or beneath `directory`. Returns false, having said why, if none.
+ */
+bool ctf_add_sources(struct source_list *list, const char *directory);

@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "ctf.h"
 #include "ibvtrace/lttng/columns.h"
-#include "lttng/folder.h"
+#include "lttng/destination.h"
 #include "trace.h"
 
 #define DEEPEST 16
@@ -20,10 +20,10 @@ struct search {
 	struct map visited;
 	size_t found;
 	size_t foreign;	   /* traces with none of our events */
-	size_t unreadable; /* folders, each of which has been named */
+	size_t unreadable; /* directories, each of which has been named */
 };
 
-/* The folder that a recorder made, once the search is inside one. */
+/* The directory that a recorder made, once the search is inside one. */
 struct recording {
 	size_t path_length;
 	uint64_t records;
@@ -66,7 +66,7 @@ static bool names_us(int metadata)
 	return false;
 }
 
-/* Returns whether the folder is a trace, ours or not. */
+/* Returns whether the directory is a trace, ours or not. */
 static bool take_trace(struct search *search, const struct recording *recording)
 {
 	int metadata = open_in(search, "metadata");
@@ -90,14 +90,14 @@ static bool take_trace(struct search *search, const struct recording *recording)
 	return is_trace;
 }
 
-static int may_be_folder(const struct dirent *entry)
+static int may_be_directory(const struct dirent *entry)
 {
 	return *entry->d_name != '.' && entry->d_type != DT_REG &&
 	       strcmp(entry->d_name, "lost+found") != 0;
 }
 
-/* Symbolic links may lead to a folder twice, or in a circle. */
-static bool is_new_folder(struct search *search)
+/* Symbolic links may lead to a directory twice, or in a circle. */
+static bool is_new_directory(struct search *search)
 {
 	struct stat status;
 
@@ -113,16 +113,16 @@ static bool is_new_folder(struct search *search)
 	return true;
 }
 
-static void search_folder(struct search *search, struct recording recording, int depth)
+static void search_directory(struct search *search, struct recording recording, int depth)
 {
 	size_t length = search->path.length;
 	size_t known = search->found + search->unreadable;
 	struct dirent **entries;
 
-	if (!is_new_folder(search))
+	if (!is_new_directory(search))
 		return;
 	if (depth > DEEPEST) {
-		source_warn(search->path.data, "not searched, as it is over %d folders deep",
+		source_warn(search->path.data, "not searched, as it is over %d directories deep",
 			    DEEPEST);
 		search->unreadable++;
 		return;
@@ -131,7 +131,7 @@ static void search_folder(struct search *search, struct recording recording, int
 	if (take_trace(search, &recording))
 		return;
 
-	int count = scandir(buf_text(&search->path), &entries, may_be_folder, versionsort);
+	int count = scandir(buf_text(&search->path), &entries, may_be_directory, versionsort);
 
 	if (count < 0 && errno != ENOENT) {
 		source_warn(search->path.data, "%s", strerror(errno));
@@ -139,7 +139,7 @@ static void search_folder(struct search *search, struct recording recording, int
 	}
 	for (int i = 0; i < count; i++) {
 		buf_printf(&search->path, "/%s", entries[i]->d_name);
-		search_folder(search, recording, depth + 1);
+		search_directory(search, recording, depth + 1);
 		search->path.length = length;
 		free(entries[i]);
 	}
@@ -149,20 +149,20 @@ static void search_folder(struct search *search, struct recording recording, int
 		source_warn(buf_text(&search->path), "this recording holds no trace");
 }
 
-bool ctf_add_sources(struct source_list *list, const char *folder)
+bool ctf_add_sources(struct source_list *list, const char *directory)
 {
 	struct search search = { list };
 
-	buf_str(&search.path, folder);
-	while (search.path.length > 1 && folder[search.path.length - 1] == '/')
+	buf_str(&search.path, directory);
+	while (search.path.length > 1 && directory[search.path.length - 1] == '/')
 		search.path.length--;
-	search_folder(&search, (struct recording){ 0 }, 0);
+	search_directory(&search, (struct recording){ 0 }, 0);
 	buf_free(&search.path);
 	map_free(&search.visited);
 
 	if (!search.found && search.foreign)
-		source_warn(folder, "this LTTng trace has no " PROVIDER_NAME ":* events");
+		source_warn(directory, "this LTTng trace has no " PROVIDER_NAME ":* events");
 	else if (!search.found && !search.unreadable)
-		source_warn(folder, "there is no trace in this folder");
+		source_warn(directory, "there is no trace in this directory");
 	return search.found;
 }

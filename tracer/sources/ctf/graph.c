@@ -79,7 +79,7 @@ static const bt_plugin *plugin_named(const char *name)
 	return NULL;
 }
 
-static const bt_component_source *add_reader(struct graph *graph, const char *folder)
+static const bt_component_source *add_reader(struct graph *graph, const char *directory)
 {
 	const bt_plugin *plugin = plugin_named("ctf");
 	const bt_component_class_source *class =
@@ -90,7 +90,7 @@ static const bt_component_source *add_reader(struct graph *graph, const char *fo
 
 	if (class && parameters &&
 	    !bt_value_map_insert_empty_array_entry(parameters, "inputs", &inputs) &&
-	    !bt_value_array_append_string_element(inputs, folder))
+	    !bt_value_array_append_string_element(inputs, directory))
 		bt_graph_add_source_component(graph->graph, class, "trace", parameters, SILENT,
 					      &reader);
 	bt_value_put_ref(parameters);
@@ -151,27 +151,27 @@ static bt_graph_simple_sink_component_consume_func_status take_batch(bt_message_
 	}
 }
 
-static bool is_recording(const char *folder)
+static bool is_recording(const char *directory)
 {
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s/" RECORDER_STREAM, folder);
+	snprintf(path, sizeof(path), "%s/" RECORDER_STREAM, directory);
 	return !access(path, F_OK);
 }
 
-static bool try_open(struct graph *graph, const char *folder, enum freeze freeze)
+static bool try_open(struct graph *graph, const char *directory, enum freeze freeze)
 {
 	const bt_component_source *reader;
 	const bt_component_sink *sink;
 
-	graph->directory = folder;
-	graph->is_recording = is_recording(folder);
-	graph->size = trace_size(folder);
-	if (!repair_trace(folder, freeze, &graph->repair))
+	graph->directory = directory;
+	graph->is_recording = is_recording(directory);
+	graph->size = trace_size(directory);
+	if (!repair_trace(directory, freeze, &graph->repair))
 		return note_error(graph, errno == EBADMSG ? BAD_METADATA : strerror(errno));
 	graph->graph = bt_graph_create(0);
 	reader = graph->graph ?
-			 add_reader(graph, *graph->repair.copy ? graph->repair.copy : folder) :
+			 add_reader(graph, *graph->repair.copy ? graph->repair.copy : directory) :
 			 NULL;
 	if (!reader)
 		return note_error(graph, "libbabeltrace2 lacks its ctf plug-in");
@@ -191,27 +191,27 @@ static bool try_open(struct graph *graph, const char *folder, enum freeze freeze
 	return true;
 }
 
-bool graph_has_grown(const struct graph *graph, const char *folder)
+bool graph_has_grown(const struct graph *graph, const char *directory)
 {
-	return trace_size(folder) != graph->size;
+	return trace_size(directory) != graph->size;
 }
 
 /*
  * What was whole when we looked may end in mid-packet when the library does.
  * For a stream it then fails, but for the metadata it spins for ever.
  */
-bool graph_open(struct graph *graph, const char *folder, bool is_finished)
+bool graph_open(struct graph *graph, const char *directory, bool is_finished)
 {
-	bool may_grow = !is_finished && is_recording(folder);
+	bool may_grow = !is_finished && is_recording(directory);
 
 	sigaction(SIGABRT, &(struct sigaction){ .sa_handler = explain_abort }, NULL);
 	in_library = graph;
 
-	bool opened = try_open(graph, folder, may_grow ? FREEZE_METADATA : FREEZE_NOTHING);
+	bool opened = try_open(graph, directory, may_grow ? FREEZE_METADATA : FREEZE_NOTHING);
 
-	if (!opened && graph_has_grown(graph, folder)) {
+	if (!opened && graph_has_grown(graph, directory)) {
 		graph_close(graph);
-		opened = try_open(graph, folder, FREEZE_ALL);
+		opened = try_open(graph, directory, FREEZE_ALL);
 	}
 	in_library = NULL;
 	return opened;

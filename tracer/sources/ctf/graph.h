@@ -21,8 +21,8 @@ struct graph {
 	struct repair repair;
 };
 
-bool graph_open(struct graph *graph, const char *folder, bool is_finished);
-bool graph_has_grown(const struct graph *graph, const char *folder);
+bool graph_open(struct graph *graph, const char *directory, bool is_finished);
+bool graph_has_grown(const struct graph *graph, const char *directory);
 /* The message is valid until the next call. NULL at the end, or after an error. */
 const bt_message *graph_next(struct graph *graph);
 void graph_close(struct graph *graph);

@@ -21,7 +21,7 @@ struct stream_file {
 };
 
 /* Closes the file before, and opens the next. Start with an `fd` of -1. */
-static bool next_file(DIR *folder, struct stream_file *file)
+static bool next_file(DIR *directory, struct stream_file *file)
 {
 	for (const struct dirent *entry;;) {
 		struct stat status;
@@ -29,11 +29,11 @@ static bool next_file(DIR *folder, struct stream_file *file)
 		if (file->fd >= 0)
 			close(file->fd);
 		file->fd = -1;
-		entry = readdir(folder);
+		entry = readdir(directory);
 		if (!entry)
 			return false;
 		file->name = entry->d_name;
-		file->fd = openat(dirfd(folder), file->name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+		file->fd = openat(dirfd(directory), file->name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 		if (file->fd < 0 || *file->name == '.' || fstat(file->fd, &status) ||
 		    !S_ISREG(status.st_mode))
 			continue;
@@ -71,13 +71,13 @@ static bool carry_over(const struct stream_file *file, enum freeze freeze, const
 	return done == file->whole;
 }
 
-static bool has_bad_index(DIR *folder, const struct stream_file *file)
+static bool has_bad_index(DIR *directory, const struct stream_file *file)
 {
 	char name[NAME_MAX + sizeof("index/.idx")];
 
 	snprintf(name, sizeof(name), "index/%s.idx", file->name);
 
-	int index = openat(dirfd(folder), name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	int index = openat(dirfd(directory), name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	bool bad = index >= 0 && !index_matches(index, file->fd, file->size);
 
 	if (index >= 0)
@@ -85,12 +85,12 @@ static bool has_bad_index(DIR *folder, const struct stream_file *file)
 	return bad;
 }
 
-bool repair_trace(const char *folder, enum freeze freeze, struct repair *repair)
+bool repair_trace(const char *directory, enum freeze freeze, struct repair *repair)
 {
 	char *copy = repair->copy;
 	struct stream_file file = { .fd = -1 };
 	char absolute[PATH_MAX];
-	DIR *listing = realpath(folder, absolute) ? opendir(absolute) : NULL;
+	DIR *listing = realpath(directory, absolute) ? opendir(absolute) : NULL;
 	int error = 0;
 
 	*repair = (struct repair){ 0 };
@@ -119,9 +119,9 @@ bool repair_trace(const char *folder, enum freeze freeze, struct repair *repair)
 	return !error;
 }
 
-off_t trace_size(const char *folder)
+off_t trace_size(const char *directory)
 {
-	DIR *listing = opendir(folder);
+	DIR *listing = opendir(directory);
 	struct stat status;
 	off_t size = 0;
 

@@ -23,7 +23,7 @@ struct repair {
  * frozen, this creates a temporary trace of what is whole, without indexes. Returns false with
  * errno set, to EBADMSG if the metadata is past repair.
  */
-bool repair_trace(const char *folder, enum freeze freeze, struct repair *repair);
+bool repair_trace(const char *directory, enum freeze freeze, struct repair *repair);
 
 /* The sum of the sizes of its files. */
-off_t trace_size(const char *folder);
+off_t trace_size(const char *directory);

@@ -43,7 +43,7 @@ struct reading {
 
 struct trace {
 	struct source source;
-	char *folder;
+	char *directory;
 	char *name;
 	struct reading reading;
 	union record_buffer current;
@@ -119,7 +119,8 @@ static void begin_recording(struct trace *trace, const trace_begin_event *begin)
 	trace->source.ranks = begin->ranks;
 }
 
-/* A user's session can start after the program did, keep only its last events, or leave some out.
+/*
+ * A user's session can start after the program did, keep only its last events, or leave some out.
  */
 static void follow_process(struct reading *reading, const struct record *record)
 {
@@ -213,7 +214,7 @@ static void tell_end(const struct trace *trace, uint64_t missing)
 {
 	const struct reading *reading = &trace->reading;
 	const char *error = reading->graph.error;
-	bool outran_writer = *error && graph_has_grown(&reading->graph, trace->folder);
+	bool outran_writer = *error && graph_has_grown(&reading->graph, trace->directory);
 	bool lacks_end = is_recording(reading) && !reading->has_end && !trace->source.expected;
 
 	/* That of a recording which has not ended lags behind its stream. */
@@ -272,7 +273,7 @@ static struct record *next(struct source *source)
 	struct trace *trace = (struct trace *)source;
 	struct reading *reading = &trace->reading;
 
-	if (!reading->opened && !graph_open(&reading->graph, trace->folder, source->expected))
+	if (!reading->opened && !graph_open(&reading->graph, trace->directory, source->expected))
 		fail(trace, "cannot read the trace: ", reading->graph.error);
 	reading->opened = true;
 	for (;;) {
@@ -311,18 +312,18 @@ static void close_trace(struct source *source)
 	struct trace *trace = (struct trace *)source;
 
 	rewind_trace(source);
-	free(trace->folder);
+	free(trace->directory);
 	free(trace->name);
 	free(trace);
 }
 
 /* `report DIR DIR/rank-0*` must not count a rank twice. */
-static bool first_sight(const char *folder)
+static bool first_sight(const char *directory)
 {
 	static struct map seen;
 	struct stat status;
 
-	if (stat(folder, &status))
+	if (stat(directory, &status))
 		return true;
 
 	uint64_t key = hash_mix(hash_mix(0, status.st_dev), status.st_ino);
@@ -333,16 +334,16 @@ static bool first_sight(const char *folder)
 	return true;
 }
 
-struct source *trace_open(const char *folder, const char *name, uint64_t recorded)
+struct source *trace_open(const char *directory, const char *name, uint64_t recorded)
 {
-	if (!first_sight(folder))
+	if (!first_sight(directory))
 		return NULL;
 
 	struct trace *trace = allocate(sizeof(*trace));
 
 	trace->source = (struct source){ next, close_trace, rewind_trace,
 					 .host = host_named("?", 1), .expected = recorded };
-	trace->folder = duplicate_text(folder, strlen(folder));
+	trace->directory = duplicate_text(directory, strlen(directory));
 	trace->name = duplicate_text(name, strlen(name));
 	return &trace->source;
 }

@@ -3,7 +3,7 @@
 #include "../source.h"
 
 /*
- * `folder` holds a metadata file, and `name` is what messages call it. `recorded` is how many
+ * `directory` holds a metadata file, and `name` is what messages call it. `recorded` is how many
  * records its recorder counted, or 0. Returns NULL if that trace is open already.
  */
-struct source *trace_open(const char *folder, const char *name, uint64_t recorded);
+struct source *trace_open(const char *directory, const char *name, uint64_t recorded);

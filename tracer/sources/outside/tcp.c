@@ -36,7 +36,8 @@ static void find_sockets(struct map *inodes, pid_t pid)
 		closedir(descriptors);
 }
 
-/* The kernel gives a connection within the host the same address at both ends, or a loopback one.
+/*
+ * The kernel gives a connection within the host the same address at both ends, or a loopback one.
  */
 static bool leaves_host(const struct inet_diag_msg *socket)
 {

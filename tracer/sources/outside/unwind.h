@@ -7,8 +7,10 @@
 
 #define MOST_FRAMES 48
 
-/* Catches a thread that is on a CPU, whose registers /proc does not show. NULL if that is
- * forbidden. */
+/*
+ * Catches a thread that is on a CPU, whose registers /proc does not show. NULL if that is
+ * forbidden.
+ */
 struct cpu_sample *cpu_sample_begin(pid_t tid);
 void cpu_sample_free(struct cpu_sample *sample);
 

@@ -116,15 +116,15 @@ void find_waiters(pid_t pid, struct map *waiters)
 
 	snprintf(path, sizeof(path), "/proc/%d/task", pid);
 
-	DIR *folder = opendir(path);
+	DIR *directory = opendir(path);
 
-	if (!folder)
+	if (!directory)
 		return;
-	for (struct dirent *entry; (entry = readdir(folder));) {
+	for (struct dirent *entry; (entry = readdir(directory));) {
 		struct waiter waiter = { pid, (pid_t)strtol(entry->d_name, NULL, 10), waiters };
 
 		if (waiter.tid)
 			read_thread(&waiter);
 	}
-	closedir(folder);
+	closedir(directory);
 }

@@ -117,8 +117,10 @@ void sample_direct_queues(const struct segment_view *segment, struct process_mem
 	while (sampling.count && segment_next_live_state(&walk, &live)) {
 		const struct queue *qp =
 			live.kind == KIND_QP ? queue_of(&sampling, KIND_QP, live.serial) : NULL;
-		/* A program may take a QP's rings only to learn its numbers, and still use the
-		 * verbs. */
+		/*
+		 * A program may take a QP's rings only to learn its numbers, and still use the
+		 * verbs.
+		 */
 		bool uses_verbs = live.send.bypassed && live.send.posted && !live.send.direct_index;
 
 		if (qp && !qp->was_read && !uses_verbs)

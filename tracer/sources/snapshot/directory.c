@@ -31,7 +31,8 @@ static int is_saved(const struct dirent *entry)
 	       has_suffix(entry->d_name, FLIGHT_SUFFIX);
 }
 
-/* A name is "LABEL.PID.snapshot" or "LABEL.PID.TIME.ibvflight". Returns the length of "LABEL.PID".
+/*
+ * A name is "LABEL.PID.snapshot" or "LABEL.PID.TIME.ibvflight". Returns the length of "LABEL.PID".
  */
 static size_t process_part(const char *name)
 {

@@ -56,8 +56,8 @@ static void gather_ring(struct replay *replay, struct ring_reader *reader)
 		first < replay->count ? replay->entries[first].record->time + 1 : UINT64_MAX;
 
 	replay->overwritten += reader->lost ?: 1;
-	if (whole_from > replay->horizon)
-		replay->horizon = whole_from;
+	if (whole_from > replay->complete_from)
+		replay->complete_from = whole_from;
 }
 
 static void gather_rings(struct replay *replay, const struct segment_view *view)

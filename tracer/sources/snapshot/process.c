@@ -1,5 +1,7 @@
-/* Snapshots of running processes. Each is looked at twice, to tell what moves and what stands
- * still. */
+/*
+ * Snapshots of running processes. Each is looked at twice, to tell what moves and what stands
+ * still.
+ */
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/resource.h>

@@ -111,7 +111,7 @@ static void add_loss(struct replay *replay, uint64_t count, enum loss reason)
 /* With a time of 0, these come ahead of the records among which the holes are. */
 static void add_losses(struct replay *replay, const struct segment_header *header)
 {
-	bool wrapped = replay->horizon;
+	bool wrapped = replay->complete_from;
 
 	add_loss(replay, replay->damaged, LOSS_CORRUPT);
 	add_loss(replay, header->dropped_other ?: wrapped && header->forgotten == UINT64_MAX,
@@ -228,7 +228,7 @@ void replay_load(struct replay *replay, const struct segment_view *view)
 
 	/* It moved while we copied, so its rings and queues show different moments. */
 	if (replay->taken_at && last > replay->taken_at) {
-		replay->horizon = UINT64_MAX;
+		replay->complete_from = UINT64_MAX;
 		replay->queues_unknown |= replay->goes_on;
 	}
 
@@ -244,7 +244,7 @@ void replay_load(struct replay *replay, const struct segment_view *view)
 		add_ending(replay, last);
 	sort_and_merge(replay);
 	put_process_first(replay, header);
-	replay_sift(replay, header);
+	replay_mark_unjudgeable(replay, header);
 	convert_times(replay, header);
 	label_records(replay, header);
 	describe_source(replay, header);

@@ -1,9 +1,9 @@
 /*
  * Replaying a segment as the records of a live run, so that the same model and rules apply.
  *
- * The rings hold only the end of a run. Before the horizon, where some ring's records are gone, the
- * model gets only what the segment keeps whole: objects, outstanding requests, calls in progress
- * and first failures. Whatever else is left from that time is shown, but not judged.
+ * The rings hold only the end of a run. Before `complete_from`, where some ring's records are gone,
+ * the model gets only what the segment keeps whole: objects, outstanding requests, calls in
+ * progress and first failures. Whatever else is left from that time is shown, but not judged.
  */
 #pragma once
 
@@ -43,7 +43,7 @@ struct replay {
 	bool goes_on; /* the process is followed from here on, so the replay has no ending */
 
 	/* What is missing. */
-	uint64_t horizon;
+	uint64_t complete_from;
 	uint64_t overwritten;
 	uint64_t damaged;
 	bool queues_unknown;
@@ -59,8 +59,8 @@ void replay_gather(struct replay *replay, const struct segment_view *view);
 /* Adds records that lie end to end, and are not trusted. */
 void replay_add_samples(struct replay *replay, const char *records, size_t size);
 /* Marks the sorted entries that the model must not see. */
-void replay_sift(struct replay *replay, const struct segment_header *header);
-/* Gathers, sorts and sifts, after which the source can be read and the view is not needed. */
+void replay_mark_unjudgeable(struct replay *replay, const struct segment_header *header);
+/* Gathers, sorts and marks, after which the source can be read and the view is not needed. */
 void replay_load(struct replay *replay, const struct segment_view *view);
 
 /* Makes the lists of a segment whole again, of which only the first `size` bytes are there. */

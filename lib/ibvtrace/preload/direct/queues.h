@@ -16,13 +16,15 @@ struct direct_queue;
 struct ring_reader {
 	/* Publishes a queue's new entries, and sets its `word` and `seen`. It is under the lock. */
 	void (*read)(struct direct_queue *queue);
-	/* Gives the serial of an AH that stands for a destination in one of the queue's requests.
+	/*
+	 * Gives the serial of an AH that stands for a destination in one of the queue's requests.
 	 */
 	uint32_t (*name_address)(const void *address, void *queue);
 };
 
 struct direct_queue {
-	/* The ring has news when this word no longer holds `seen`. It points to `seen` if paused.
+	/*
+	 * The ring has news when this word no longer holds `seen`. It points to `seen` if paused.
 	 */
 	_Alignas(64) const uint32_t *word;
 	uint32_t seen;
@@ -101,7 +103,8 @@ void group_release(struct queue_group *group);
 
 void group_wait(struct queue_group *group);
 
-/* It is no mutex, whose unlocking is a second atomic operation. The thread must be in THREAD_BUSY.
+/*
+ * It is no mutex, whose unlocking is a second atomic operation. The thread must be in THREAD_BUSY.
  */
 ALWAYS_INLINE void group_lock(struct queue_group *group)
 {

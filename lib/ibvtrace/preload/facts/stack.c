@@ -24,7 +24,8 @@ static struct {
 	uint64_t started;
 	uint64_t spent;
 	struct kept_list kept;
-	/* This is a hash table that is never more than half full. A stack's id is its place in it.
+	/*
+	 * This is a hash table that is never more than half full. A stack's id is its place in it.
 	 */
 	uint64_t digests[MOST_STACKS];
 } stacks;
@@ -58,7 +59,8 @@ static _Unwind_Reason_Code take_frame(struct _Unwind_Context *context, void *arg
 	return walk->count < MOST_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-/* libgcc may take the loader's lock, which loader_iterate() keeps a forked child from inheriting.
+/*
+ * libgcc may take the loader's lock, which loader_iterate() keeps a forked child from inheriting.
  */
 static int walk_stack(struct dl_phdr_info *info, size_t size, void *argument)
 {

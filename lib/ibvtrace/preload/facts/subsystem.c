@@ -6,23 +6,24 @@
 
 #include "../facts.h"
 
-/* Counts the entries that start with `prefix`, and keeps the name of one. -1 if there is no
+/*
+ * Counts the entries that start with `prefix`, and keeps the name of one. -1 if there is no
  * directory.
  */
 static int count_entries(const char *path, const char *prefix, field_label one)
 {
-	DIR *folder = opendir(path);
+	DIR *directory = opendir(path);
 	int count = 0;
 
-	if (!folder)
+	if (!directory)
 		return -1;
-	for (struct dirent *entry; (entry = readdir(folder));) {
+	for (struct dirent *entry; (entry = readdir(directory));) {
 		if (entry->d_name[0] == '.' || strncmp(entry->d_name, prefix, strlen(prefix)) != 0)
 			continue;
 		snprintf(one, sizeof(field_label), "%.63s", entry->d_name);
 		count++;
 	}
-	closedir(folder);
+	closedir(directory);
 	return count;
 }
 

@@ -130,7 +130,8 @@ int hook_ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *add
 	event.length = length;
 	event.access = access;
 	call_has(&call, flags & PROGRAM_MASK);
-	/* Its pages are followed no longer, as the call can change them, its keys and its access.
+	/*
+	 * Its pages are followed no longer, as the call can change them, its keys and its access.
 	 */
 	if (call.subject && tracer.checks_buffers)
 		buffers_deregistered(mr);

@@ -90,8 +90,8 @@ def _load() -> ctypes.CDLL:
         return ctypes.CDLL(SONAME)
     except OSError as error:
         try:
-            folder = Path(__file__).with_name("libdir").read_text().rstrip("\n")
-            return ctypes.CDLL(os.path.join(os.path.dirname(__file__), folder, SONAME))
+            directory = Path(__file__).with_name("libdir").read_text().rstrip("\n")
+            return ctypes.CDLL(os.path.join(os.path.dirname(__file__), directory, SONAME))
         except OSError:
             raise ImportError(f"cannot load librdmamsg: {error}") from None
 

@@ -289,8 +289,10 @@ NOINLINE static void prefetch_qps(const struct direct_queue *cq)
 		last = qp_num;
 	}
 	for (unsigned int i = 0; i < count; i++) {
-		/* Its bucket may start with another worker's QP, which our lock does not keep
-		 * alive. */
+		/*
+		 * Its bucket may start with another worker's QP, which our lock does not keep
+		 * alive.
+		 */
 		qps[i] = qps[i] && qps[i]->send_cq == cq->object ? qps[i] : NULL;
 		if (!qps[i])
 			continue;

@@ -32,7 +32,8 @@ void publish_dct_state(const struct creation *creation)
 	publish_fact(&event.head.record, sizeof(event), NULL, 0, &dct->kept);
 }
 
-/* The attributes that each transition always takes, of any QP and of a reliable or connected one.
+/*
+ * The attributes that each transition always takes, of any QP and of a reliable or connected one.
  */
 static const struct transition {
 	uint16_t opcode;

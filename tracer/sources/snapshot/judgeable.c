@@ -70,16 +70,16 @@ static void study_lives(struct lives *lives, const struct replay *replay)
 	}
 }
 
-/* After the horizon, every object that a record can meet must be known as it was then. */
-static uint64_t widen_horizon(uint64_t horizon, const struct lives *lives)
+/* After `complete_from`, every object that a record can meet must be known as it was then. */
+static uint64_t latest_gap(uint64_t complete_from, const struct lives *lives)
 {
-	if (lives->forgotten != UINT64_MAX && lives->forgotten >= horizon)
-		horizon = lives->forgotten + 1;
+	if (lives->forgotten != UINT64_MAX && lives->forgotten >= complete_from)
+		complete_from = lives->forgotten + 1;
 	list_for_each(struct life, life, &lives->in_order, link) {
-		if (life->made < horizon && life->whole_from > horizon)
-			horizon = life->whole_from;
+		if (life->made < complete_from && life->whole_from > complete_from)
+			complete_from = life->whole_from;
 	}
-	return horizon;
+	return complete_from;
 }
 
 static bool meets_known_objects(const struct lives *lives, const struct record *record)
@@ -98,7 +98,7 @@ static bool meets_known_objects(const struct lives *lives, const struct record *
 	return true;
 }
 
-/* For a record from before the horizon. */
+/* For a record from before `complete_from`. */
 static bool can_be_judged(const struct lives *lives, const struct entry *entry)
 {
 	const struct record *record = entry->record;
@@ -127,18 +127,18 @@ static void hide_doubtful_key(const struct lives *lives, const struct entry *ent
 	record->tail = 0;
 }
 
-void replay_sift(struct replay *replay, const struct segment_header *header)
+void replay_mark_unjudgeable(struct replay *replay, const struct segment_header *header)
 {
 	struct lives lives = { .forgotten = header->forgotten };
 
-	if (!replay->horizon)
+	if (!replay->complete_from)
 		return;
 	study_lives(&lives, replay);
-	replay->horizon = widen_horizon(replay->horizon, &lives);
+	replay->complete_from = latest_gap(replay->complete_from, &lives);
 	for (size_t i = 0; i < replay->count; i++) {
 		struct entry *entry = &replay->entries[i];
 
-		if (entry->record->time < replay->horizon && !can_be_judged(&lives, entry))
+		if (entry->record->time < replay->complete_from && !can_be_judged(&lives, entry))
 			entry->record->replay |= REPLAY_SHOWN_ONLY;
 		hide_doubtful_key(&lives, entry);
 	}

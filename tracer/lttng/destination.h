@@ -1,6 +1,6 @@
 /*
- * Where a recording goes. Each recorder makes a folder of its own in DIR, named for its host, and
- * for its rank if a launcher such as mpirun or srun started it.
+ * Where a recording goes. Each recorder makes a directory of its own in DIR, named for its host,
+ * and for its rank if a launcher such as mpirun or srun started it.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 #include "host/launcher.h"
 
-/* In that folder: how many records there should be. It has its room before the disk can fill. */
+/* In that directory: how many records there should be. It has its room before the disk can fill. */
 #define COUNT_FILE "records"
 
 struct destination {
@@ -18,12 +18,14 @@ struct destination {
 	const char *url; /* if there is one, the rest is unused */
 	const char *path;
 	int parent;
-	int folder;
+	int directory;
 	int count_file;
 	bool made_parent;
 };
 
-/* Takes a path or a URL. Exits if the folder cannot be written, or holds something else already. */
+/*
+ * Takes a path or a URL. Exits if the directory cannot be written, or holds something else already.
+ */
 void destination_open(struct destination *destination, const char *path, const char *url);
 void destination_close(struct destination *destination, uint64_t records);
 /* Once LTTng has finished, gives the recording to the user who ran sudo. */

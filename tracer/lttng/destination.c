@@ -1,4 +1,4 @@
-#include "folder.h"
+#include "destination.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -38,7 +38,7 @@ static _Noreturn void refuse(const struct destination *destination, const char *
 	exit_with_message(EXIT_OURS, "cannot record into %s: %s", destination->path, reason);
 }
 
-/* The folders of other ranks are all that may be there. */
+/* The directories of other ranks are all that may be there. */
 static bool is_in_the_way(const struct destination *destination, const char *name)
 {
 	if (!strcmp(name, ".") || !strcmp(name, "..") || !strcmp(name, "lost+found"))
@@ -58,7 +58,7 @@ static void check_empty(const struct destination *destination)
 		empty = !is_in_the_way(destination, entry->d_name);
 	closedir(listing);
 	if (!empty)
-		refuse(destination, "the folder is not empty; name a new one");
+		refuse(destination, "the directory is not empty; name a new one");
 }
 
 static bool write_count(const struct destination *destination, uint64_t records)
@@ -69,14 +69,14 @@ static bool write_count(const struct destination *destination, uint64_t records)
 	return pwrite(destination->count_file, text, length, 0) == length;
 }
 
-static void make_own_folder(struct destination *destination)
+static void make_own_directory(struct destination *destination)
 {
 	/* A trace holds keys and addresses, so others may not read it: LTTng's own rule. */
 	if (mkdirat(destination->parent, destination->label, 0770))
 		refuse(destination, strerror(errno));
-	destination->folder = openat(destination->parent, destination->label,
-				     O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	destination->count_file = openat(destination->folder, COUNT_FILE,
+	destination->directory = openat(destination->parent, destination->label,
+					O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	destination->count_file = openat(destination->directory, COUNT_FILE,
 					 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0660);
 	if (destination->count_file < 0 || !write_count(destination, 0)) {
 		int error = errno;
@@ -97,13 +97,13 @@ void destination_open(struct destination *destination, const char *path, const c
 		refuse(destination, strerror(errno));
 	check_empty(destination);
 	destination->parent = open(path, O_DIRECTORY | O_CLOEXEC);
-	make_own_folder(destination);
+	make_own_directory(destination);
 }
 
 static void close_all(const struct destination *destination)
 {
 	close(destination->count_file);
-	close(destination->folder);
+	close(destination->directory);
 	close(destination->parent);
 }
 
