@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 // An echo server for one client, and a client:  Echo.exe PORT  or  Echo.exe HOST PORT TEXT
 using System;
 using System.Text;

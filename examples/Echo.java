@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 // An echo server for one client, and a client:  Echo PORT  or  Echo HOST PORT TEXT
 import static java.nio.charset.StandardCharsets.UTF_8;
 

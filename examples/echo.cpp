@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 // An echo server for one client, and a client:  echo_cpp PORT  or  echo_cpp HOST PORT TEXT
 #include <iostream>
 #include <rdmamsg.hpp>

@@ -1,4 +1,5 @@
 #!/usr/bin/python3
+# SPDX-License-Identifier: MIT
 """The echo server and client in Python:  echo.py PORT  or  echo.py HOST PORT TEXT"""
 
 import sys

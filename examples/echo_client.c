@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Sends one message and prints the answer:  echo_client HOST PORT TEXT */
 #include <rdmamsg.h>
 #include <stdio.h>

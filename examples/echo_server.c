@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Sends back every message of one client, whatever its size:  echo_server PORT */
 #include <rdmamsg.h>
 #include <stdio.h>

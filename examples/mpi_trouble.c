@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * The job of scripts/demo. Its ranks compute, write into their neighbour's window and reduce, until
  * rank 2 goes wrong: mpi_trouble {overrun | hang}.

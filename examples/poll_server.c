@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Echoes for any number of clients from one thread, with poll():  poll_server PORT */
 #include <poll.h>
 #include <rdmamsg.h>

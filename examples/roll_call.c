@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Multicast and unicast at once: one endpoint asks a group who is there, and a member answers it
  * without ever having heard of it.

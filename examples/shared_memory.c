@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * One-sided access: the client reads and changes the server's memory, which only waits.
  *   shared_memory PORT        shared_memory HOST PORT TEXT

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What a host needs for kernel probes, and what to do if it lacks that. */
 #pragma once
 

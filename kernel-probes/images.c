@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "images.h"
 
 /* The skeletons declare the settings. */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The compiled eBPF objects, which are part of the executable. */
 #pragma once
 

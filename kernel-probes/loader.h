@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Loads one eBPF object and attaches what this kernel allows of it. Only descriptors keep the
  * programs attached, so nothing outlives the process, however it ends.

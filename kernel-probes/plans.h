@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The four uses of the probes. Each returns them attached, or NULL; either way `messages` gains
  * the lines of probes_load(), for the user.

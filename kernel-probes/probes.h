@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The inside of a struct probes, for the files of the loader. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The ring and the maps of a loaded object. */
 #include <bpf/bpf.h>
 #include <errno.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Which functions and tracepoints the tracing programs attach to. */
 #include <stdio.h>
 #include <sys/stat.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * To find one struct, libbpf reads through all the kernel's 100,000 types, and the programs use
  * dozens. So it is given a BTF of just those, which one pass can collect.

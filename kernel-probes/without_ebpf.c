@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The loader of a build without the ebpf feature. Loading fails, so the rest is never reached. */
 #include <stdlib.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Copies a man page's source from standard input to standard output, putting the rules in place of
  * the line @RULES@ and the events in place of @EVENTS@, both from the tables that the code uses.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The Debian 12 packages that a portable build uses and carries. Nothing is installed."""
 
 import subprocess

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Linked into each of our portable binaries, and hidden there. */
 #include "missing.h"
 

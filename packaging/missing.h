@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What our code uses and glibc 2.28 lacks. The portable build includes this in every file. */
 #pragma once
 

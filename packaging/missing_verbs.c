@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* What librdmamsg uses and rdma-core 28 lacks. */
 #include <infiniband/verbs.h>
 #include <stdbool.h>

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Lets a Debian 12 binary load with glibc 2.28, where shim.c gives what that lacks."""
 
 import re

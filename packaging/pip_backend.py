@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """`pip install` of the source: builds what this host has the libraries for, as meson would."""
 
 import platform

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Builds the archive and the wheel that run on glibc 2.28: see scripts/build-portable."""
 
 import errno

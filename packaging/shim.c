@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * What the Debian libraries and daemons that a portable build carries use, and glibc 2.28 lacks.
  * These work with a newer one as well. This library is never loaded into a traced program.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Packs an installed tree as a wheel: its commands, their libraries, and `import rdmamsg`."""
 
 import base64

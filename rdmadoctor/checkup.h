@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* One examination of a host: the facts, and the findings that the checks draw from them. */
 #pragma once
 

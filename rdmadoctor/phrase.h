@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Formatted text that lasts until the command ends. */
 #pragma once
 

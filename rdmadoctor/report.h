@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The findings of one command, and what it could not check. All texts are escaped on the way in. */
 #pragma once
 

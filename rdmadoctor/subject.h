@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Whose view of the host is judged: this command's own, or that of the process given with -p. */
 #pragma once
 

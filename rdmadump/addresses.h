@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* This host's own addresses, and the RDMA device that has each. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Owners as a packet comment, and back. */
 #include <stdio.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Wireshark runs this program from its extcap directory to list and capture devices: extcap(4). */
 #include <fcntl.h>
 #include <getopt.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* rdmadump -r. */
 #include <errno.h>
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "lister.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Reads the kernel's lists on a thread of its own. On an adapter each QP in them costs a firmware
  * command, and a capture that waited for thousands would drop packets.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* rdmadump -i: takes frames from any number of sources until told to stop, then drains them. */
 #include <errno.h>
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Which of this host's processes sent a packet, and which receives it. */
 #pragma once
 

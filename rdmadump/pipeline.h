@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What becomes of each frame, from a file or live: analysis, selection, printing and writing. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 #pragma once
 
 /* Exits unless `user`, which may be NULL, exists. For use before anything has been done. */

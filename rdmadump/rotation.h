@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Creates the files of a rotating capture: out.pcapng becomes out.00001.pcapng and so on. The
  * capture gives up its privileges, so a second process keeps them. All that it can be asked is

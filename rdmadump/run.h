@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The ways to run. Each returns the exit status. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The file of -w, or the series of files that it rotates through. */
 #pragma once
 

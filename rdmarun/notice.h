@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What the preload library tells rdmarun: one datagram on an abstract Unix socket for each. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Counts connections by how they turned out, and says so. */
 #include <netdb.h>
 #include <stdio.h>

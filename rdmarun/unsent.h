@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * TCP goes on delivering after a close. SMC waits 2 s, or not at all when the process exits, and
  * then drops what the peer had no room for. So a socket must stay open until that data has left.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include <locale.h>
 #include <stdlib.h>
 #include <unistd.h>

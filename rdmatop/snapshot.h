@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Everything that one sample found. The sampler builds it, nothing changes it afterwards, and every
  * view shows it. An unknown count is RDMARES_UNKNOWN and an unknown rate is NAN, never 0.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The fixtures of the end-to-end tests: see docs/testing.md."""
 
 import os

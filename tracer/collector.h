@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * flight -o DIR. The flight recorders are files in memory: in DIR if that is on a tmpfs, and
  * otherwise in /dev/shm. Then a collector process keeps a link to each in DIR, and replaces the

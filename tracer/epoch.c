@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "epoch.h"
 
 #include "base/clock.h"

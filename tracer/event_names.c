@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "event_names.h"
 
 #include <fnmatch.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What the names, classes and patterns of -e stand for. */
 #pragma once
 

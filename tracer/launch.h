@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Running a program with the preload library. */
 #pragma once
 

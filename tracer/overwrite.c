@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "overwrite.h"
 
 #include <elf.h>

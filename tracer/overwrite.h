@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Keeping an output file from destroying an input. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The sink behind every command that shows something: records -> model -> rules -> outputs. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* ibvtrace exits as CMD did, and with these for its own failures, as env(1) does. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* From return addresses to functions, files and lines, with libdw. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The fields of records as text and as JSON, from the schema alone. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "json_line.h"
 
 #include <json-c/json_object.h>

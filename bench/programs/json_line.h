@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The members of the line. json-c has a file of its own, as its names clash with lib/text's. */
 #pragma once
 

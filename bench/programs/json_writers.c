@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The time to write one line like ibvtrace's for a send: with lib/text, and with json-c. */
 #include <stdio.h>
 #include <time.h>

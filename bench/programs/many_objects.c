@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Creates many objects on the null device, and destroys them: many_objects mrs|qps COUNT */
 #include <string.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The peer: an LTTng-UST tracepoint with the main fields of a request, in the posting thread. */
 #undef LTTNG_UST_TRACEPOINT_PROVIDER
 #define LTTNG_UST_TRACEPOINT_PROVIDER bench

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * rules_load QPS MRS RECORDS [churn]: prints the CPU time of a record in ns, and the peak in KiB.
  */

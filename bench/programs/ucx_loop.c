@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Times UCX on the software ConnectX: ucx_loop ENDPOINTS
  *

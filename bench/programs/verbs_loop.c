@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Times a loop of verbs on the stand-in's null device:
  *

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Runs commands for a client: the guest's only service."""
 
 import os

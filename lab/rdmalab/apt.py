@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Downloads Debian's kernel packages from the host's apt sources, without root."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """One command under the agent: its pipes or terminal, its user, and its end."""
 
 import contextlib

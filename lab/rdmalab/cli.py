@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """rdmalab's command line."""
 
 import argparse

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The client's side of the agent's protocol: start commands and follow them."""
 
 import itertools

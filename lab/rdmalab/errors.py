@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """How rdmalab talks about itself: its one exception, and notes on standard error."""
 
 import sys

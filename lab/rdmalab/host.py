@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """What rdmalab needs from the host: some programs and a cache directory."""
 
 import contextlib

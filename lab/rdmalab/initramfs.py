@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Builds a guest's initramfs: busybox, the first modules, our scripts and the guest's settings."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Finds the guest's kernel: one of Debian's in the cache, or the user's own image."""
 
 import re

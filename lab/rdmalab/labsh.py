@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """labsh HOST [COMMAND...]: rsh between linked guests, good for mpirun's plm_rsh_agent."""
 
 import socket

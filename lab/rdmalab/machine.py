@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Boots and stops guests."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """python3 -m rdmalab.prefetch VERSION...: fills the cache without booting a guest."""
 
 import sys

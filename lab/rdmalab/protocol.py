@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The messages between a client and the agent that runs its commands.
 
 One connection carries any number of processes, each under a number that the client chooses.

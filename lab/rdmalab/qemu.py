@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """QEMU's command line, and the choice between KVM and emulation."""
 
 import contextlib

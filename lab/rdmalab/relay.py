@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Runs a command through an agent as if it were our own child: streams, signals and status."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Builds guest/stale_int3.c, which emulated guests need, for the kernels in the cache."""
 
 import hashlib

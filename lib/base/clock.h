@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Times and durations, in nanoseconds. */
 #pragma once
 

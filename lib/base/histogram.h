@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Percentiles of durations, to within 2%, in a bounded space. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Intrusive lists, in order of insertion. All zeroes is an empty list, and a link on none. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* A hash table from 64-bit keys to pointers. Look-ups are inline: each record needs several. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Allocation that ends the command when memory is out. Never for a library in another program. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Files that hold other people's payload, keys or command lines. They are private, and belong to
  * the user who ran sudo.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The constants of pcap and pcapng: draft-ietf-opsawg-pcap and draft-ietf-opsawg-pcapng. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Bytes from a file or a pipe, uncompressed if they are gzip's, through a buffer of fixed size. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Where frames were captured, as a pcapng file describes it. */
 #pragma once
 

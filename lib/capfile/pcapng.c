@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Reads pcapng's blocks. */
 #include <stdio.h>
 #include <sys/param.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Tells a file's format, and reads the two that are mere lists of records: pcap and ERF. */
 #include <endian.h>
 #include <inttypes.h>

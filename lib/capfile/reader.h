@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Reads pcap, pcapng and ERF files, plain or gzipped, front to back and in constant memory. libpcap
  * would refuse a pcapng file that mixes link types, and would not give its comments.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Lays out pcapng or pcap in a buffer, which the caller flushes to wherever it likes. Times are in
  * nanoseconds, and bare InfiniBand (link type 247), which Wireshark cannot read, becomes ERF.

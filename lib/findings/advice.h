@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Causes and fixes that lie in a host's set-up, in the words of both ibvtrace and rdmadoctor. */
 #pragma once
 

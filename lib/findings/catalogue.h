@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The rules' ids and texts. `ibvtrace explain` and the manual both come from rules.def. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* A diagnosis, as ibvtrace and rdmadoctor report it. Its texts are safe for a terminal. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Findings as JSON Lines, and what every such line has. */
 #include "text/json.h"
 

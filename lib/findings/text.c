@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Findings as text. */
 #include "finding.h"
 #include "text/escape.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Follows connections through a series of frames: pairs their two directions, reassembles iWARP,
  * and marks what was lost or sent again. Memory is bounded by the caps below.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * A packet names only the QP that it goes to. Which two QPs are connected is learnt from the CM's
  * messages or, failing those, from a response that fits the requests of one QP and no other.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What is remembered of one series of PSNs: which were seen, and which await an answer. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Matches storage replies with their commands, and finds the requests that had no answer. */
 #include <stdlib.h>
 

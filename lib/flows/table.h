@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The table of connections, and the state that is kept for each. */
 #pragma once
 

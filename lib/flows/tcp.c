@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Puts the TCP segments of an iWARP connection in order, and hands their bytes to MPA. */
 #include <stdlib.h>
 

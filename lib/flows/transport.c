@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Follows the PSNs of InfiniBand's transport: IBA volume 1, 9.7. */
 #include <sys/param.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* A host's RDMA devices and their ports, as sysfs describes them. This opens no device. */
 #pragma once
 

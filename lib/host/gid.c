@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "gid.h"
 
 #include <arpa/inet.h>

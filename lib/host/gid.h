@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The entries of a port's GID table, and which of them a job should use. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* A host's GPUs, and the ways in which an adapter can be given their memory. */
 #pragma once
 

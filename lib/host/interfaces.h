@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The network interfaces of the caller's network namespace. */
 #pragma once
 

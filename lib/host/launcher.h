@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * A process's place in a job, from the variables that mpirun, srun or torchrun set. This needs
  * libc alone and allocates nothing, since the preload library uses it too.

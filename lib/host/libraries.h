@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The communication libraries whose settings users change, and their words for the same things. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "pci.h"
 
 #include <endian.h>

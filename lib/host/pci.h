@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Where a device sits on PCIe, and what lies between it and a GPU. */
 #pragma once
 

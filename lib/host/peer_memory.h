@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* This needs libc alone and allocates nothing, since the preload library uses it too. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What /proc tells of a process. A pid of 0 is the caller. Any process may end at any moment. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The file that exec would run, and whether a library can be preloaded into it. This needs libc
  * alone and allocates nothing, since the preload library uses it after vfork().

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The RDMA settings of a process: those of its variables that concern RDMA, and what NCCL and UCX
  * add from their configuration files. No other variable is kept, since any may hold a secret.

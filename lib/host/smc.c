@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "smc.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * SMC, the kernel's own stream sockets over RDMA. This needs libc alone and never calls malloc(),
  * since rdmarun's preload library uses it inside other programs.

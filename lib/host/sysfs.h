@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Small files of sysfs and /proc/sys. Each path is a printf format. */
 #pragma once
 

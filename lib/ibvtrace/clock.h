@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The clock that stamps records: the TSC where the kernel trusts it, or else CLOCK_MONOTONIC. */
 #pragma once
 

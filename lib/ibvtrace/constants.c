@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Constants are named without their prefix. Those given as numbers are newer than rdma-core 44. */
 #include "constants.h"
 

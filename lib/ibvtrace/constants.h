@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* NAME_constants[] for each enum and set of flags in schema/types.def. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* From rdma-core's structs to the runs of fields in records. */
 #pragma once
 

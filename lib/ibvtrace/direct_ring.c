@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "direct_ring.h"
 
 #include "mlx5_ring.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The rings of the queues that a program drives itself, and what one look at them can tell. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Segment format 1 as it was released. Users' core files hold it, so none of these numbers may
  * change: use spare bytes, append to an event, or raise SEGMENT_VERSION and migrate.

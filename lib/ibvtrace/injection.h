@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * How ibvtrace hands --inject to the preload, which knows no names. The variable holds items that
  * end in ';', each a letter and then numbers in hex:

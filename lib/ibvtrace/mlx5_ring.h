@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Reading the entries of mlx5's rings, as rdma-core's mlx5dv.h lays them out. The preload does so
  * for each request, so this is inline. An entry can hold anything, and no read leaves its ring.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The records that every source yields and every output takes: one struct NAME_event and one
  * EVENT_NAME for each entry of schema/events.def.

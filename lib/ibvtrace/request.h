@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Work requests and completions as every provider gives them, whatever the vendor's own form. */
 #pragma once
 

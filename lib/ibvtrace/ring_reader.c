@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "ring_reader.h"
 
 bool ring_reader_init(struct ring_reader *reader, const struct block_walk *walk, bool consumes)

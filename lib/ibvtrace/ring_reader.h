@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Reading one ring while its thread writes, and perhaps overwrites, it. */
 #pragma once
 

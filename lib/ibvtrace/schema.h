@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The schema as tables, for code that handles every event alike. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The segment: shared memory that a traced process writes and others read, live or from a core
  *file.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Finding and mapping a segment. */
 #include <dirent.h>
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Reading a segment. Its writer may be running, and may be hostile: root reads the segments of any
  * user. So every offset is checked, and every value is copied before it is checked.

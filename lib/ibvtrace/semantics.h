@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * What each opcode and each type of QP implies. Every stage reads these two tables, so a new opcode
  * or transport is a row here. They are inline so that the preload's constant look-ups cost nothing.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Where a source sends its records. */
 #pragma once
 

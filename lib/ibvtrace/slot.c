@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "slot.h"
 
 static size_t fill_send(ibv_post_send_event *event, const struct live_state *live,

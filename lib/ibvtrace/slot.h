@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The record that a queue's slot stands for. */
 #pragma once
 

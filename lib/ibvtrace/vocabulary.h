@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The constants and small types that the schema is written in. All are part of stored formats. */
 #pragma once
 

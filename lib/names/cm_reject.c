@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "cm_reject.h"
 
 const struct name cm_reject_names[] = {

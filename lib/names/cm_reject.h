@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Why the communication manager refused a connection: IBA volume 1, 12.6.7.2. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Tables that name constants. A value with no name is still shown, as a number. */
 #pragma once
 

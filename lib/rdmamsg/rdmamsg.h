@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * librdmamsg: messages over RDMA, or TCP where there is none, as easily as over sockets.
  * See rdmamsg(7).

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The kernel's constants, named as iproute2's rdma names them. */
 #pragma once
 

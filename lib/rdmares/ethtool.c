@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A netdev's pause and PHY counters, as `ethtool -S` reads them. No RDMA counter has these. */
 #include <fnmatch.h>
 #include <linux/ethtool.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "netlink.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* One request at a time to the kernel's RDMA netlink client, nldev. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * The kernel resumes a dump by position, not by id. When objects that it has already sent vanish,
  * it skips as many live ones at the start of its next reply, and sets no flag. So objects that may

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * The kernel names the thread that created an object, and nobody once that thread has exited.
  * Objects hang together (QP, MR, SRQ -> PD -> context <- CQ; CM id -> QP), so one known owner

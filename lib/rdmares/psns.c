@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "psns.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "rdmares.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The host's RDMA devices and the objects on them, read from RDMA netlink into plain structs.
  * Nothing here needs privilege, keeps state between calls, or prints.

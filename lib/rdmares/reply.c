@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "reply.h"
 
 #include <endian.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Netlink replies to structs, with no I/O. Whatever is malformed is left out. */
 #pragma once
 

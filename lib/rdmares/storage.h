@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The NVMe controllers and NFS mounts that use RDMA, which name a kernel consumer's connections. */
 #pragma once
 

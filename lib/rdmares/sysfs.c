@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "sysfs.h"
 
 #include <dirent.h>

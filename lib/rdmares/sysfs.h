@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What only sysfs tells about a port: its link rate and its counters, which differ by vendor. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Building tables, inside the library and its tests. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * A growing text buffer. The commands print millions of lines a second, which printf cannot, so
  * numbers have formatters of their own. Running out of memory ends the program.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "escape.h"
 
 size_t utf8_decode(const char *text, size_t length, uint32_t *code)

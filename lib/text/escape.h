@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Other people's text (process names, paths, private data) made safe to show. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * A streaming JSON writer. Each function adds one member to the open object, or, with a NULL key,
  * one element to the open array or a top-level value. Keys are the program's own and not escaped.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Messages on stderr, as err(3) prints them, except that control characters in the arguments are
  * shown as escapes: a path or a process's name must not act on the terminal.

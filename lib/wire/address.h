@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* One type for every way to name a port: IPv4, IPv6, GID or LID. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Plain structs -> packet bytes, for what the kernel shows without its outer headers. */
 #pragma once
 

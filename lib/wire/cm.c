@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Communication management messages: IBA volume 1, 12.6. */
 #include "names/cm_reject.h"
 #include "parse.h"

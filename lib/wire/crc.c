@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The invariant and variant CRCs: IBA volume 1, 7.8, and annexes A16 and A17 for RoCE. */
 #include <isa-l/crc.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Reads bytes without ever passing their end. A read that does not fit gives zero and sets a flag
  * that stays set, so a parser reads a whole header and asks once.

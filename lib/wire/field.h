@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Management attributes have hundreds of fields that are only ever shown. Tables describe them, so
  * that one loop can show them all.

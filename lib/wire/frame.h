@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* A frame as it was captured: what files and live sources yield, and what the parser takes. */
 #pragma once
 

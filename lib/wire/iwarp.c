@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "parse.h"
 
 #define DDP_TAGGED 0x80

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* From the start of a frame to its RDMA transport: link layers, IP, and tunnels. */
 #include <linux/if_packet.h>
 #include <net/ethernet.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The header of a management datagram, and where each class keeps its data. */
 #include "mad_layouts.h"
 #include "parse.h"

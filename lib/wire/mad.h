@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Management datagrams: IBA volume 1, chapters 12 to 16. */
 #pragma once
 

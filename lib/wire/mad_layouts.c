@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "mad_layouts.h"
 
 static const struct name node_types[] = {

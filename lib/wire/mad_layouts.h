@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The attributes of the subnet management, subnet administration and performance classes. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "mpa.h"
 
 #include <byteswap.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Finds MPA's frames in one direction of a TCP stream, however TCP cut it up: RFC 5044. Only the
  * headers of a frame are kept, so a stream needs the same few bytes whatever it carries.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* NVMe over Fabrics capsules. Their numbers are little-endian. */
 #include "storage.h"
 

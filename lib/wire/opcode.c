@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "opcode.h"
 
 const struct name service_names[] = {

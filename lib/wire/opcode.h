@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What each opcode of the Base Transport Header means: IBA volume 1, 9.2.1. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Packet bytes to plain structs. Nothing in this library allocates, does I/O or prints; a parsed
  * packet points into its frame.

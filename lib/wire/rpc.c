@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* RPC-over-RDMA (RFC 8166), RPC (RFC 5531), and enough of NFS to name its calls. */
 #include "base/count.h"
 #include "storage.h"

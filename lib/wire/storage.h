@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The commands and replies that storage protocols put at the start of a send. */
 #pragma once
 

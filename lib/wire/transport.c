@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* InfiniBand's link, network and transport headers: IBA volume 1, chapters 7 to 9. */
 #include "parse.h"
 

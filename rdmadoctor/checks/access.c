@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* no-device and memlock-limit: modules, device nodes and limits. And rdma-unused, for -p. */
 #include <errno.h>
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Each check adds its findings to the checkup's report. examine() calls them in this order. */
 #pragma once
 

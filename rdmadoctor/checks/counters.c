@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* port-errors: the counters that move between the start and the end of the examination. */
 #include <fnmatch.h>
 #include <unistd.h>

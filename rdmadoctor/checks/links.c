@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* device-down, no-subnet-manager, pkey-missing and link-degraded. */
 #include "checks.h"
 #include "settings/settings.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* pcie-degraded and gpu-direct. */
 #include "checks.h"
 #include "findings/advice.h"

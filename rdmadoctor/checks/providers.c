@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* provider-mismatch, and no-device for want of libibverbs. */
 #include <glob.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* addr-bad-gid, arp-flux, and link-degraded for an interface's MTU. */
 #include "checks.h"
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* loopback-failed: each device is opened, and each port that is up sends to itself. */
 #include <errno.h>
 #include <sys/resource.h>

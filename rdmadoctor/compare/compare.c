@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* host-differs: for each fact, the hosts that do not have the commonest value. */
 #include "compare.h"
 

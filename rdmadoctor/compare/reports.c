@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "reports.h"
 
 #include <json_object.h>

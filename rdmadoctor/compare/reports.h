@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What `rdmadoctor --json` wrote on many hosts, reduced to facts that should be the same on all. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "causes.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Explains failed links by as few causes as will do: a host, a rail, a NIC, or a pair of rails. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "group.h"
 
 #include <inttypes.h>

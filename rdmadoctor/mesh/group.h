@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The ranks of a run: who has come, and who still answers. No rank waits for all the others after
  * the start, and none waits long for one that has stopped.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A survey's findings: hosts that are missing, the causes of failed links, and slow NICs. */
 #include <stdlib.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What a launcher's variables tell a rank about its run. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A survey as matrices, by rail and for a few hosts by host, and as JSON Lines. */
 #include <stdlib.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "meeting.h"
 
 #include <errno.h>

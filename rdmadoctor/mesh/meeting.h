@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* One round on one host: each of its NICs against each NIC of one partner. */
 #pragma once
 

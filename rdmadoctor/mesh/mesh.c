@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "mesh.h"
 
 #include <stdlib.h>

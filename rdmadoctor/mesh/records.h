@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What the ranks tell each other. These go through the store as they are, and have no padding. */
 #pragma once
 

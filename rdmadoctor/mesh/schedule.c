@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "schedule.h"
 
 /* The hosts that sit in the circle. With an even number, the last sits outside it. */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Rounds of disjoint pairs, as in a round-robin tournament. Hosts are numbered from 0. */
 #pragma once
 

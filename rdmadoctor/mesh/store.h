@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Small named values that the ranks of one run share: files in a directory, or entries that rank 0
  * serves over TCP. Nothing here waits for a value.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A file for each key, in a directory of the run's own. */
 #include <dirent.h>
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Between a rank and the server in rank 0. Each request gets one reply, in order. */
 #pragma once
 

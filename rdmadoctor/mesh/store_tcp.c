@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A rank's connection to the server in rank 0, which uses one too. */
 #include <errno.h>
 #include <netdb.h>

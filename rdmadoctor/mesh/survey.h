@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* All that the ranks found, as the reporting rank holds it. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A checkup as JSON Lines. What is not known is null. */
 #include "text/json.h"
 

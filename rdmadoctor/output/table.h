@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Aligned columns. A column in which no row has a value is left out. */
 #pragma once
 

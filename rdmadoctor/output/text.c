@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A checkup as one screen. */
 #include <sys/utsname.h>
 

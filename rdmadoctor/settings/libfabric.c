@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * libfabric: ofi_apply_prov_init_filter() in src/fabric.c, vrb_init_info() and vrb_filter_ifaddrs()
  * of its verbs provider, and efa_env_allows_nic() of its EFA provider.

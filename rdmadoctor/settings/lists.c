@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Lists of devices, such as NCCL_IB_HCA, against the host's ports. */
 #include <strings.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Mooncake: loadGlobalConfig() in its transfer engine's config.cpp, and getIbvDeviceWhitelist() in
  * topology.cpp. Without MC_GID_INDEX it takes NCCL_IB_GID_INDEX, which is judged as NCCL's.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * NCCL, and RCCL, which shares its variables: ncclIbInitDevices() and ncclIbGetGidIndex() in
  * transport/net_ib, parseStringList() and matchIfList() in misc/utils.cc, and ncclLoadParam().

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * NVSHMEM: nvshmemt_parse_hca_list(), the device loop of its ibrc transport, and
  * nvshmemi_transport_init(). Unlike NCCL it compares whole names, and knows no '='.

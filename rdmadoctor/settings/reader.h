@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What differs between the libraries, and the checks that they share. */
 #pragma once
 

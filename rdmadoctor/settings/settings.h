@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The libraries' settings, each read as its library reads it, against what the host has. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * UCX: ucp_is_resource_in_device_list(), ucp_is_resource_in_transports_list() and ucp_tl_aliases in
  * ucp/core/ucp_context.c, the lists of ucs/config/parser.c, and uct_ib_iface_init_gid_info().

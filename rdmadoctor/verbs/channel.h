@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Transfers between two ports: RDMA writes on an RC QP, or sends on one of EFA's SRD QPs. On both,
  * a successful completion means that the peer's adapter has acknowledged the data.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "iwarp.h"
 
 #include <dlfcn.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* An iWARP QP can be connected only through librdmacm, which is loaded at run time too. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* libibverbs is loaded at run time, because its absence is one of the things to diagnose. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Tries the devices out, all at once and each in a process of its own, so that one whose firmware
  * hangs or whose provider crashes is a finding and not the end of the report.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Selects packets in RDMA's own terms: "qp 17 and (write or nak)". */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * either := both { "or" both }
  * both   := one { "and" one }

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "pcap_term.h"
 
 #include <pcap/pcap.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The terms of a filter that are in pcap's language, pcap-filter(7). */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "terms.h"
 
 static bool in_range(const struct term *term, uint64_t value)

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The words of the filter language, and what each one tests. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* A parsed filter. */
 #pragma once
 

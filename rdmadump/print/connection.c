@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The summary of a connection, for --flows. */
 #include <inttypes.h>
 #include <sys/param.h>

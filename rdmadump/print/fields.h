@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* One way to name a value, which comes out as "key value" in text or as a member in JSON. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "headers.h"
 
 static void put_tunnel(struct fields to, const struct packet *packet)

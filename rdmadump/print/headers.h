@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The fields of each header, in any style. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A packet's one line: when, between whom, what, and what is wrong. */
 #include <stdio.h>
 

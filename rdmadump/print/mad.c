@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Management datagrams, whose attributes are shown from their layouts. */
 #include "headers.h"
 #include "names/cm_reject.h"

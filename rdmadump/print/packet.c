@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A whole packet: its line with details and bytes, or its JSON object. */
 #include <sys/param.h>
 

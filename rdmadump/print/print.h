@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Packets and connections as text or JSON, appended to a buffer. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* NVMe and RPC messages, and how each kind of operation fared. */
 #include <inttypes.h>
 #include <stdlib.h>

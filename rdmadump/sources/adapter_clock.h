@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Turns the timestamps in an adapter's completions into wall time. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* From what the user names to the way of capturing it. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "inventory.h"
 
 #include <infiniband/verbs.h>

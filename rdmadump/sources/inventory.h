@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The RDMA ports of this host, and what matters for capturing each. */
 #pragma once
 

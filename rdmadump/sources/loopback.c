@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Captures the packets between two QPs of one Soft-RoCE device, which reach no netdev. */
 #include <net/ethernet.h>
 #include <stdio.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Captures management datagrams on any device. The kernel sees no packets, so they are rebuilt. */
 #include <stdio.h>
 

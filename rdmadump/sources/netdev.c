@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Captures a netdev with libpcap: Soft-RoCE, siw and mirror ports. */
 #include <inttypes.h>
 #include <linux/filter.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "probed.h"
 
 #include <inttypes.h>

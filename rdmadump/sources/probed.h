@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What the sources that read kernel probes share: all but the making of a frame. */
 #pragma once
 

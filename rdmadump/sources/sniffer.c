@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Captures on an adapter that offloads RDMA, whose packets never reach a netdev. */
 #include "sniffer.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* An adapter's sniffer: a raw packet QP, a flow that copies every packet to it, and its buffers. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* A live source of frames. Several may run at once, each with a link type of its own. */
 #pragma once
 

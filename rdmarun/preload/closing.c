@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Hands a socket with unsent data to rdmarun before the program lets go of it. See unsent.h. */
 #include <dirent.h>
 #include <errno.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Creates SMC sockets in place of TCP ones, and reports how each connection turned out. */
 #include <errno.h>
 #include <poll.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Java and others reach IPv4 hosts from IPv6 sockets, at mapped addresses. SMC-R version 2 refuses
  * those (Linux 6.12), so an IPv4 socket takes the place of such a one, and poses as it.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The state of the library, and its channel to rdmarun. */
 #include "preload.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The library that rdmarun preloads. Its functions may run in a signal handler or after vfork(). */
 #pragma once
 

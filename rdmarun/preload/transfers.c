@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * A blocking send on TCP takes all of its data. On SMC it returns as soon as the buffer is full,
  * so these wrappers send the rest. stdio does so itself.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "text/json.h"
 
 #include "output.h"

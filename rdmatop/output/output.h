@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The formats for files and pipes. Each appends one whole sample. */
 #pragma once
 

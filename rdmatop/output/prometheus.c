@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Prometheus's text exposition format. An unknown value has no series. */
 #include "output.h"
 #include "rdmares/constants.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * --listen. A scrape gets the latest sample and never causes one, so scrapes cannot pile them up.
  */

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The screen's tables as plain text, with every column. */
 #include "output.h"
 #include "table/table.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Container runtimes and batch systems show in the cgroup paths that they make. */
 #include <stdio.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Connections by peer, and those that were lost. Netlink does not say why a connection ended, and
  * an orderly disconnect leaves a QP in ERR too. So one counts as lost only if it ends while a

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * QPs that a program creates through mlx5's DEVX commands are not in netlink, and nothing there
  * says that a context is of that kind. So a busy process could look idle.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What the records that a traced process keeps of its live objects add to netlink's lists. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Netlink gives a QP's remote QP number, but not the host that it is on. Two local QPs that name
  * each other are peers for certain if their CM ids' addresses say so, and probably if their PSNs

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* A packet rate from two readings of a packet sequence number. */
 #pragma once
 

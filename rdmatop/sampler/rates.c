@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "psn.h"
 #include "rdmares/constants.h"
 #include "steps.h"

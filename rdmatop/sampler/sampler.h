@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Takes snapshots, each with its rates and growth worked out against the one before. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * SMC connections share the kernel's QPs. A socket's inode leads to the process that has it open.
  */

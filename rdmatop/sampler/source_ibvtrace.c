@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Exact counters from the segments of programs that run under ibvtrace. */
 #include <errno.h>
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Exact bytes for every QP of a Soft-RoCE device, counted by kernel probes. */
 #include <stdlib.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Sources of exact per-QP counters, which netlink lacks. sources.c lists them, the best first. */
 #pragma once
 

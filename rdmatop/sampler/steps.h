@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The steps of a sample. Each fills its part of `now`; `before` is NULL for the first sample. */
 #pragma once
 

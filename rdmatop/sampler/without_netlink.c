@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * A sandbox may have devices and no RDMA netlink, as rdmalab's software adapters do. Then sysfs has
  * the ports, and the open device files tell which processes use them.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "draw.h"
 
 #define TERM_WIDTH 17

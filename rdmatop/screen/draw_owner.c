@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The lines above an open process's tables. */
 #include <curses.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * A table. Columns that do not fit are left out by rank, and the selected row's values for them are
  * shown below it, so that a narrow screen hides nothing.

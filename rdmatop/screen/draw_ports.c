@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Each port gets three lines if there is room for that, and otherwise one. */
 #include "draw.h"
 #include "rdmares/constants.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Samples on a thread of their own, so that keys answer while one is being taken. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Writes styled text along one line, never past its end, with what the terminal can show. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "view.h"
 
 static void tabs_init(struct tabs *tabs, const struct table *const *tables)

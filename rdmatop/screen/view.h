@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What the user is looking at: which table, in what order, and where in it. */
 #pragma once
 

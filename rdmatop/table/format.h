@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Quantities and names in the few characters that a column has. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The tables of one owner's objects. */
 #include "rdmares/constants.h"
 #include "table.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The table of connections by peer. */
 #include "base/map.h"
 #include "rdmares/storage.h"

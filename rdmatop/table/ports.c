@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The tables of ports and of their counters. A counter's row is its port and its index. */
 #include "rdmares/constants.h"
 #include "table.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "table.h"
 
 static void cell_occupancy(struct cell *cell, const struct exact_counters *exact,

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The table of one owner's SMC connections. */
 #include "table.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The tables that the screen and -b show, declared once: their rows, columns and cells. */
 #pragma once
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Rings that are overwritten, reset, freed, compressed, in a GPU, or only sampled."""
 
 import pytest

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Unmodified UCX and Open MPI on the software ConnectX, with their mlx5 transports."""
 
 import json

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The classic mistakes of programs/faults.c, on Soft-RoCE under both kernels."""
 
 import json

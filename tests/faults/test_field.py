@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The cases of programs/field*.c: each gets its rule, and its corrected twin gets nothing."""
 
 import pytest

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Bugs in other people's programs, as Debian 12 ships them."""
 
 import re

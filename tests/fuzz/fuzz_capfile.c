@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A capture file, read, decoded and written again. */
 #include <stdlib.h>
 #include <sys/mman.h>

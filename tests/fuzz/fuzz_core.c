@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A core file. Those of tests/report/helpers.py are small enough to start from. */
 #include <stdlib.h>
 #include <sys/mman.h>

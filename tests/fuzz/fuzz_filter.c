@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A filter's text; then, after a zero byte, an Ethernet frame to try it on. */
 #include <netdb.h>
 #include <stdlib.h>

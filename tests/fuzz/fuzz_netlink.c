@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * RDMA netlink replies, through parsing and owner recovery. The input is a series of messages,
  * whose types choose the parser.

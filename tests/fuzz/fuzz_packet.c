@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A series of frames, each after four bytes: link type, length on the wire beyond it, and size. */
 #include <sys/param.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Plays a hostile peer to a real librdmamsg connection, between calls by its program. The link is a
  * stand-in that touches all memory left open to it, so ASan sees any that is open for too long.

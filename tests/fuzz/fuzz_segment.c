@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A flight recorder's segment. tests/report/segments/ has one to start from. */
 #include <stdlib.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Any values in a trace's fields make well-formed records, which the comparing of clocks survives.
  */
 #include <stdlib.h>

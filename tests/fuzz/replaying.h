@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Runs sources through the model, the rules and every output, as `ibvtrace report` does. */
 #pragma once
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Runs the commands of end-to-end tests in lab guests and on the host: see docs/testing.md."""
 
 import pytest

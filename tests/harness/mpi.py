@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Open MPI over UCX on the software ConnectX."""
 
 # Between hosts UCX would pick `ib` by itself, but here every rank is on one host.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Where the source and the built programs are."""
 
 import json

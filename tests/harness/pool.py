@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The guests and the agents of a test run: each starts when first needed, and only once."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """A command that a test started, and what it has printed."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """A place where tests run commands: a guest, the host, or the host with a software adapter."""
 
 import os

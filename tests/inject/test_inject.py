@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """--inject: what the program sees, how the trace marks it, and what the rules make of it."""
 
 import errno

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """librdmamsg's error paths, each reached by failing one of the calls that it makes."""
 
 import pytest

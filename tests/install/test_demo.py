@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """scripts/demo, whose output the README quotes."""
 
 from harness import BUILD, SOURCE, skip_under_sanitizers

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Each feature can be turned off alone. These only configure."""
 
 import json

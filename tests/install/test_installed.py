@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """What `meson install` leaves, moved away from its prefix and used without the build."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """What the libraries export. The preload's hooks are checked in tests/tracer/."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Jobs that can be told to go wrong, and what ibvtrace says of them."""
 
 import json

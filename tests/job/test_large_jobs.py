@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Verdicts that need many ranks, hosts or rails, on synthetic snapshots."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The slow-* notes, each with its cost, and what -c says of speed."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Which rank hangs and which is slow, from snapshots, cores, recordings and interrupted runs."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """`ibvtrace kernel` with -p and with CMD, `record --kernel`, and hosts that cannot be probed."""
 
 import re

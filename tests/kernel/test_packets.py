@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """rdmadump within one device and of MADs, and rdmatop's byte counts."""
 
 import json

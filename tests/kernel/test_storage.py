@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """NVMe over RDMA, as its operator sees it."""
 
 import re

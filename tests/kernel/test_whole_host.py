@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """One `ibvtrace kernel` for each kernel watches many workloads, since loading it is slow."""
 
 from types import SimpleNamespace

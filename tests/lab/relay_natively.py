@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """rdmalab without the guest: the same relay and agent, with no boot between them."""
 
 import sys

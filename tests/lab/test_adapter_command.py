@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """rdmalab --adapter, as a command."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The models of adapters, as rdma-core and other people's programs find them."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The rdmalab command as a user runs it. Each boot is slow, so each one shows many things."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """What every guest offers."""
 
 import pytest

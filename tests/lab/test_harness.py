@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The harness and scripts/count-results: a failure must never pass for a success."""
 
 import json

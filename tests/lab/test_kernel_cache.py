@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The first run's download, against a small apt repository on disk."""
 
 import hashlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """How rdmalab passes streams, signals and the exit status on."""
 
 import random

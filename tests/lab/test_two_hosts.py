@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Two guests on a private link."""
 
 import time

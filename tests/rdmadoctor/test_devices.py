@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """rdmadoctor on devices that carry data: the software adapters, and Soft-RoCE in a guest."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Each check on hosts with other adapters: one thing broken, and a near miss that stays silent."""
 
 import itertools

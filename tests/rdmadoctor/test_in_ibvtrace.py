@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """ibvtrace's findings give a fix in the terms of the library that made the call."""
 
 import json

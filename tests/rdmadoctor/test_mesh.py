@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """rdmadoctor mesh. On a software adapter, each rank stands for a host."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The libraries' settings against a host's ports."""
 
 import pytest

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Hosts that we do not have, as the files that their drivers put in sysfs.
 
 The formats follow Linux's drivers/infiniband/core/sysfs.c, drivers/pci/pci-sysfs.c and

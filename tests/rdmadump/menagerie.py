@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """One packet of every kind that rdmadump knows."""
 
 import random

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Compares rdmadump's fields with tshark's. Also a program: oracle.py CAPTURE..."""
 
 import ipaddress

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Builds packets and capture files from the specifications, sharing nothing with the decoder."""
 
 import ipaddress

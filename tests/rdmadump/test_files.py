@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 import gzip
 import os
 import struct

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Live captures of Soft-RoCE, on the veth pair between rxea and rxeb."""
 
 import json

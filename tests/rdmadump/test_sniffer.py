@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The verbs sniffer, against a stand-in for libibverbs."""
 
 import errno

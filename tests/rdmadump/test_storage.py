@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """NVMe and NFS inside sends, and what --flows makes of a stall."""
 
 import struct

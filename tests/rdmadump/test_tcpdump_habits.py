@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The options and filters that tcpdump's users type."""
 
 import struct

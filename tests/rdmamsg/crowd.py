@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """crowd.py ADDRESS PORT [COUNT]: an asyncio echo server, or COUNT callers that stay connected."""
 
 import asyncio

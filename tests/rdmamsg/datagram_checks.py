@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Runs in a guest: datagram_checks.py CHECK... One process plays every endpoint."""
 
 import errno

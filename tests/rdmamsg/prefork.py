@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """prefork.py ADDRESS TRANSPORT: a pre-fork server whose workers each serve one caller at a time."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """A peer that breaks the protocol of docs/rdmamsg.md, which this file speaks by itself."""
 
 import contextlib

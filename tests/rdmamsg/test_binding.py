@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The Python binding, and through it the library's calls, over TCP on the loopback link."""
 
 import array

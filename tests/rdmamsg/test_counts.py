@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """rdmatop and rdmadump count what the library sent, as docs/rdmamsg.md says it does."""
 
 import json

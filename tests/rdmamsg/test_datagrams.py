@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Datagrams and multicast, which need RDMA."""
 
 from pathlib import Path

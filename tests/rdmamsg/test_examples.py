@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The programs of examples/, and what a user of the installed library gets."""
 
 import os

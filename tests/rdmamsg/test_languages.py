@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The echo example of each binding, against those in C."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """rdmacat: over TCP on the host, where only the command is under test, and over RDMA."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The scenarios of programs/, over RDMA under `ibvtrace check` and over TCP.
 
 Each also checks that it leaves no descriptor, thread, pinned page or heap behind.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """What servers need: event loops, many connections, and a build inside their own."""
 
 import asyncio

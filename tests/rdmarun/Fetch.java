@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 import java.io.FileOutputStream;
 import java.net.Socket;
 

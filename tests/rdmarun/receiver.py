@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """receiver.py PORT COUNT [late]: prints the size of the pattern that each caller sends.
 
 With "late", it reads nothing until a line arrives on its standard input."""

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """rdmarun between two hosts, and as a wrapper of commands."""
 
 import itertools

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Ways to make RDMA objects, and to read what rdmatop says about them."""
 
 import json

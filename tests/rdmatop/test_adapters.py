@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """What adapters do differently: QPs that netlink hides or lacks, and QPs that cost to list."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """rdmatop beside iproute2's rdma, under perftest, rping and NVMe over RDMA, on both kernels."""
 
 import json

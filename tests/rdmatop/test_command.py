@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Options, errors and output files."""
 
 import pytest

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Exact counters of programs that run under ibvtrace."""
 
 import pytest

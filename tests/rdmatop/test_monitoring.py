@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """--listen, and what ships for Prometheus, Grafana and systemd."""
 
 import json

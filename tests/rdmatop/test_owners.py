@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Whom objects belong to, and what is said about that process."""
 
 from rdmatop.helpers import Holder, Watch, metric, metrics, owner, sample

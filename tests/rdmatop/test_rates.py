@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Rates of QPs and ports, and steadiness while things come and go."""
 
 import json

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The screen, in tmux: keys are pressed, and what a user would see is read back."""
 
 import re

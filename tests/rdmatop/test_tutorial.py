@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """docs/tutorial.md, typed into a shell at a person's speed."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Other drivers' sysfs trees, mounted over that of a Soft-RoCE port."""
 
 import pytest

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """A child with a cleaned environment is followed where that is harmless, and otherwise reported."""
 
 import shutil

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """snapshot, flight -o and -p: gathering what a job's processes know, without harming them."""
 
 import json

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Programs that limit or copy themselves run as they would untraced, and lose no record."""
 
 import os

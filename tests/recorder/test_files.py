@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Outputs are private and never replace an input, and a damaged index loses nothing."""
 
 import os

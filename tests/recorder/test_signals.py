@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """CMD gets each signal as often as it would without ibvtrace."""
 
 import os

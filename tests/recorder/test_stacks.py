@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """A failure inside a library names the line of the user's own code."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Whatever happens to a recording, the program is unharmed, losses show, and no daemon stays."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """`flight --lttng`, into the sessions of a daemon that the test runs as a user would."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Real programs on Soft-RoCE, and what takes a kernel of our own: users, mounts and limits."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """`record` and `report` on the host, with the stand-in adapter."""
 
 import json

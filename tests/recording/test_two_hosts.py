@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Traces of two hosts whose clocks are 5 s apart."""
 
 import re

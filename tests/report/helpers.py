@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Running ibvtrace report, and reading what it says."""
 
 import json

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """report -c on a job, and traces beside their captures, on two hosts whose clocks are 5 s apart."""
 
 import re

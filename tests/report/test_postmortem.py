@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """report CORE and report -p PID, on programs that use the software ConnectX."""
 
 import gzip

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """--perfetto, checked against the Trace Event format and against the trace itself."""
 
 import json

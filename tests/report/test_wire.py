@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """A trace of the software ConnectX, beside captures that are made up to go with it."""
 
 import pytest

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What most test programs start with, on any device. Any failure ends them. */
 #pragma once
 

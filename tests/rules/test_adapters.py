@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The rules where adapters differ from Soft-RoCE, on the software ConnectX and EFA."""
 
 import json

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Mistakes on Soft-RoCE beyond those of tests/faults, all made under one `ibvtrace check`."""
 
 import json

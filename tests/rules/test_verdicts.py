@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The verdicts of check and record on real Open MPI jobs, on the software ConnectX."""
 
 import json

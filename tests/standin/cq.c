@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Completion queues and their channels. */
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Devices, their one InfiniBand port, and asynchronous events. */
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Flows, their actions and their counters. */
 #include "standin.h"
 

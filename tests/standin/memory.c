@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Domains, regions, windows and device memory. */
 #include "standin.h"
 

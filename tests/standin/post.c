@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Posting, which is also where requests complete. */
 #include "standin.h"
 

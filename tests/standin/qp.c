@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Queue pairs, and the addresses that they send to. */
 #include "standin.h"
 

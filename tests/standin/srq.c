@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Receive queues: a QP's own, shared ones, and the work queues of receive-side scaling. */
 #include "standin.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * A stand-in for libibverbs and an adapter behind it: see docs/testing.md.
  *

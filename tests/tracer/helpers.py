@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Running programs under ibvtrace, and reading what it wrote."""
 
 import json

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """A newer rdma-core's programs and calls are traced. Only scripts/check-rdma-core runs this."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Each function of the installed libraries is traced, or is listed here with the reason why not.
 
 PKG_CONFIG_PATH selects another rdma-core to compare with.

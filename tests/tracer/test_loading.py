@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """However a program reaches the verbs, its calls are seen once and go to the right library."""
 
 import re

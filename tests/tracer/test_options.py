@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """What the options select and show, and how ibvtrace itself fails."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Each family of calls: a program makes them, and says which lines ibvtrace must print."""
 
 import difflib

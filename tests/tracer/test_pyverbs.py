@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """rdma-core's own tests give the same results traced and untraced."""
 
 import gzip

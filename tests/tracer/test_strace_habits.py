@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """What a user of strace types without thinking."""
 
 import re

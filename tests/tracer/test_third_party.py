@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Other people's programs pass under trace, with their posts seen and no false alarm."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The program runs as it would untraced, and each event is either kept or counted as lost."""
 
 import re

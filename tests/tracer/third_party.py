@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Third-party programs that work on Soft-RoCE, and a way to run both their ends under a tool."""
 
 from dataclasses import dataclass, field

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Frames that are built around a MAD must parse as what they were built from. */
 #include "unit.h"
 #include "wire/build.h"

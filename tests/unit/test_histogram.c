@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "base/histogram.h"
 #include "unit.h"
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Merging the traces of simulated hosts, whose clocks are set apart and drift. */
 #include <stdlib.h>
 #include <unistd.h>

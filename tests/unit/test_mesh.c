@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* rdmadoctor mesh on simulated clusters: its schedule, and the causes that it finds. */
 #include <stdio.h>
 #include <stdlib.h>

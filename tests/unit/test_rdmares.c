@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include <arpa/inet.h>
 #include <endian.h>
 #include <rdma/rdma_netlink.h>

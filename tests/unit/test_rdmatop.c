@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* What the lab cannot show: fast adapters, other hosts' QP numbers, and container runtimes. */
 #include "rdmares/constants.h"
 #include "rdmares/table.h"

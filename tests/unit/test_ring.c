@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Seeded properties of the real ring writer, ring reader and merge, run in one process. */
 #include <pthread.h>
 #include <sched.h>

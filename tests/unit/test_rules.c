@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Tells every story of rules/ in every shape. Set SHOW_FINDINGS to read what is said of them. */
 #include <stdio.h>
 #include <stdlib.h>

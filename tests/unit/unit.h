@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The main() of every Check program: a test file only defines add_tests(). */
 #pragma once
 

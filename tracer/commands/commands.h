@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* One function for each subcommand. Each returns ibvtrace's exit status. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* ibvtrace explain: the rules, completion statuses, CM reject codes and vendor errors. */
 #include <strings.h>
 #include <unistd.h>

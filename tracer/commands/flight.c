@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* ibvtrace flight: become CMD, with the preload library and no recorder. */
 #include <stdlib.h>
 

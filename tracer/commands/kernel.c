@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* ibvtrace kernel: what eBPF probes see, together with CMD's own calls if there is one. */
 
 #include "commands.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* ibvtrace record: run CMD, and store its records through LTTng. */
 
 #include "commands.h"

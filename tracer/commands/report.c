@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* ibvtrace report: merge stored records, and show them as a live run would have. */
 #include <dirent.h>
 #include <errno.h>

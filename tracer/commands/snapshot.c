@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* ibvtrace snapshot: save running processes, for a report on any machine. */
 #include <errno.h>
 #include <signal.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* ibvtrace -- CMD, ibvtrace check, and ibvtrace -p PID. */
 #include <errno.h>
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Who is to blame for a job that stands still. The surest evidence is tried first. */
 #include <stdlib.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "dependencies.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * What a member's sends depend on, learnt from its last messages. A poller does not say what it
  * waits for. But if its Nth message of one kind has never gone before its Nth of another kind had

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The parts that findings about a job have in common. */
 #include <stdlib.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The diagnosis of a job that may hang: hung.c measures its silence, and culprits.c explains it. */
 #pragma once
 

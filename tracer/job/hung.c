@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* job-hung: whether a job stands still, and what to say of it if nobody is to blame. */
 #include <stdlib.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Jobs as wholes: which rank hangs, which is slow, and why. This follows the model as the rules do,
  * but keeps what it learns of a process, since a verdict needs all ranks after they have ended.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Which job each process belongs to, and when a job is judged. */
 #include <stdlib.h>
 

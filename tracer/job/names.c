@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Members and their states, in words. */
 #include <stdlib.h>
 

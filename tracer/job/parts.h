@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What the files that judge jobs share. */
 #pragma once
 

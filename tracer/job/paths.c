@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Hosts, NICs and rails: what failures share, which counters moved, and which NICs carry the load.
  */

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Who sends how much to whom, and when. This works on records alone, which a wrapped ring has too.
  */

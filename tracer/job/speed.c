@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The slow-* notes about one process or QP: what each costs, as measured, and what to change. */
 #include <stdlib.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* What a member is doing: from its queues, its counts of empty polls, and samples from outside. */
 #include <stdlib.h>
 

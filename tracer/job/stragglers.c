@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * job-straggler. Ranks that all compute for a while look much like ranks that wait for one, so
  * there are two signs, each of which a merely early or central rank does not show:

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Who waits for whom, and who is at the end of those chains. */
 #include <stdlib.h>
 

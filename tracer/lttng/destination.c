@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "destination.h"
 
 #include <dirent.h>

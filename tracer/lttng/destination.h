@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Where a recording goes. Each recorder makes a directory of its own in DIR, named for its host,
  * and for its rank if a launcher such as mpirun or srun started it.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The keeper is a process that runs a private LTTng session daemon, and one session, for a
  * recorder. It is in a process session of its own, where Ctrl-C does not reach, and it finishes the

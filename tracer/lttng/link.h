@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The recorder's end of its link to the keeper. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The packets of the files that LTTng writes. A full disk or a killed daemon leaves one cut short.
  * libbabeltrace2 then refuses the whole file, or if it is the metadata, reads it for ever.

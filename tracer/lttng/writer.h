@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The sink that stores records through LTTng. A process can have only one. */
 #pragma once
 

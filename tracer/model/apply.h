@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Inside the model: each file applies the records about its own subject. */
 #pragma once
 

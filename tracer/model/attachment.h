@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The private state of the model's readers. A rule or an output can attach a struct of its own to
  * an object, a process or a call in progress. The model never reads it, and frees it with its

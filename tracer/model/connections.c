@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* rdma_cm's ids, and multicast groups. */
 #include <rdma/rdma_cma.h>
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Devices, their ports and GID tables, and address handles. */
 #include <stdlib.h>
 

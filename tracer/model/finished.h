@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Each send as it ends, for the timeline and for captures: unsignaled and unfinished ones too. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The creation and destruction of objects of every kind, as the schema describes it. */
 #include <stdlib.h>
 

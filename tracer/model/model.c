@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Processes and threads, and the dispatch of each record. */
 #include <stdlib.h>
 

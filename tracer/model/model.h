@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * What the records add up to: processes, their objects, what is in each queue, and which QPs are
  * connected. Its size follows the live objects and outstanding requests, not the length of the run.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The model's objects. Each starts with a struct object. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Which QP an address and a number lead to, in any traced process on any host. */
 #include <stdlib.h>
 

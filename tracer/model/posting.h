@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* How a post enters its queue. Inline, as posts are most of all records. */
 #pragma once
 

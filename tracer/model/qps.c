@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Queues as they are created and modified. */
 #include "apply.h"
 

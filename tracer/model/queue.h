@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The outstanding requests of one queue, oldest first. */
 #pragma once
 

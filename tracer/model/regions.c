@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Protection domains, regions and windows, and their keys. */
 #include "apply.h"
 

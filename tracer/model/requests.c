@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Posts, completions and events. */
 #include "apply.h"
 #include "posting.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* --inject and --buffers: what the command line asks the preload to do to the program. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "arrows.h"
 
 #include <stdlib.h>

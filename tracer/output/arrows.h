@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The timeline's arrows, from each send on an RC QP to the completion of its receive. */
 #pragma once
 

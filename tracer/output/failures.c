@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "failures.h"
 
 #include <stdlib.h>

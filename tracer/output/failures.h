@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* A run's error findings and bad endings, with the first one first. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "filter.h"
 
 #include <rdma/rdma_cma.h>

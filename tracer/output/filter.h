@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* -e, -Z, --qp and --rank. They choose what is shown; the rules see everything. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The bytes between the ranks of a job, as a grid of characters. */
 #include <stdlib.h>
 

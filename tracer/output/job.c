@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A run at a glance: the verdict on each job, its ranks, its failures and its traffic. */
 #include <stdlib.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The trace as JSON Lines. */
 #include "json.h"
 

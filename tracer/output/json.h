@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The parts that every line of ibvtrace's JSON has. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Which notes text shows without -v. Those about probes are left out, and one that many processes
  * share is shown for the first of them.

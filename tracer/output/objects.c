@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The live objects of a process, each with its attributes as they are now. */
 #include "filter.h"
 #include "ibvtrace/constants.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What the session hands its steps and findings to. */
 #pragma once
 

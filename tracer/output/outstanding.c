@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Outstanding requests and calls in progress: after a crash, in a hang, and on Ctrl-C. */
 #include <stdlib.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* How processes, QPs and requests are named, wherever they are summed up. */
 #pragma once
 

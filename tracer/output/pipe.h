@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* -o '|COMMAND', as strace has it. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * A core file or a running process, as one page: how it ended, its objects, what was outstanding,
  * the last calls of each thread, and then the findings. JSON has every call that is left, too.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The top of a job's report: its verdict, what was not seen, and its ranks. */
 #pragma once
 

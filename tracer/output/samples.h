@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What was seen of a process from outside: its threads, and if it is not traced, its QPs. */
 #pragma once
 

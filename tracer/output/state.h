@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What a process holds at one moment: its objects, outstanding requests and calls in progress. */
 #pragma once
 

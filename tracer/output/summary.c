@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* -c: for each call its count, errors and time; for each QP its requests, bytes and latency. */
 #include <inttypes.h>
 #include <stdlib.h>

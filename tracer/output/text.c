@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The trace as text, a line for each call, request and completion. */
 #include <stdlib.h>
 #include <time.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* --perfetto: a timeline in the Trace Event format, written as the records go by. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Writing the events of a Trace Event file, within a window of time. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Who sent how much to whom, over each connection and between each pair of processes. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Who talks to whom, and the slowest connections. */
 #include <stdlib.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* For a build without the libraries that read captures. */
 #include "packets.h"
 #include "sources/progress.h"

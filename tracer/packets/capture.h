@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * A capture, boiled down to what ties its packets to requests. It is read whole before the trace,
  * and searched by QP and PSN, because its clock need not be any traced host's.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* report -w: the captures again, with a comment on each packet that was tied to a request. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Looks each request up in the captures as it ends, and tells of those that are worth it. */
 #include <stdlib.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Captures beside a trace: their packets are tied to the work requests that made them. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Telling what became of a request on the wire. */
 #pragma once
 

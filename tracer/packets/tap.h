@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* record --wire: rdmadump, capturing for as long as the recording lasts. */
 #pragma once
 

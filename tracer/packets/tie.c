@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "tie.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The packets of one request in one capture, and what they say became of it. */
 #pragma once
 

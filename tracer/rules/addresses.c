@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * addr-no-grh, addr-bad-gid and addr-unreachable. Linux checks an address in rdma_check_ah_attr(),
  * rdma_fill_sgid_attr() and ib_resolve_eth_dmac(), in drivers/infiniband/core/verbs.c.

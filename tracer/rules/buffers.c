@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * buffer-changed and buffer-overlap. A buffer belongs to the adapter until its request has
  * completed: ibv_post_send(3) and ibv_post_recv(3), NOTES. A request may start before an earlier

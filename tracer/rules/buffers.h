@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The rules of --buffers. They run once a process has said that it checks its buffers. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Control calls: which failures matter, and the search for their cause. */
 #include <rdma/rdma_cma.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What the files of the rules share: the creation of findings, and their checks. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* What rdma_cm's events report: cm-rejected and its kin. See rdma_get_cm_event(3). */
 #include <rdma/rdma_cma.h>
 

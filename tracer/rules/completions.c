@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Failed completions: finding the first cause, and folding what follows into it. One failure moves
  * a QP to ERR and flushes the rest, and a refused request does the same to the peer: rxe_qp_error()

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * UD and multicast. A datagram that cannot be delivered is dropped, and its sender sees a success.
  */

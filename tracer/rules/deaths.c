@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* died-in-call and fork-hazard: a process, or its child, ends where RDMA can be why. */
 #include <signal.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* no-device, provider-mismatch, device-down and data-path-bypassed. */
 #include "checks.h"
 #include "findings/advice.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Packets that Soft-RoCE was seen to drop: findings where no other rule can see the cause. */
 #include "checks.h"
 

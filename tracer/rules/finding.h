@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * What the rules keep beside each finding. It is held for a moment after its creation, to take in
  * what follows from it, or to be withdrawn if events prove it wrong.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* incomplete: a run that was not seen whole does not pass. */
 #include <stdlib.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The failures that --inject made. They are notes, and they explain what follows from them. */
 #include "injected.h"
 

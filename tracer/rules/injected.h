@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What --inject has done to the program. */
 #pragma once
 

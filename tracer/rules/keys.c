@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * The lkey and rkey rules, and freed-in-flight for memory. A key must name a live region in the
  * QP's protection domain that covers the range and allows the access: ibv_reg_mr(3), and in Linux

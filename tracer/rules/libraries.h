@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Fixes in the terms of the library that made a call, whose user can change only its settings. */
 #pragma once
 

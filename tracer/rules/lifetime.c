@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* object-invalid, object-busy and leak. */
 #include <stdlib.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* over-device-limit: arguments against what ibv_query_device(3) and ibv_query_port(3) report. */
 #include <rdma/rdma_cma.h>
 

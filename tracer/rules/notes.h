@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What the rules remember about the model's objects and calls. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * connection-lost. A storage consumer has many connections to a peer, and ends them all when one
  * fails. So those that end together are gathered, and are one finding if any had work outstanding.

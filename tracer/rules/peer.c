@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* What a peer refuses: the rules that compare the two ends' parameters and rights. */
 #include "checks.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Things named in words, for the texts of findings. A result lasts for the next 31 calls. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* What can be told of a request as it is posted: its QP's state, its form, its keys, and room. */
 #include "checks.h"
 #include "ibvtrace/segment.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Libraries probe with calls that they expect to fail. Such a failure is a note, and is held until
  * the process has either survived it or given up over it, which makes it an error.

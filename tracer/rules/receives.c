@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* recv-missing and recv-too-small: on a connection, the Nth message meets the Nth receive. */
 #include "checks.h"
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * mr-bad-access, mr-not-mapped and memlock-limit, in the order in which Linux checks:
  * ib_check_mr_access() in include/rdma/ib_verbs.h, then ib_umem_get() in core/umem.c.

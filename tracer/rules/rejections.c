@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * The server's side of a refused connection: which call refused it, and the ids that are left. The
  * id that comes with a request is the server's to destroy, also after rdma_reject(): see

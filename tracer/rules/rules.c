@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Which checks each step, the passing of time, and the end of things call for. */
 #include "buffers.h"
 #include "checks.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The rules: they read the model after each step, and report findings. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * mr-stale. A registration pins the pages that were mapped at that time, and the adapter goes on
  * using those whatever is mapped later: ib_umem_get() in Linux's core/umem.c.

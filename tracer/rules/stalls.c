@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* stalled and event-unacked, and the known causes of a send that does not complete. */
 #include "base/memory.h"
 #include "checks.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Drivers differ in which status a mistake gets, so these are only leads. */
 #include "statuses.h"
 

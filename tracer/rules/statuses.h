@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What completion statuses, vendor errors and the firmware's statuses mean. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * qp-bad-transition, qp-attr-missing and qp-attr-forbidden: what ibv_modify_qp() takes.
  * The required bits are in ibv_modify_qp(3). The allowed ones are in no man page: see

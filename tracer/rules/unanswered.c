@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Why a peer did not answer: peer-gone, peer-not-ready and peer-qpn-mismatch. */
 #include <signal.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* wc-error: what can be said of a failure that no rule explains, and EFA's routine failures. */
 #include "checks.h"
 #include "libraries.h"

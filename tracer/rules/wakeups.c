@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* cq-missed-wakeup and cq-overrun: completions that the program never gets to see. */
 #include "checks.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* CMD, its descendants, and the signals that we get meanwhile. */
 #pragma once
 

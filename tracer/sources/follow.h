@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * ibvtrace -p: reading the rings of processes that run with no recorder, and writing nothing to
  * them.

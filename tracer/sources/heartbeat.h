@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Showing traced processes that their recorder lives. A thread of its own does this, so that a
  * recorder that waits on its output, as for a pager, is not taken for dead.

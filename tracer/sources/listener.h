@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The socket on which traced processes hand over their segments. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The recorder: runs CMD, and hands the records of all its processes to a sink, in time order. */
 #pragma once
 

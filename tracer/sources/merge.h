@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Merging streams of records, each in time order, into one. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What a long read says on stderr: how far it has come, and what is wrong with a source. */
 #pragma once
 

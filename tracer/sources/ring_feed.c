@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "ring_feed.h"
 
 #include "base/memory.h"

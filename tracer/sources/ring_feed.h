@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* One thread's ring as a feed. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Passing signals on, so that CMD gets each just as often as it would without us. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Stored records, which `ibvtrace report` draws from one at a time so that it can merge them. */
 #pragma once
 

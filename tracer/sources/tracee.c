@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "tracee.h"
 
 #include <poll.h>

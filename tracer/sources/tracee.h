@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* A running process whose segment we read. As a feed, it yields the record of its own end. */
 #pragma once
 

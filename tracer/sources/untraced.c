@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "untraced.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Finding the descendants of CMD that may make RDMA calls which we do not see. */
 #pragma once
 

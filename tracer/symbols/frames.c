@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The function, file and line of one return address. */
 #include "symbols.h"
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Call sites with their callers, from the call_stack records of each process. */
 #include "stacks.h"
 

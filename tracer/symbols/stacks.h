@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What frames.c and stacks.c, which implement symbols.h, need of each other. */
 #pragma once
 

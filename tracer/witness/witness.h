@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * A signal does not say whether it was sent to one process or to many. So the recorder runs two
  * idle processes, one in its own process group and one outside, and asks whether they got it too.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The classic commands on devices, PDs, AHs, CQs and SRQs, after Linux's core/uverbs_cmd.c. */
 #include "commands.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The classic commands that have files of their own. Each returns 0 or an errno. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "dma.h"
 
 #include <sys/param.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The adapter's access to the memory of any process: rings, and buffers that keys protect. */
 #pragma once
 

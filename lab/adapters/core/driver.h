@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What each model of an adapter provides to the common code, as a driver does to Linux's uverbs. */
 #pragma once
 

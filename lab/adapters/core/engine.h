@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The thread that plays the adapter for its own process's queues. */
 #pragma once
 

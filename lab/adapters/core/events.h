@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Completion events and asynchronous events, which reach the program through pipes. */
 #pragma once
 

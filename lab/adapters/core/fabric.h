@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The state of all the lab's adapters, in a file that every process maps. Objects refer to each
  * other by handle, since each process maps the file at another address.

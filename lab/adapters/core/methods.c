@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The ioctl interface of Linux's uverbs. Most of it only carries the classic commands. */
 #include <errno.h>
 #include <rdma/ib_user_ioctl_cmds.h>

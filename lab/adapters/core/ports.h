@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Each device's one port, as the launcher described it in sysfs, and the routes between ports. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The commands on QPs, after Linux's core/uverbs_cmd.c. */
 #include <errno.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The commands on MRs and memory windows, after Linux's core/uverbs_cmd.c and core/umem.c. */
 #include <errno.h>
 #include <sys/mman.h>

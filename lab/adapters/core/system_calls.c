@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * The system calls that the model takes over. A device's node is /dev/full. At its first command
  * the descriptor is replaced with one for a file that stands for the adapter's memory, so that

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * The attributes that each change of a QP's state requires and allows: IBA volume 1, 11.2.5.2, as
  * Linux applies it in core/verbs.c, hw/mlx5/qp.c (DC) and hw/efa/efa_verbs.c (SRD).

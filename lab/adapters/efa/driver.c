@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The part of Linux's hw/efa that answers commands. The rings are the device's, and are mapped. */
 #include <errno.h>
 #include <rdma/efa-abi.h>

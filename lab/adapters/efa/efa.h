@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* An EFA with RDMA read and write. The layouts are those of rdma-core's efa_io_defs.h. */
 #pragma once
 

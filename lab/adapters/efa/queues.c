@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Executing the send WQEs of SRD and UD. An error completion stops neither kind of QP. */
 #include <sys/param.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Writing CQEs, and raising a CQ's events. */
 #include "core/events.h"
 #include "mlx5.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The part of Linux's hw/mlx5 that answers the classic commands. */
 #include <errno.h>
 #include <rdma/mlx5-abi.h>

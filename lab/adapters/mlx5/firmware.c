@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The firmware's capabilities, and its commands that create CQs, receive pools and keys. */
 #include "firmware.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The firmware's commands, which DEVX passes through. Their fields are big-endian, and are named
  * and placed as in mlx5_ifc.h of Linux and rdma-core.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The firmware's commands on QPs and DC targets. */
 #include "core/ports.h"
 #include "firmware.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* mlx5's own ioctl methods, after Linux's hw/mlx5/devx.c and dm.c. */
 #include <errno.h>
 #include <rdma/ib_user_ioctl_cmds.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* A ConnectX-6, as libmlx5 and programs that drive its queues themselves see it. */
 #pragma once
 

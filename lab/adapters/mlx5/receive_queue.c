@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Taking receives from a QP's ring or its SRQ, and completing them. */
 #include <netinet/ip.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Reading send WQEs from a QP's ring, and completing them. */
 #include "mlx5.h"
 

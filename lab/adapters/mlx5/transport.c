@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* What the network and the responder do with a request: IBA volume 1, chapter 9. */
 #include "core/events.h"
 #include "core/ports.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The WQE that changes a key: binding and invalidating windows, and mlx5dv's indirect keys. */
 #include "mlx5.h"
 

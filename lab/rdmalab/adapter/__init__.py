@@ -1,1 +1,2 @@
+# SPDX-License-Identifier: MIT
 """Runs a command natively, in namespaces where rdma-core finds a software adapter."""

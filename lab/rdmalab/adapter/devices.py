@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The software adapters, and the files by which sysfs would describe them."""
 
 import ipaddress

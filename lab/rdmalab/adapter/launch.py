@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Sets up the namespaces of a software adapter, and replaces rdmalab with the command."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The namespaces and mounts that show a command our /dev, /sys and network, not the host's."""
 
 import contextlib

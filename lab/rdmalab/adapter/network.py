@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The interfaces of the command's network namespace. No packet leaves it."""
 
 import fcntl

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * What LTTng's macros would generate for each event, built from the schema when the module starts.
  * These descriptions are the stable interface between a provider and liblttng-ust.

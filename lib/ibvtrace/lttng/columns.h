@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * How records are stored as LTTng events: the columns of each event, derived from the schema.
  * Readers match events and columns by name, so a release can add either without a new version.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "payload.h"
 
 /* For the few dozen bytes of a run, this is quicker than a call of memcpy(). */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The bytes of an event: its columns one after another, with no padding. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "provider.h"
 
 #include <lttng/tracepoint.h>

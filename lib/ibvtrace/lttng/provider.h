@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The module that turns records into the LTTng-UST events "ibvtrace:*". It is loaded on demand:
  * by `ibvtrace record` into itself, and under `ibvtrace flight --lttng` into the program.

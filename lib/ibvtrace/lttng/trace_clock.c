@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "trace_clock.h"
 
 #include <errno.h>

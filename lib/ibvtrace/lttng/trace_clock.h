@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The clock of a recording. The recorder stamps each event with the time of its call, which has
  * passed. If the consumer daemon closed a packet at the real time, the next event would go back,

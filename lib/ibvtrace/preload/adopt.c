@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Objects that were created before a fork, or through a call that we do not see. */
 #include "facts.h"
 #include "ring.h"

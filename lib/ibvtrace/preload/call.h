@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * A traced call. A hook declares it with TRACE(), fills in the arguments, calls call_enter(), calls
  * the real function, and ends with one of the finish functions. A hook with results to gather first

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * dlsym() and dlvsym(), for programs that load the verbs by hand, as NCCL does.
  *

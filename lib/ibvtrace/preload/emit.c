@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "emit.h"
 
 #include <dlfcn.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* `ibvtrace flight --lttng`: each record also becomes an event in the user's LTTng sessions. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Facts about the host, published as records so that a trace can be judged on another machine.
  * The thread must be in THREAD_BUSY. All of these keep errno.

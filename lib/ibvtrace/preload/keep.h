@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Records that are kept in the segment after the rings have moved on. */
 #pragma once
 

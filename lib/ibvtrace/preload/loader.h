@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Reading the dynamic loader's tables, since asking it would mean calling our own dlsym(). */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * What we know of each of the program's objects, found by its address without a lock.
  *

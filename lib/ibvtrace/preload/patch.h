@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The inline verbs call through function tables in the context and in some objects. We put our
  * hooks there, and keep what they replace. Patching again is harmless, and picks up any function

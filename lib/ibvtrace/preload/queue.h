@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Counting the requests of a queue, and remembering the outstanding ones, without a lock.
  *

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The link to the ibvtrace process, if there is one, that reads our rings. */
 #pragma once
 

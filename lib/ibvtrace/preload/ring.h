@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Writing records to this thread's ring. The thread must be in THREAD_BUSY. */
 #pragma once
 

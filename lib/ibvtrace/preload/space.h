@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The segment's memory. All but space_create() need the tracer's lock. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The functions that we export in place of rdma-core's, and finding the real ones. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Starting on the first RDMA call, and again in a forked child. */
 #include "tracer.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The state of the preload library: one struct for the process, and one for each thread. */
 #pragma once
 

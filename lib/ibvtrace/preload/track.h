@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* From the program's objects to ours: as they are created, or else at first sight. */
 #pragma once
 

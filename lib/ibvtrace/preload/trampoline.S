@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Calls ROUTE(handle, name, version, return address), then jumps to what it returns. See dlsym.c. */
 
 #if defined(__x86_64__)

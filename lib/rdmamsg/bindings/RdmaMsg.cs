@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 // librdmamsg's connections for C#. See rdmamsg-bindings(7).
 using System;
 using System.IO;

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 // librdmamsg's connections for C++20. See rdmamsg-bindings(7).
 // The namespace is not "rdmamsg", since the C header has a struct of that name.
 #pragma once

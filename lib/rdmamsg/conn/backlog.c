@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "conn/backlog.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Bytes that the link has not taken yet. Small messages that meet here travel together. */
 #pragma once
 

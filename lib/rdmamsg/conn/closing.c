@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * The orderly end. CLOSE follows the last message, and is answered with CLOSED, so the answer
  * proves delivery. Whoever gets CLOSED hangs up, and so neither end sends to one that has gone.

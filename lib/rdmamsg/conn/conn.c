@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A connection as a handle: its progress, its timers and its end. */
 #include "conn/conn.h"
 

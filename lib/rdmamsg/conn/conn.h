@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * A connection: the protocol, over any link. Every function here needs its lock.
  *

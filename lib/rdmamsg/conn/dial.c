@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Connecting: each transport in turn, at each address of the name. */
 #include <stdio.h>
 #include <stdlib.h>

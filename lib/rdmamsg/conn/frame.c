@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "conn/frame.h"
 
 #include <errno.h>

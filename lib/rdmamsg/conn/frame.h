@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The frames of docs/rdmamsg.md, to bytes and back. Nothing here knows what they mean. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Each end starts with HELLO, without waiting for the other's. */
 #include <stdio.h>
 #include <stdlib.h>

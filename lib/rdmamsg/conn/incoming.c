@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Receiving a large message: open the buffer to the peer a piece at a time, and close each piece
  * as soon as it is written. Memory that cannot be pinned is filled from the stream instead.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What a struct rdmamsg_key says. */
 #pragma once
 

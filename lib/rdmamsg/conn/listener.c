@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Listening on every transport at once. The engine shakes hands, so a caller can delay nobody. */
 #include <poll.h>
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What listener.c and sharing.c have in common. */
 #pragma once
 

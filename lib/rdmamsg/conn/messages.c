@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Sending and receiving messages, and the window that holds a sender back. */
 #include <string.h>
 

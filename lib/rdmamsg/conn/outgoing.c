@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Sending a large message: offer it, and write each piece where the receiver says. The sender's
  * memory is never open to the peer, and is pinned only while a piece is in flight.

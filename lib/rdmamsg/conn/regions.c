@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Memory that the program has registered, and the peer's access to it through the stream. */
 #include <stdlib.h>
 #include <string.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Reading and writing the peer's regions: by RDMA where that works, or else through the stream. */
 #include <string.h>
 #include <sys/param.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * A listener with RDMAMSG_SHARED, which children of fork() accept from too. All have the one TCP
  * socket, and each has an RDMA port of its own. Whichever holds the public RDMA port refers

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Frames to the link, and from it to their handlers. */
 #include <sys/param.h>
 

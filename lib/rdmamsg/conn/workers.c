@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "conn/workers.h"
 
 #include <errno.h>

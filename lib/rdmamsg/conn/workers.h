@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The processes that share a listener, in memory that fork() leaves shared. rdma_cm gives a port to
  * one process, so that one refers each caller to a port of a worker that is free.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Times are nanoseconds of CLOCK_MONOTONIC. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The calls that every kind of handle takes. */
 #include <string.h>
 

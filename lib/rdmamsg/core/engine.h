@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The one background thread, which does for these handles what the kernel does for sockets: it
  * answers handshakes, sends what is queued and notices dead peers while the program is elsewhere.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Failures: a negative errno to return, and a sentence for rdmamsg_reason(). */
 #pragma once
 

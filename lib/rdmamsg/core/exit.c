@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The kernel delivers what a socket has taken after its process has gone. Here exit() does. */
 #include <unistd.h>
 

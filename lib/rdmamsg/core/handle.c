@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "core/handle.h"
 
 #include <limits.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * What listeners, connections and datagram endpoints share: a lock, and a way to wait.
  *

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "core/inbox.h"
 
 #include <stdlib.h>

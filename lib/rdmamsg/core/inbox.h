@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Messages that have arrived whole and wait to be received. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "core/poll_fd.h"
 
 #include <poll.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * A descriptor that shows poll and epoll whatever state it is given. It is one end of a socket
  * pair: a byte from the other end makes it readable, a full send buffer makes it unwritable, and

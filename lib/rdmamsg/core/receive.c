@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The receive calls, for connections and datagram endpoints alike. */
 #include <stdalign.h>
 #include <string.h>

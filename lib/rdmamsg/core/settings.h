@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The caller's options, checked, and with the defaults filled in. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* How a call waits: it spins a little, and then sleeps as the poller or behind it. */
 #include <linux/futex.h>
 #include <sched.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Choosing a datagram endpoint's address. A queue pair is on one device, so it cannot be "any". */
 #include <ifaddrs.h>
 #include <net/if.h>

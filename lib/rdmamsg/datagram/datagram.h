@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * A datagram endpoint. A queue pair has one Q_Key, and groups have their own, so each group that
  * is joined gets a queue pair to receive on. Everything is sent from the endpoint's own, and so

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A datagram endpoint as a handle. */
 #include <poll.h>
 #include <stdio.h>

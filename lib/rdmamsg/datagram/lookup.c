@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Looking peers up by host and port, and answering those who look us up, through rdma_cm. */
 #include "datagram/datagram.h"
 

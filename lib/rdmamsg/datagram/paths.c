@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Fabric addresses: who sent a datagram, and the way back. ibv_init_ah_from_wc() cannot do this
  * for one that was sent to a group, whose destination is none of our own addresses.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The address table, and a small cache of routes to senders that are not in it. */
 #include <search.h>
 #include <stdlib.h>

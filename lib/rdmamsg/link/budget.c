@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "link/budget.h"
 
 #include <linux/capability.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * How large a new connection's slots may be. Where locked memory is limited, only the first few
  * connections get large ones, so that a server has enough left for hundreds.

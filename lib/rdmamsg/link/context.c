@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * librdmacm opens each device once, and a child of fork() inherits those contexts. It cannot use
  * them: the kernel refuses its writes, and the doorbell pages are not mapped. So it opens its own.

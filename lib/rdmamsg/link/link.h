@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Transports. A link is a reliable stream of bytes, which the connection above it frames. A
  * transport may also reach the peer's memory directly; without that, everything takes the stream.

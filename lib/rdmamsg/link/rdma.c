@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "link/rdma.h"
 
 #include <stdlib.h>

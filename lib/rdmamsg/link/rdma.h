@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The RDMA transport: rdma.c makes and ends connections, and rdma_queues.c moves their data. */
 #pragma once
 

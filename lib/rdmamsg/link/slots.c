@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "link/slots.h"
 
 #include <errno.h>

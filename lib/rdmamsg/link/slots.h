@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Flow control for a stream carried by SENDs, apart from any device. Each end keeps SLOTS receives
  * posted, and a sender spends a credit on each, so no SEND can find the peer unready.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The TCP transport. */
 #include <netinet/tcp.h>
 #include <stdlib.h>

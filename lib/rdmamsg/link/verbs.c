@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "link/verbs.h"
 
 #include <errno.h>

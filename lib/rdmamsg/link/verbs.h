@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The parts of verbs and rdma_cm that connections and datagram endpoints both need. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * --bench. The caller announces each test with a line such as "echo 64" or "sink 64", sends
  * messages of that size, and ends with an empty one. The listener answers the first and the last

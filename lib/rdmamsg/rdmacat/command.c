@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The command line. */
 #include <ctype.h>
 #include <getopt.h>

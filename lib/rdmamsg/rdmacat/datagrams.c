@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Datagram mode: each read of stdin is one datagram, and each that arrives goes to stdout. */
 #include <poll.h>
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* rdmacat: netcat over librdmamsg. */
 #include <fcntl.h>
 #include <signal.h>

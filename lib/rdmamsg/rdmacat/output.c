@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The standard streams. */
 #include <dirent.h>
 #include <netdb.h>

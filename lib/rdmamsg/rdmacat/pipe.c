@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Copies stdin to a connection and the connection to stdout, in one poll loop. */
 #include <poll.h>
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A line of totals, for a terminal that the data itself does not use. */
 #include <unistd.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "bare_worker.h"
 
 int8_t ucp_worker_create(void *context, const void *parameters, void **worker)

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The calls of libucp that the preload hooks, with nothing of UCX behind them. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Takes EFA's rings as libfabric's direct path does, and plays the adapter by failing a send. */
 #include <dlfcn.h>
 #include <infiniband/efadv.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Each rank sends the next one, and the one three on, amounts that tell every pair from the others.
  */

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Drives mlx5's rings itself, in ways that UCX seldom does: own_rings SCENARIO. Its queues are
  * followed if they were created inside a worker, and otherwise only sampled.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Two processes on UCX: ucx_exchange SCENARIO [COUNT]. The first acts on the second's memory.
  *

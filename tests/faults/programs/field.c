@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "field.h"
 
 #include <sys/mman.h>

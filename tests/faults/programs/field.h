@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Mistakes from public bug reports, and others of their kinds: field CASE [ok]. With "ok" a case is
  * its corrected twin. Both ends are in one process, on the first device.

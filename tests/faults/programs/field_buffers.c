@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A buffer is touched while a request owns it. */
 #include <sched.h>
 #include <sys/mman.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Things that are used past their time, and calls whose findings used to mislead. */
 #include <rdma/rdma_cma.h>
 #include <sched.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The pages under an MR go, and a registration cache does not notice. */
 #include <malloc.h>
 #include <pthread.h>

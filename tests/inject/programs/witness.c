@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Prints what a program sees of injected faults: witness SCENARIO. */
 #include <poll.h>
 #include <string.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* mpi_steps PATTERN TROUBLE RANK STEPS COMPUTE_MS: a job that computes and communicates in turn. */
 #include <mpi.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * proxy_ring DIRECTORY TROUBLE RANK STEPS COMPUTE_MS: one rank of an all-reduce over a ring, with
  * the requests that NCCL's IB transport makes. RANK and WORLD_SIZE come from the environment, and

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * synthetic_job DIRECTORY RANKS STORY: writes the snapshots of a job that is too large to run here,
  *or that needs hosts and rails. Each host has 8 ranks, which use its two NICs in turn. The stories:

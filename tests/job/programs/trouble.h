@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What the jobs that the tests judge can be told to do wrong. */
 #pragma once
 

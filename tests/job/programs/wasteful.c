@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * wasteful HABIT {bad|good}: a program that works, with a habit that makes it slow or without it.
  */

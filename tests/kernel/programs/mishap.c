@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Provokes one thing that only the kernel sees, in the lab. It prints the number of the QP that is
  * concerned, and exits with 0 if all went as wrong as planned.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Loads a plan of which only one feature can work, and prints what the user would be told. */
 #include <stdio.h>
 

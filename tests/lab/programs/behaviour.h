@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Cases that check a model of an adapter through rdma-core. A failed check ends the program. */
 #pragma once
 

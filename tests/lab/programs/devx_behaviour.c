@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The words of these commands are counted from mlx5_ifc.h, and not taken from the model. */
 #include <endian.h>
 #include <infiniband/mlx5dv.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include <infiniband/efadv.h>
 #include <signal.h>
 #include <sys/wait.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Preloaded into rdmadoctor, this gives the device mlx5_1 the fault named in $FAULT: one of broken
  * hardware or a broken provider, which the software adapter does not have.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* library_user {gpu | probe | GID_INDEX} */
 int fail_as_library(const char *mistake);
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Built under NCCL's file name, this fails in the verbs calls in which NCCL's users see it fail. */
 #include <infiniband/verbs.h>
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * every_truncation FILE: decodes each frame at every length, both as cut by the capture and as
  * short on the wire. Prints how many packets that gave.

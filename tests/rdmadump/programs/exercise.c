@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "exercise.h"
 
 #include <stdlib.h>

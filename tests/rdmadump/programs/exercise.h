@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Puts frames through everything that looks at their bytes, for sanitizers to watch. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Preloaded, this stands in for libibverbs with one adapter, "standin0", whose sniffer receives the
  * frames of a capture file. It refuses what mlx4 and mlx5 refuse, and aborts on misuse.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Peers that die or fall silent, and keys that have been taken back. */
 #include <pthread.h>
 #include <signal.h>

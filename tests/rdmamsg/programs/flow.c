@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Holding a sender back, batching, waiting and closing. */
 #include <poll.h>
 #include <signal.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Preloaded in place of an InfiniBand port, which Soft-RoCE is not. An id in the IPoIB port space
  * is made in the UDP one, and then given what the kernel would give it: the Q_Key of the IPoIB

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Processes that exit without closing, and that fork. */
 #include <pthread.h>
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* msg_scenario NAME rdma|tcp HOST [SOURCE]: runs a scenario, and checks that it leaked nothing. */
 #include "scenario.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* A scenario is a server and a client, each in a process of its own. */
 #pragma once
 

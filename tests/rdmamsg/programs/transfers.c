@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Data arrives whole, in order and unchanged. */
 #include <poll.h>
 #include <pthread.h>

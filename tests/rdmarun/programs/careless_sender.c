@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * careless_sender ADDRESS PORT HOW...
  * For each HOW, a child connects and sends a pattern in a way that is safe on TCP: it never looks

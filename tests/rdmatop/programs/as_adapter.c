@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * A preload that makes Soft-RoCE's netlink replies look like those of the driver whose number is in
  * $AS_DRIVER. As Linux 6.10 does, it hides DRIVER QPs unless they are asked for: here, UD ones. An

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * res_holder DEVICE [COMMAND...]
  *

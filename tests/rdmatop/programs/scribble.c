@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * scribble FILE SEED
  *

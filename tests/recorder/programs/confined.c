@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Correct programs that limit or copy themselves in ways that a tracer can spoil: confined
  * SCENARIO.

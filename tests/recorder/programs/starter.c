@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* starter HOW PROGRAM [ARGUMENT]: runs a program with only KEPT=1 in its environment. */
 #include <err.h>
 #include <spawn.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Makes a mistake through a library: wrapped {register | post | coroutine}. */
 #include <stdio.h>
 #include <string.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A library between a program and the verbs, as UCX or a Cython module is. */
 #include "wrapper.h"
 

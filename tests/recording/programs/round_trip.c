@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  *   round_trip DIRECTORY SEED ROUNDS
  *

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  *   stale_key stale|bounds [SERVER]
  *

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Writes on the stand-in adapter as its input says, a line at a time, and then prints the line and
  * the number of writes so far:

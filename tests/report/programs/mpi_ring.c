@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Rank N sends (N + 1) * 256 KiB to the next rank, and nothing to any other. */
 #include <mpi.h>
 

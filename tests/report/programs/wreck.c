@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * wreck STEP...: takes each step in turn on the first device, so that a test can leave a
  * process in whatever state it wants to find in a core file.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Mistakes that need no other process. */
 #include <arpa/inet.h>
 #include <poll.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* mishaps NAME...: commits them all at once, and kills those that hang when stdin ends. */
 #include "mishaps.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Mistakes on Soft-RoCE. Each is made in a process of its own, which then fails or hangs. */
 #pragma once
 

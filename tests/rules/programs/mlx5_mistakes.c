@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Right and wrong uses of a ConnectX, where it differs from Soft-RoCE: mlx5_mistakes CASE */
 #include <infiniband/mlx5dv.h>
 

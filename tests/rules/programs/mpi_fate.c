@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * A correct MPI program, in which each rank trades messages with every other. It returns the number
  * that it is given. With "kill", rank 2 is killed while the others are still sending to it.

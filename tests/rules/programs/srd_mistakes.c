@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* SRD as libfabric uses it, rightly and wrongly: srd_mistakes STEP... */
 #include <infiniband/efadv.h>
 

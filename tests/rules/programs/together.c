@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Mistakes against a server in another process, which takes its receives from an SRQ. */
 #include <byteswap.h>
 #include <pthread.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Loads the verbs itself, and is linked with none of them: by_hand HOW [LIBRARY...] */
 #include <dlfcn.h>
 

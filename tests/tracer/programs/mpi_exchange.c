@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Two ranks swap a small message and a large one, which take different paths through UCX. */
 #include <mpi.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Ends with a status that a test can tell from ibvtrace's own. */
 int main(void)
 {

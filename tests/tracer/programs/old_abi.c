@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A program from before libibverbs 1.1, whose objects are the library's compatibility wrappers. */
 #include <stddef.h>
 

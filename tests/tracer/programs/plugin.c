@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A plug-in that brings libibverbs in with it, as UCX's and libfabric's do. */
 #include <dlfcn.h>
 

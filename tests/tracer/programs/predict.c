@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "predict.h"
 
 int main(int argc, char **argv)

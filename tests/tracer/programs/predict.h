@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * In strace's manner: a program makes a call, and prints the line that ibvtrace must show for it,
  * without the time, the pid and the duration. A '*' stands for what cannot be known.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* librdmacm, on Soft-RoCE. Only the outermost calls are predicted. */
 #include <arpa/inet.h>
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Devices, memory, queues, addresses and flows, on the stand-in. */
 #include "predict.h"
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Requests, completions and events, on the stand-in. */
 #include "predict.h"
 

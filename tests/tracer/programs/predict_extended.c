@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* ibv_wr_*(), extended CQs and newer calls, on the stand-in. */
 #include <dlfcn.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The calls since rdma-core 44 that can be made on Soft-RoCE. See scripts/check-rdma-core. */
 #include <rdma/rdma_cma.h>
 #include <rdma/rsocket.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* libibumad, on Soft-RoCE. */
 #include <arpa/inet.h>
 #include <infiniband/umad.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * The vendors' own calls, through the real libmlx5 and libefa. A family is named for its adapter.
  */

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A library, and with -DPROGRAM its user, whose functions only share their names with rsockets'. */
 #include <dlfcn.h>
 #include <stdio.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Correct programs that are hard to trace: unruly SCENARIO [COUNT]. They run on the first device,
  * and each request is one of rig_traffic()'s writes, so a test knows how many it must find.

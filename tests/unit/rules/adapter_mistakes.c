@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Where a ConnectX, an EFA or an iWARP adapter decides what is a mistake. */
 #include <signal.h>
 

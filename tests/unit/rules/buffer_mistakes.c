@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* What --buffers finds, and what --inject causes. */
 #include "stories.h"
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Control calls that fail. In the near miss the call succeeds, or fails for another reason. */
 #include "stories.h"
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The messages about calls and events that no mistake's story gives. */
 #include "stories.h"
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Correct programs, and traces with holes, that must get no error and no warning. */
 #include "stories.h"
 

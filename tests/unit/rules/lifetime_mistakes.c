@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Mistakes about what outlives its time: events, completions, ids, and the process itself. */
 #include <signal.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Mistakes that take both ends to see. */
 #include <byteswap.h>
 #include <signal.h>

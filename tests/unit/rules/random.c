@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Random programs, on a simulated adapter that carries each request out as it is posted. */
 #include <stdlib.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Mistakes that one end shows by itself, and datagrams. */
 #include "stories.h"
 

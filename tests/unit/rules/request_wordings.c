@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The messages about requests that no mistake's story gives. */
 #include <byteswap.h>
 

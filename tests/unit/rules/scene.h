@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Plays programs to the model and the rules, as the records that the preload would write. Nothing
  * is carried out: a test says how each call and request ends.

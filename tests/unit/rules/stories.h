@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What the rules are tested on. Each list ends with an empty entry. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* What is blamed when a process fails or dies, and what is said of a trace that has gaps. */
 #include <signal.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Hangs. Each must be reported while the program is still stuck. */
 #include <check.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The session, through liblttng-ctl. */
 #include <lttng/lttng.h>
 #include <stdio.h>

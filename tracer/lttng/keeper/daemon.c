@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* lttng-sessiond, and the consumer daemon that it starts, in a process group of their own. */
 #include <errno.h>
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * LTTng gives root no daemon of its own, only the system's; and members of the group "tracing" none
  * while the system's runs. In a user namespace we are neither, and still write files as ourselves.

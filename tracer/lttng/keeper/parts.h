@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The parts of the keeper. Those that return false have told the recorder why. */
 #pragma once
 

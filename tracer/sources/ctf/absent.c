@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Takes the place of the rest of this directory in a build without LTTng. */
 #include "ctf.h"
 #include "status.h"

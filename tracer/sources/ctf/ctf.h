@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* LTTng traces: those of `ibvtrace record`, of an lttng-relayd, and of a user's own session. */
 #pragma once
 

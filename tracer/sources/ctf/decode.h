@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* From libbabeltrace2's events to records. */
 #pragma once
 

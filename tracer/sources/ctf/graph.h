@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The messages of one CTF trace, in order of time, through a libbabeltrace2 graph. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* One trace as a source. It makes good what a sink counts on, and a damaged trace may lack. */
 #include "trace.h"
 

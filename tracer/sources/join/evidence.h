@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What the points of several clocks say about how far apart they are. */
 #pragma once
 

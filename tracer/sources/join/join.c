@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Clocks drift by more in a second than a message takes, so no fixed shift keeps a long trace in
  * order. A source whose next record is an effect waits for the cause, and then stays that much

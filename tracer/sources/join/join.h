@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Merging sources that were recorded apart, on clocks that need not agree. */
 #pragma once
 

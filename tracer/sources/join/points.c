@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The sync points in each step of a model that sees one source alone. */
 #include "points.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Sync points: causes and effects that span two traces. Each end of a connection derives the same
  * key from its own records alone, so ends meet without being looked up, and whatever their clocks

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The communication managers. */
 #include <rdma/rdma_cma.h>
 #include <stdlib.h>

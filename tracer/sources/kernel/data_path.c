@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Posts, completions, asynchronous events and drops. */
 #include <endian.h>
 #include <stdio.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The facts about devices that rules need. ibvtrace asks for them itself, through libibverbs. */
 #include <dlfcn.h>
 #include <endian.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* What a process of -p already has when the probes start, from RDMA netlink. */
 #include "host/proc.h"
 #include "rdmares/rdmares.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* From the kernel's numbers for objects to their serials in a trace. */
 #include <stdio.h>
 

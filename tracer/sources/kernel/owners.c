@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The processes and modules that events belong to, and what the preload says of the former. */
 #include <errno.h>
 #include <signal.h>

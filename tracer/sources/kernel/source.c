@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * The merge takes records, but an event can become one only after every earlier record of the
  * preload has been seen. So the feed offers a placeholder for each event, and a sink in front of

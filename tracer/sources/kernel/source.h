@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The kernel as a source of records: eBPF probes, merged with whatever CMD's processes record. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The dispatch of each event, and the pairing of calls with their returns. */
 #include <stdlib.h>
 

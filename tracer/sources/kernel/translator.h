@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * From the probes' events to records. The kernel knows objects by other numbers than a process
  * does, so they are named here, and adopted at first sight.

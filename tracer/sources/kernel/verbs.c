@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* QPs, MRs and failed commands. */
 #include <errno.h>
 #include <rdma/ib_user_ioctl_cmds.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The kernel source of a build without libmnl, which it needs in order to name devices. */
 #include <stdlib.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Facts about a running process and its host that are seen from outside, as records. */
 #pragma once
 

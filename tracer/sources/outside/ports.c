@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The counters of this host's ports that grow when something is wrong or congested. */
 #include <glob.h>
 #include <stdio.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The QPs of a process that is not traced, and whether their PSNs move. */
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* What a process has sent to other hosts over TCP, from the kernel's socket diagnostics. */
 #include <dirent.h>
 #include <libmnl/libmnl.h>

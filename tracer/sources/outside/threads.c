@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* What each thread of a process is doing. */
 #include <dirent.h>
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * ptrace would stop a thread, and can make its system call fail with EINTR. Instead, /proc gives
  * the stack pointer and program counter of one that sleeps or is stopped, and a perf event copies

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The stacks of another process's threads, read without stopping them. */
 #pragma once
 

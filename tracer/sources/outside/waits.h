@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What a process's threads are asleep on, read from /proc without stopping them. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* In a build without libmnl, these facts are unknown. */
 #include "outside.h"
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Which processes -p and --all mean. */
 #include <dirent.h>
 #include <stdlib.h>

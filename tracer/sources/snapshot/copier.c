@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "copier.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Copying the segment of a running process, which is never stopped and may be writing to it. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Finding the segment in a core file, as the kernel or gcore writes one. */
 #include <errno.h>
 #include <gelf.h>

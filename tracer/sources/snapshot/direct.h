@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What the rings of a process's direct queues hold beyond its records. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The files of `snapshot` and `flight -o` in a directory, which may hold both. */
 #include <dirent.h>
 #include <errno.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Copying the records out of a segment, from wherever it holds them. */
 #include <stdlib.h>
 

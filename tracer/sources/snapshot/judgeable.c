@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Which records of a segment the model may see, once a ring has wrapped. */
 #include <stdlib.h>
 

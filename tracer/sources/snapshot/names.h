@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Naming a snapshot's call sites on its own host, for a machine that lacks the program's files. */
 #pragma once
 

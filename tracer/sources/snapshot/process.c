@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Snapshots of running processes. Each is looked at twice, to tell what moves and what stands
  * still.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Replaying a segment as the records of a live run, so that the same model and rules apply.
  *

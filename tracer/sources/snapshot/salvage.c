@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Each list of a segment starts at its newest block, which is the first to go when a core file is
  * cut short. But blocks lie end to end, so those that are left can be found from the front.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * The files of `ibvtrace snapshot` and `ibvtrace flight -o`. The second is a segment as it is. The
  * first, which is a stored format too, is a header, the used part of a segment, and then samples.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* A flight recorder's segment, copied out of a running process or a file, as a source. */
 #pragma once
 

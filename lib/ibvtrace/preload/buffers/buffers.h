@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * --buffers: following the pages under MRs, and the contents of the buffers that requests own. Call
  * these only if `tracer.checks_buffers`, and with the thread in THREAD_BUSY. They keep errno.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Checksums of buffers. They stay in the process, and no byte of a buffer is kept. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * The buffers that requests own, from the post to the completion. A change is published as a fact.
  * Where the adapter could have made it, the rules decide from what the peer has posted.

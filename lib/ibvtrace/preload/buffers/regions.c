@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * These functions run inside free() and munmap(), where the caller may hold the locks of an
  * allocator or of a registration cache. So the table's memory comes straight from the kernel.

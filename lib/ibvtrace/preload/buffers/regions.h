@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The MRs of ordinary, pinned memory, by address and by key. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Failing a control call. Its hook runs as ever, but gets a function that fails in place of the
  * real one, from symbol_real() or from provider().

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* --inject in control calls. Call these only if `tracer.injects`, and in THREAD_BUSY. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Reading direct queues around control calls, and as the process ends. A request must be in the
  * records before the call that deregisters its memory, or destroys or resets its queue.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What queues.c and calls.c need of each other. All but the first need the group's lock. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Keeping the lists of direct queues, and deciding how much of each can be seen. */
 #include "queues.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The queues that a program drives itself. There is no call for a post or a poll, so we read their
  * rings, and never write them.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Following a UCX worker's queues around ucp_worker_progress(), without looking at each every time.
  *

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* A device's limits, ports and GID table, asked of the library itself. */
 #include <net/if.h>
 #include <stdlib.h>

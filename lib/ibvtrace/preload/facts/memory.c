@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Why a registration can have failed: the limits on pinning, and what is mapped in the range. */
 #include <linux/capability.h>
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The process, and the objects loaded into it. */
 #include <stdlib.h>
 #include <unistd.h>

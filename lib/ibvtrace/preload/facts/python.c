@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * The Python frames of the calling thread. The thread may have released the GIL, so nothing here
  * allocates or counts references. Its own frames cannot change while it is in our code.

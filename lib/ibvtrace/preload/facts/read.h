@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Reading /proc and /sys without stdio, whose locks and buffers are the program's. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The stack of a call, so that a finding can name the user's line and not only a library's. */
 #pragma once
 

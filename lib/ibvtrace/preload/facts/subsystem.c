@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Why there is no device to be had: the modules, the devices, or their nodes. */
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* GIDs, partition keys, address handles and multicast groups. */
 #include "../call.h"
 #include "../facts.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* librdmacm: from binding to disconnecting. */
 #include "../call.h"
 #include "cm.h"

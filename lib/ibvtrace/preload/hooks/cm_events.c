@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* librdmacm's events. */
 #include "../call.h"
 #include "cm.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* librdmacm: channels, ids, addresses, and the queues that belong to an id. */
 #include <rdma/rdma_verbs.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The parts of the create calls that the vendors' own versions share. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Finding, opening and querying devices. */
 #include "../facts.h"
 #include "../patch.h"

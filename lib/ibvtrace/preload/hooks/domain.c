@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Protection, thread and XRC domains, and device memory. */
 #include "../patch.h"
 #include "create.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Asynchronous events, and the events of completion channels. */
 #include "../call.h"
 #include "../facts.h"

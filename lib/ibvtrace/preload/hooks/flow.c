@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Flow steering and its counters. */
 #include "../call.h"
 #include "../patch.h"

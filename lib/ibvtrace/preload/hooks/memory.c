@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Memory regions. */
 #include "../buffers/buffers.h"
 #include "../facts.h"

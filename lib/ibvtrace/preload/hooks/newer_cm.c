@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The calls that librdmacm and libibumad have gained since rdma-core 44. */
 #include <sys/epoll.h>
 

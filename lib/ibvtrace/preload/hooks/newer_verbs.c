@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * The calls that libibverbs has gained since rdma-core 44. Their types are spelt out here, so that
  * a build against the older headers traces them too.

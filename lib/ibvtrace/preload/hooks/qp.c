@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Queue pairs. */
 #include "../facts.h"
 #include "../patch.h"

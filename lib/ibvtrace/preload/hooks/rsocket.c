@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* rsockets: creating, connecting and configuring. */
 #include <fcntl.h>
 #include <rdma/rsocket.h>

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* rsockets: moving data, and waiting. */
 #include <limits.h>
 #include <rdma/rsocket.h>

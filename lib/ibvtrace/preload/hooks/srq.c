@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Receive queues outside a QP: SRQs, and the work queues of receive-side scaling. */
 #include "../patch.h"
 #include "../queue.h"

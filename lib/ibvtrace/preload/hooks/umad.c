@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* libibumad: ports, agents, and management datagrams. */
 #include <infiniband/umad.h>
 #include <infiniband/umad_types.h>

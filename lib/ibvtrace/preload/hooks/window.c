@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Memory windows. Those of type 2 are bound by work requests. */
 #include "../call.h"
 #include "../patch.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Failing a completion. The request has really been carried out, and only its status changes. The
  * QP then really goes to ERR, so the provider flushes what is left and the peer gets no more

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * Raising asynchronous events. A program waits for them on the context's `async_fd`, which only the
  * kernel can write. So that field gets an epoll descriptor, which is readable when the kernel's is

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* --inject. Call these only if `tracer.injects`, and with the thread in THREAD_BUSY. */
 #pragma once
 

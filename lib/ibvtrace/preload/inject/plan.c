@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Which occurrences of which events are changed. */
 #include <pthread.h>
 #include <stdlib.h>

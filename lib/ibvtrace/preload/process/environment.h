@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Our variables in the program's environment. A child that is started without them, as by 'env -i',
  * gets them from us and removes them before main(), so it sees the environment that it was given.

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * The C library's ways to start a program, so that a child with a cleaned environment is traced
  * too. They can run after vfork() or in a signal handler, so those for exec allocate nothing.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The segment as a file that outlives the process, for `flight -o`. It is always in memory, on a
  * tmpfs: a mapped file on a disk or a server would make a post wait for that. All but

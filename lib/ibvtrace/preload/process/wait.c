@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * The C library's ways to wait for a child. Fork protection leaves holes in a child's memory, and a
  * child that dies in one has made no RDMA call, so only its parent can tell of it.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 #pragma once
 
 /* Call this after a registration. If fork protection is on, crashed children are then reported. */

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* libefa's own calls. Its requests and completions go through the verbs. */
 #include <infiniband/efadv.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 #include "expose.h"
 
 #include "../queue.h"

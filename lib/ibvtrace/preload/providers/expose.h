@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The calls that give the program the memory of queues, so that it can drive them itself. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The calls of libmlx4 and libhns that create verbs objects, or give out a queue's memory. */
 #include <infiniband/mlx4dv.h>
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Failed completions. */
 #include "completion.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Publishing completions: matching each with its request, writing its record, and counting it. */
 #pragma once
 

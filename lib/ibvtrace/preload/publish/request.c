@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Requests that were refused or missed. */
 #include "request.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Publishing work requests. A provider turns what it sees into a struct request, and post_request()
  * writes the queue's slot, the record and the counters. This is the hottest path there is, so all

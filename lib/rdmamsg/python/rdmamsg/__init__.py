@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Messages over RDMA, or TCP where there is none, in the style of the socket module.
 
     with rdmamsg.connect("node2", 7471) as conn:

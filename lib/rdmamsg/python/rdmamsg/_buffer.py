@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """The address of any object's buffer. ctypes alone gives only those of writable ones."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Listeners, connections and regions."""
 
 from __future__ import annotations

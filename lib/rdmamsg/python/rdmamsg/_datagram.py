@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Datagram endpoints and multicast."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """What listeners, connections and datagram endpoints share."""
 
 from __future__ import annotations

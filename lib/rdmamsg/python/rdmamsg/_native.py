@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """rdmamsg.h, for ctypes."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """Connections and servers for asyncio.
 
     async def echo(conn):

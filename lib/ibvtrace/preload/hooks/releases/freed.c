@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /*
  * glibc's allocator makes its system calls internally, where they cannot be redirected. So after a
  * block that holds registered memory is freed, the kernel is asked which pages are still there.

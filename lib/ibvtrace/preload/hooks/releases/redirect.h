@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Redirects other objects' calls to C library functions, through their global offset tables.
  *

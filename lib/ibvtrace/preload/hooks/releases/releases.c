@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Seeing the pages under an MR go, in the C library's calls that can release them. */
 #include "releases.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Pages that the program releases while an MR has them. */
 #pragma once
 

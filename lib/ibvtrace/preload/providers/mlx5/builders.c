@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The mlx5dv_wr_*() calls, which add to the requests of the ibv_wr_*() calls around them. */
 #include "../verbs/builders.h"
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The calls of libmlx5 that create verbs objects or keys, or give out a queue's memory. */
 #include "../../hooks/create.h"
 #include "../expose.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The firmware commands that do what a verb does, decoded into that verb's record. */
 #pragma once
 

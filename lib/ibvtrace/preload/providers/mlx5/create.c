@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The commands that create CQs, SRQs, QPs, DC targets and keys. */
 #include "commands.h"
 #include "fields.h"

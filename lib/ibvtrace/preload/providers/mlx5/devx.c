@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* DEVX: the calls that send the program's own commands to the firmware. */
 #include "../../facts.h"
 #include "../../ring.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The fields of the firmware's commands, as Linux's include/linux/mlx5/mlx5_ifc.h names them. */
 #pragma once
 

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Publishing the new entries of mlx5's rings, for the queues that are followed. */
 #include "../../facts/stack.h"
 #include "../../patch.h"

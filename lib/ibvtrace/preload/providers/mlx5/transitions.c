@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The commands that move a QP from state to state. */
 #include "commands.h"
 #include "fields.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* The ibv_wr_*() calls. */
 #include "builders.h"
 

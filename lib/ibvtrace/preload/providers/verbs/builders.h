@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * The requests of the ibv_wr_*() calls, as they are put together. ibv_wr_complete() publishes them.
  * The provider's own lock, held from start to complete, guards all of this.

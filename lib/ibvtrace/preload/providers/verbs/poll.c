@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* Polling: ibv_poll_cq(), and the extended CQ's start, next and end. */
 #include "../../facts/stack.h"
 #include "../../inject/inject.h"

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 /* ibv_post_send() and the three ways to post a receive. */
 #include "../../patch.h"
 #include "../../publish/request.h"

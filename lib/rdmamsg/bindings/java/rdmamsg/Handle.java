@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 package rdmamsg;
 
 import com.sun.jna.Pointer;

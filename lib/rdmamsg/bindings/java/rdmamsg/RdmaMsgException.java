@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 package rdmamsg;
 
 import java.io.IOException;

@@ -1,3 +1,4 @@
+// SPDX-License-Identifier: MIT
 package rdmamsg;
 
 /** In the order of the C library's numbers. */
