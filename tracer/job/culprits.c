@@ -134,7 +134,7 @@ static bool try_failed(struct hang *hang)
 	for (size_t i = 0; i < hang->left.count; i++) {
 		struct member *member = hang->left.items[i];
 
-		if (member->state.failure && is_missed(hang, member) &&
+		if (member->state.failure && is_in_group(member) && is_missed(hang, member) &&
 		    (!first || member->state.failed_at < first->state.failed_at))
 			first = member;
 	}
@@ -224,7 +224,8 @@ static bool try_not_polling(struct hang *hang)
 	for (size_t i = 0; i < hang->left.count; i++) {
 		struct member *member = hang->left.items[i];
 
-		if (is_not_polling(last_activity(member)) && is_missed(hang, member))
+		if (is_not_polling(last_activity(member)) && is_in_group(member) &&
+		    is_missed(hang, member))
 			members_add(culprits, member);
 	}
 	if (2 * culprits->count <= hang->left.count || hang->laggard)
@@ -335,7 +336,7 @@ static bool try_laggard(struct hang *hang)
 	struct member *laggard = eligible ? hang->laggard : NULL;
 	struct members senders = { 0 };
 
-	if (!laggard)
+	if (!laggard || !is_in_group(laggard))
 		return false;
 	members_add(&hang->culprits, laggard);
 
