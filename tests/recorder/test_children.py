@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from harness import skip_under_sanitizers
 from tracer.helpers import LEAKS_ALLOWED, Trace, trace
 
 STARTERS = ["execle", "execlp", "posix_spawn", "system", "popen"]
@@ -30,6 +31,12 @@ def test_the_child_is_traced(host, shared, confined, prefix):
 def test_the_child_sees_the_environment_that_it_was_given(host, prefix):
     command = [*prefix, "/usr/bin/env"]
     assert host.run(["ibvtrace", "--", *command]).stdout == host.run(command).stdout
+
+
+def test_a_small_stack_is_enough_to_start_a_child(host, shared, confined):
+    skip_under_sanitizers("they do not follow a change of stacks")
+    events = trace(host, shared, "starter", "small-stack", confined, "call")
+    assert events.counts["ibv_fork_init"] == 1
 
 
 def test_a_child_that_could_not_load_the_preload_is_left_alone(host, shared):

@@ -10,6 +10,7 @@
 
 /* Set in a child whose parent did not give it our variables. */
 #define ENV_ADDED ENV_PREFIX "ADDED"
+#define MOST_LIST_BYTES 8192
 
 static struct {
 	bool saved;
@@ -99,21 +100,47 @@ __attribute__((constructor)) static void read_environment(void)
 		remove_settings();
 }
 
-/* Returns false if the list would be too long. */
-static bool add_to_list(struct additions *additions, char *list, char *const *environment,
-			const char *name, const char *item)
+static size_t list_size(char *const *environment, const char *name, const char *item)
 {
 	const char *old = environment_value(environment, name);
 
 	if (old && strstr(old, item))
-		return true;
-	if (strlen(name) + strlen(item) + strlen(old ?: "") + 3 > sizeof(additions->lists[0]))
-		return false;
+		return 0;
+	return strlen(name) + strlen(item) + strlen(old ?: "") + sizeof("=:");
+}
+
+/* Returns where the next list can go. */
+static char *add_to_list(struct additions *additions, char *list, char *const *environment,
+			 const char *name, const char *item)
+{
+	const char *old = environment_value(environment, name);
+
+	if (!list_size(environment, name, item))
+		return list;
 	additions->variables[additions->count++] = list;
 	list = stpcpy(stpcpy(stpcpy(list, name), "="), item);
 	if (old)
-		stpcpy(stpcpy(list, ":"), old);
-	return true;
+		list = stpcpy(stpcpy(list, ":"), old);
+	return list + 1;
+}
+
+static const char *preload_for(char *const *environment)
+{
+	return environment_value(environment, ENV_PRELOAD) ?: setting(ENV_PRELOAD) ?: "";
+}
+
+static size_t lists_size(char *const *environment)
+{
+	return list_size(environment, "LD_PRELOAD", preload_for(environment)) +
+	       list_size(environment, "ASAN_OPTIONS", ASAN_OPTION);
+}
+
+/* This is the length of an array on the stack, so it is never 0. */
+size_t environment_lists_size(char *const *environment)
+{
+	size_t size = lists_size(environment);
+
+	return size && size <= MOST_LIST_BYTES ? size : 1;
 }
 
 static bool has_variable(char *const *environment, const char *variable)
@@ -125,21 +152,21 @@ static bool has_variable(char *const *environment, const char *variable)
 	return false;
 }
 
-bool environment_lacks(char *const *environment, struct additions *additions)
+bool environment_lacks(char *const *environment, struct additions *additions, char *lists,
+		       size_t room)
 {
-	const char *preload = environment_value(environment, ENV_PRELOAD) ?: setting(ENV_PRELOAD);
+	const char *preload = preload_for(environment);
 
 	additions->count = 0;
-	if (!preload || !*preload || !setting(ENV_PRELOAD))
+	if (!*preload || !setting(ENV_PRELOAD) || lists_size(environment) > room)
 		return false;
 	for (char **each = settings.variables; *each; each++) {
 		if (!has_variable(environment, *each))
 			additions->variables[additions->count++] = *each;
 	}
-	if (!add_to_list(additions, additions->lists[0], environment, "LD_PRELOAD", preload) ||
-	    !add_to_list(additions, additions->lists[1], environment, "ASAN_OPTIONS",
-			 ASAN_OPTION) ||
-	    !additions->count)
+	lists = add_to_list(additions, lists, environment, "LD_PRELOAD", preload);
+	add_to_list(additions, lists, environment, "ASAN_OPTIONS", ASAN_OPTION);
+	if (!additions->count)
 		return false;
 	additions->variables[additions->count++] = ENV_ADDED "=1";
 	return true;

@@ -16,14 +16,17 @@ const char *setting(const char *name);
 struct additions {
 	size_t count;
 	const char *variables[MOST_SETTINGS + 3]; /* each is "NAME=VALUE" */
-	char lists[2][4096];
 };
+
+/* The bytes that environment_lacks() needs for the text of the lists that it extends. */
+size_t environment_lists_size(char *const *environment);
 
 /*
  * Finds what a child with this environment needs in order to be traced. Returns false if it needs
  * nothing, or is not to be traced. This makes no system call, and is safe after vfork().
  */
-bool environment_lacks(char *const *environment, struct additions *additions);
+bool environment_lacks(char *const *environment, struct additions *additions, char *lists,
+		       size_t room);
 
 /* The number of pointers that environment_join() needs. */
 size_t environment_joined_size(char *const *environment, const struct additions *additions);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * The C library's ways to start a program, so that a child with a cleaned environment is traced
- * too. They can run after vfork() or in a signal handler, so those for exec allocate nothing.
+ * too. They can run after vfork() or in a signal handler, so those for exec do not use the heap.
+ * They use little stack too, as a crash handler's may be only SIGSTKSZ bytes long.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -10,6 +11,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "../loader.h"
@@ -43,16 +45,15 @@ __attribute__((constructor)) static void find_functions(void)
 /* Another library's constructor can start a program before ours has run. */
 #define real(name) (libc.name ?: (find_functions(), libc.name))
 
-static bool is_our_loader(const char *path)
+static bool is_our_loader(const char *path, char start[ELF_IDENTITY])
 {
-	char start[ELF_IDENTITY];
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	if (fd < 0)
 		return false;
 
-	bool same = read(fd, start, sizeof(start)) == sizeof(start) &&
-		    !memcmp(start, (const void *)_r_debug.r_ldbase, sizeof(start));
+	bool same = read(fd, start, ELF_IDENTITY) == ELF_IDENTITY &&
+		    !memcmp(start, (const void *)_r_debug.r_ldbase, ELF_IDENTITY);
 
 	close(fd);
 	return same;
@@ -73,26 +74,36 @@ static bool can_read_preload(char path[PATH_MAX])
 static bool can_follow(const char *name, bool searches)
 {
 	struct saved_state saved_state = save_state();
-	char path[PATH_MAX];
-	char loader[PATH_MAX];
-	bool can = program_find(path, name, searches ? environment_value(environ, "PATH") : "") &&
-		   !program_obstacle(path, loader) && is_our_loader(loader) &&
-		   can_read_preload(path);
+	struct {
+		char path[PATH_MAX];
+		char loader[PATH_MAX];
+		char start[ELF_IDENTITY];
+	} *scratch = mmap(NULL, sizeof(*scratch), PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	const char *directories = searches ? environment_value(environ, "PATH") : "";
+	bool can = scratch != MAP_FAILED && program_find(scratch->path, name, directories) &&
+		   !program_obstacle(scratch->path, scratch->loader) &&
+		   is_our_loader(scratch->loader, scratch->start) &&
+		   can_read_preload(scratch->path);
 
+	if (scratch != MAP_FAILED)
+		munmap(scratch, sizeof(*scratch));
 	restore_state(saved_state);
 	return can;
 }
 
 /* Returns the result of `call`, which uses `environment` with our variables if they are lacking. */
-#define RETURN_IF_FOLLOWED(name, searches, environment, call)                                   \
-	do {                                                                                    \
-		struct additions additions;                                                     \
-		if (environment_lacks(environment, &additions) && can_follow(name, searches)) { \
-			char *joined[environment_joined_size(environment, &additions)];         \
-			environment_join(joined, environment, &additions);                      \
-			(environment) = joined;                                                 \
-			return call;                                                            \
-		}                                                                               \
+#define RETURN_IF_FOLLOWED(name, searches, environment, call)                           \
+	do {                                                                            \
+		struct additions additions;                                             \
+		char lists[environment_lists_size(environment)];                        \
+		if (environment_lacks(environment, &additions, lists, sizeof(lists)) && \
+		    can_follow(name, searches)) {                                       \
+			char *joined[environment_joined_size(environment, &additions)]; \
+			environment_join(joined, environment, &additions);              \
+			(environment) = joined;                                         \
+			return call;                                                    \
+		}                                                                       \
 	} while (0)
 
 EXPORT int execve(const char *path, char *const argv[], char *const envp[])
@@ -192,10 +203,13 @@ static void put_quoted(FILE *out, const char *text)
 static char *followed_command(const char *command)
 {
 	struct additions additions;
+	char *const *environment = environ;
+	char lists[environment_lists_size(environment)];
 	char *text = NULL;
 	size_t length;
 
-	if (!command || !environment_lacks(environ, &additions) || !can_follow(_PATH_BSHELL, false))
+	if (!command || !environment_lacks(environment, &additions, lists, sizeof(lists)) ||
+	    !can_follow(_PATH_BSHELL, false))
 		return NULL;
 
 	FILE *out = open_memstream(&text, &length);
