@@ -85,3 +85,25 @@ def test_a_python_program_gets_its_file_and_line(mlx5, shared, python):
     assert frames(finding)[:2] == REGISTRATION
     assert frames(finding)[-2:] == [("prepare", 3), ("<module>", 4)]
     assert finding["call_site"]["callers"][-1]["file"] == str(script)
+
+
+@pytest.mark.parametrize("python", PYTHONS)
+def test_a_daemon_thread_may_call_while_python_shuts_down(mlx5, shared, python):
+    """The interpreter has freed that thread's state by then, and -X dev overwrites it."""
+    skip_under_sanitizers("the interpreter lacks their runtime")
+    script = shared / "daemon.py"
+    script.write_text("import ctypes, os, sys, threading\n"
+                      "calling, go = os.pipe(), os.pipe()\n"
+                      "later = ctypes.CDLL(sys.argv[1]).wrapper_call_later\n"
+                      "threading.Thread(target=later, args=(calling[1], go[0]), "
+                      "daemon=True).start()\n"
+                      "os.read(calling[0], 1)\n"
+                      "class Last:\n"
+                      "    def __del__(self, write=os.write, read=os.read, go=go[1], "
+                      "done=calling[0]):\n"
+                      "        write(go, b'x')\n"
+                      "        read(done, 1)\n"
+                      "last = Last()\n")
+    library = BUILD / "tests/recorder/programs/libwrapper.so"
+    events = trace(mlx5, shared, python, "-X", "dev", script, library)
+    assert events.counts["ibv_alloc_pd"] == 1

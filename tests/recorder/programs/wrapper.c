@@ -2,6 +2,8 @@
 /* A library between a program and the verbs, as UCX or a Cython module is. */
 #include "wrapper.h"
 
+#include <unistd.h>
+
 #include "rig.h"
 
 static int register_inside(struct rig *rig)
@@ -25,4 +27,13 @@ int wrapper_post_wrongly(void)
 	struct ibv_send_wr *bad;
 
 	return ibv_post_send(qp, &wr, &bad) != 0;
+}
+
+void wrapper_call_later(int calling, int go)
+{
+	char byte = 0;
+
+	if (write(calling, &byte, 1) == 1 && read(go, &byte, 1) == 1)
+		rig_open(NULL);
+	(void)!write(calling, &byte, 1);
 }

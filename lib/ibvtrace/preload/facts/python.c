@@ -30,6 +30,7 @@ static const struct places {
 static struct {
 	bool sought;
 	void *(*thread_state)(void);
+	int (*is_finalizing)(void);
 	void (*dump_traceback)(int fd, void *thread); /* up to 3.12 */
 	const uint64_t *offsets;
 	int (*frame_line)(const void *frame);
@@ -41,6 +42,8 @@ static void find_interpreter(void)
 {
 	python.thread_state = loader_find_definition("PyGILState_GetThisThreadState");
 	if (python.thread_state) {
+		python.is_finalizing = loader_find_definition("Py_IsFinalizing") ?:
+					       loader_find_definition("_Py_IsFinalizing");
 		python.dump_traceback = loader_find_definition("_Py_DumpTraceback");
 		python.frame_line = loader_find_definition("PyUnstable_InterpreterFrame_GetLine");
 		python.text_length = loader_find_definition("PyUnicode_GetLength");
@@ -137,7 +140,12 @@ size_t python_stack(char *text, size_t size)
 	if (!load_acquire(python.sought))
 		find_interpreter();
 
-	void *thread = python.thread_state ? python.thread_state() : NULL;
+	/* An interpreter that shuts down frees the state of its daemon threads, which run on in C.
+	 */
+	if (!python.is_finalizing || python.is_finalizing())
+		return 0;
+
+	void *thread = python.thread_state();
 
 	if (thread && python.dump_traceback)
 		return from_traceback(thread, text, size);
