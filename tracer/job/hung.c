@@ -160,10 +160,11 @@ static void describe_health(struct hang *hang)
 	}
 	if (!hang->left.count || died == hang->all.count) {
 		job->outcome = OUTCOME_ENDED;
-		finding_set(&job->verdict, "%s",
-			    died ? phrase("The job has ended, and %zu of its %zu processes failed.",
-					  died, hang->all.count) :
-				   "The job ran to its end.");
+		finding_set(
+			&job->verdict, "%s",
+			died ? phrase("The job has ended, with an error or a signal in %zu of the %zu processes seen.",
+				      died, hang->all.count) :
+			       "The job ran to its end.");
 	} else if (hang->overdue || (hidden && hang->quiet >= SURE_AFTER)) {
 		describe_silence(hang);
 	} else if (hang->undated) {
