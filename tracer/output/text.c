@@ -337,10 +337,13 @@ static void text_step(struct output *output, const struct step *step)
 	struct text *text = (struct text *)output;
 	const struct options *options = text->page->options;
 	const struct record *record = step->record;
+	bool brief = options->findings_only || options->summary;
 
-	if (record->event == EVENT_lost)
+	/* Every flight recorder wraps, which matters only to one who reads its calls. */
+	if (record->event == EVENT_lost &&
+	    !(brief && ((const lost_event *)record)->reason == LOSS_HISTORY))
 		return show_loss(text, step);
-	if (options->findings_only || options->summary)
+	if (brief)
 		return;
 	if (step->info->classes & CLASS_FACT)
 		return show_fact(text, step);

@@ -28,6 +28,7 @@ struct target {
 	bool failed;
 	struct segment_copier copier;
 	struct thread_readings *threads;
+	struct buf direct; /* the records that its direct queues gave at the first look */
 	struct snapshot snapshot;
 };
 
@@ -104,6 +105,50 @@ static int look(struct target *target)
 	return 0;
 }
 
+/* Unlike /proc/PID/mem, this refuses a device's memory. */
+static bool read_memory(const void *context, uint64_t address, void *to, size_t size)
+{
+	const struct target *target = context;
+
+	return process_vm_readv(target->pid, &(struct iovec){ to, size }, 1,
+				&(struct iovec){ (void *)address, size }, 1, 0) == (ssize_t)size;
+}
+
+static void append_record(struct record *record, void *records)
+{
+	buf_bytes(records, record, record->size);
+}
+
+static struct buf read_direct_queues(struct target *target)
+{
+	struct buf records = { 0 };
+
+	sample_direct_queues(&target->snapshot.segment,
+			     (struct process_memory){ read_memory, target }, append_record,
+			     &records);
+	return records;
+}
+
+/*
+ * A rank that sends and then hangs leaves requests that it has not read itself. Stamped with our
+ * own time, they would pass for progress. So what was there at the first look has no time.
+ */
+static void add_direct_queues(struct target *target)
+{
+	struct buf now = read_direct_queues(target);
+	bool moved = now.length != target->direct.length ||
+		     (now.length && memcmp(now.data, target->direct.data, now.length) != 0);
+
+	for (size_t at = 0; at < now.length;) {
+		struct record *record = (struct record *)(now.data + at);
+
+		at += record->size;
+		snapshot_add(&target->snapshot, record,
+			     moved ? target->snapshot.taken_at : AFTER_LAST_RECORD);
+	}
+	buf_free(&now);
+}
+
 static int take_first_look(struct target *target, struct host_readings *host)
 {
 	struct snapshot *snapshot = &target->snapshot;
@@ -122,6 +167,7 @@ static int take_first_look(struct target *target, struct host_readings *host)
 	if (error)
 		return error;
 	sample_empty_polls(&snapshot->segment, add_sample, snapshot);
+	target->direct = read_direct_queues(target);
 	target->threads = thread_readings_begin(target->pid);
 	return 0;
 }
@@ -160,22 +206,12 @@ static void note_ending(struct snapshot *snapshot)
 	snapshot->code = snapshot->how == ENDING_EXIT ? header->exit_code : 0;
 }
 
-/* Unlike /proc/PID/mem, this refuses a device's memory. */
-static bool read_memory(const void *context, uint64_t address, void *to, size_t size)
-{
-	const struct target *target = context;
-
-	return process_vm_readv(target->pid, &(struct iovec){ to, size }, 1,
-				&(struct iovec){ (void *)address, size }, 1, 0) == (ssize_t)size;
-}
-
 static void add_details(struct target *target, struct host_readings *host)
 {
 	struct snapshot *snapshot = &target->snapshot;
 	tcp_traffic_event tcp;
 
-	sample_direct_queues(&snapshot->segment, (struct process_memory){ read_memory, target },
-			     add_sample, snapshot);
+	add_direct_queues(target);
 	add_waits(snapshot);
 	thread_readings_compare(target->threads, add_sample, snapshot);
 	if (read_tcp_traffic(&tcp, target->pid))
@@ -257,6 +293,7 @@ bool snapshot_processes(const struct pid_list *processes,
 		thread_readings_free(target->threads);
 		free(target->snapshot.segment.header);
 		buf_free(&target->snapshot.samples);
+		buf_free(&target->direct);
 	}
 	port_counters_free(host.ports);
 	qp_readings_free(host.qps);

@@ -101,6 +101,22 @@ static uint64_t last_tick(const struct replay *replay, const struct segment_head
 	return last;
 }
 
+static void date_samples(struct replay *replay, const struct segment_header *header)
+{
+	uint64_t last = header->clock.ticks;
+
+	for (const struct entry *entry = replay->entries; entry < replay->entries + replay->count;
+	     entry++) {
+		if (entry->holders != HELD_AS_SAMPLE && entry->record->time > last)
+			last = entry->record->time;
+	}
+	for (const struct entry *entry = replay->entries; entry < replay->entries + replay->count;
+	     entry++) {
+		if (entry->holders == HELD_AS_SAMPLE && entry->record->time == AFTER_LAST_RECORD)
+			entry->record->time = last < replay->taken_at ? last + 1 : last;
+	}
+}
+
 static void add_loss(struct replay *replay, uint64_t count, enum loss reason)
 {
 	lost_event lost = { { .size = sizeof(lost), .event = EVENT_lost }, count, reason };
@@ -224,6 +240,7 @@ void replay_load(struct replay *replay, const struct segment_view *view)
 	const struct segment_header *header = view->header;
 
 	replay_gather(replay, view);
+	date_samples(replay, header);
 
 	uint64_t last = last_tick(replay, header);
 

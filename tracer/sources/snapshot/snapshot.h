@@ -21,6 +21,9 @@ struct snapshot {
 	struct buf samples; /* records of what was seen from outside, end to end */
 };
 
+/* A sample with this time gets that of the segment's last record, the earliest that it can have. */
+#define AFTER_LAST_RECORD 1
+
 /* Adds a record to the samples. */
 void snapshot_add(struct snapshot *snapshot, struct record *record, uint64_t tick);
 
