@@ -22,6 +22,13 @@ def test_little_address_space_is_taken(mlx5, mode):
     assert 0 < int(run.stdout) < 3 << 20
 
 
+def test_nothing_is_lost_under_valgrind(mlx5, shared):
+    skip_under_sanitizers("valgrind cannot run them")
+    events = trace(mlx5, shared, "valgrind", "-q", "--tool=none", "confined", "threads")
+    assert events.counts["ibv_query_pkey"] == MANY
+    assert events.lost == 0
+
+
 @pytest.mark.parametrize("how", ["_Fork", "clone"])
 def test_a_child_that_no_fork_handler_sees_gets_its_own_rings(mlx5, shared, how):
     skip_under_sanitizers("their own state needs the fork handlers")

@@ -48,7 +48,7 @@ static const char *the_reason(enum loss reason)
 {
 	static const struct name reasons[] = {
 		{ LOSS_DATA_PATH, "requests and completions were not recorded" },
-		{ LOSS_DROPPED, "calls were dropped, as the recorder did not keep up" },
+		{ LOSS_DROPPED, "calls were dropped, as the shared memory had no room for them" },
 		{ LOSS_OVERWRITTEN, "they were overwritten before they were read" },
 		{ LOSS_CORRUPT, "they are damaged" },
 		{ LOSS_LTTNG, "the LTTng trace lacks them, or was never finished" },

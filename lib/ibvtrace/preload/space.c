@@ -42,7 +42,7 @@ static size_t within_limit(size_t size, int resource, unsigned int share)
 /*
  * Every mapped byte counts against the program's RLIMIT_AS, and against RLIMIT_MEMLOCK if it calls
  * mlockall(), even without access. So only what is used is mapped, and as blocks cannot move, that
- * must grow in place: it goes far below the addresses that the kernel is giving out.
+ * must grow in place: it goes far from the addresses that the kernel is giving out.
  */
 static void *map_with_room_to_grow(int fd)
 {
@@ -52,9 +52,16 @@ static void *map_with_room_to_grow(int fd)
 
 	if (crowded == MAP_FAILED)
 		return NULL;
+
+	/* Valgrind gives out addresses from the bottom up, so there the room lies above. */
+	uintptr_t start = (uintptr_t)crowded;
+	bool upwards = start / 16 < SEGMENT_MAX;
+
 	/* Sanitizers and emulators refuse addresses outside their own ranges. */
-	for (uintptr_t gap = (uintptr_t)crowded / 16; gap >= SEGMENT_MAX; gap /= 4) {
-		void *wanted = (void *)(((uintptr_t)crowded - gap - ancestors) / GROWTH * GROWTH);
+	for (uintptr_t gap = upwards ? 32UL * SEGMENT_MAX : start / 16; gap >= SEGMENT_MAX;
+	     gap /= 4) {
+		uintptr_t place = upwards ? start + gap + ancestors : start - gap - ancestors;
+		void *wanted = (void *)(place / GROWTH * GROWTH);
 		void *base = mmap(wanted, GROWTH, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 		if (base == wanted) {
