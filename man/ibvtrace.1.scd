@@ -587,8 +587,8 @@ file then lacks the recorder.
 The program writes only to memory. If _DIR_ is on a tmpfs, the file is there. Otherwise it
 is in _/dev/shm_, with a link in _DIR_, and a collector process copies it to _DIR_ when its
 process has died. If the collector was killed too, the link still works on that host, and
-*snapshot* with the same _DIR_ does the copying. The collector ends with _CMD_ and the last
-process that has a file. In a container whose first process is the one that dies, only a
+*snapshot* with the same _DIR_ does the copying. The collector ends with the last of _CMD_,
+the processes that it left behind, and those that have a file. In a container whose first process is the one that dies, only a
 volume in memory keeps anything. If there is no room, the program says so and runs on.
 
 ## Following a process

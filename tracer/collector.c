@@ -21,6 +21,8 @@
 #include <unistd.h>
 
 #include "base/output_file.h"
+#include "host/launcher.h"
+#include "host/proc.h"
 #include "ibvtrace/segment.h"
 #include "status.h"
 #include "text/buf.h"
@@ -128,6 +130,37 @@ static bool update_links(int events, const char *in_memory, const char *director
 	return length > 0;
 }
 
+static bool writes_to(pid_t pid, const char *in_memory)
+{
+	char **environment = proc_environment(pid);
+	const char *directory = environment_value(environment, ENV_FLIGHT);
+	bool same = directory && !strcmp(directory, in_memory);
+
+	free(environment);
+	return same;
+}
+
+/*
+ * Returns a process that the program has left behind, or 0. A daemon makes its first RDMA call only
+ * after its parent has exited. Only pids above ours are tried, because a scheduler soon
+ * kills us, and we have yet to remove the directory.
+ */
+static pid_t find_descendant(const char *in_memory)
+{
+	DIR *proc = opendir("/proc");
+	pid_t found = 0;
+
+	for (const struct dirent *entry; proc && !found && (entry = readdir(proc));) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (pid > getpid() && writes_to(pid, in_memory))
+			found = pid;
+	}
+	if (proc)
+		closedir(proc);
+	return found;
+}
+
 static _Noreturn void run_collector(const char *in_memory, const char *directory, pid_t program,
 				    int events)
 {
@@ -150,7 +183,12 @@ static _Noreturn void run_collector(const char *in_memory, const char *directory
 		if (!collect_all(in_memory, directory) && !program_runs && !changed)
 			break;
 		poll(watched, program_runs ? 2 : 1, changed ? SOON_MS : SELDOM_MS);
-		program_runs &= !watched[1].revents && !(kill(program, 0) && errno == ESRCH);
+		if (!program_runs || (!watched[1].revents && !(kill(program, 0) && errno == ESRCH)))
+			continue;
+		close(watched[1].fd);
+		program = find_descendant(in_memory);
+		program_runs = program;
+		watched[1].fd = program ? (int)syscall(SYS_pidfd_open, program, 0) : -1;
 	}
 	rmdir(in_memory);
 	_exit(0);

@@ -141,6 +141,21 @@ def test_a_flight_file_outlives_sigkill(mlx5, directory, group):
                         if path.suffix == ".ibvflight"] == ["-rw-------"])
 
 
+def test_a_daemon_has_a_flight_file(mlx5, shared):
+    """Its first call comes after the command has ended, and the collector has noticed that."""
+    daemon = "exec 3<&0; (read -r line; exec confined idle) <&3 &"
+    process = mlx5.start(f"ibvtrace flight -o {shared} sh -c '{daemon}'; echo ended; "
+                         "exec sleep infinity", env=LEAKS_ALLOWED)
+    process.wait_for_output("ended")
+    mlx5.run(["ibvtrace", "snapshot", "-o", shared, "--all"], check=False)
+    process.write("go\n")
+    process.wait_for_output("ready")
+    assert process.stderr == ""
+    eventually(lambda: list(shared.glob("*.ibvflight")))
+    process.close_stdin()
+    eventually(lambda: not list(shared.glob("*.ibvflight")))
+
+
 def test_a_flight_file_outlives_its_collector(mlx5, shared):
     process, _ = start_flight(mlx5, "-o", shared)
     link, = eventually(lambda: list(shared.iterdir()))
