@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 """What the librdmamsg tests share."""
 
 import contextlib
@@ -21,7 +22,7 @@ _guest_ports = itertools.count(7400)
 
 
 def import_binding():
-    """Under another name, since this folder has its own. It finds a loaded library by soname."""
+    """Under another name, since this directory has its own. It finds a loaded library by soname."""
     ctypes.CDLL(str(LIBRARY_FOLDER / "librdmamsg.so"))
     spec = importlib.util.spec_from_file_location("binding", BINDING_FOLDER / "rdmamsg/__init__.py")
     if spec.name not in sys.modules:

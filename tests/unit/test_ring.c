@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
+#include "ibvtrace/preload/process/environment.h"
 #include "ibvtrace/preload/ring.h"
 #include "sources/listener.h"
 #include "sources/ring_feed.h"
@@ -29,6 +30,12 @@ static uint64_t seed;
 static uint64_t turn;
 static pthread_mutex_t turn_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool written;
+
+/* The preload reads its settings as it is loaded, which is before a test can set them. */
+const char *setting(const char *name)
+{
+	return getenv(name);
+}
 
 static uint64_t mix(uint64_t value)
 {

@@ -1,6 +1,6 @@
 # What it takes to write a ring, which a unit test runs without the hooks.
 ring_writer_sources = files('emit.c', 'keep.c', 'loader.c', 'recorder.c', 'ring.c', 'space.c',
-  'tracer.c', 'facts/process.c', 'facts/read.c', 'process/environment.c',
+  'tracer.c', 'facts/process.c', 'facts/read.c',
   'process/flight_file.c') + launcher_source
 
 subdir('providers')
@@ -17,7 +17,7 @@ version_script = custom_target('preload.map', input: hook_sources, output: 'prel
 preload = shared_module('ibvtrace',
   ring_writer_sources, hook_sources, '../clock.c', '../convert.c', '../slot.c',
   'adopt.c', 'call.c', 'dlsym.c', 'objects.c', 'patch.c', 'queue.c', 'symbols.c', 'track.c',
-  'trampoline.S', 'process/exec.c', 'process/wait.c',
+  'trampoline.S', 'process/environment.c', 'process/exec.c', 'process/wait.c',
   'buffers/checksum.c', 'buffers/owned.c', 'buffers/regions.c',
   'hooks/releases/freed.c', 'hooks/releases/redirect.c', 'hooks/releases/releases.c',
   'call/inject.c', 'inject/completions.c', 'inject/events.c', 'inject/plan.c',
