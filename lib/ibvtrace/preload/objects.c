@@ -48,7 +48,7 @@ bool kind_was_adopted(enum kind kind)
 /* Side by side, so that a program with thousands of QPs touches few pages for them. */
 static struct object *take_unused(void)
 {
-	if (!objects.unused_count) {
+	if (!objects.unused_count && !self.avoids_malloc) {
 		objects.unused =
 			aligned_alloc(_Alignof(struct object), BATCH * sizeof(struct object));
 		objects.unused_count = objects.unused ? BATCH : 0;
@@ -206,7 +206,7 @@ static void grow_table(void)
 	struct object **old = growing_table ? growing_table->buckets : object_buckets[0];
 	size_t count = growing_table ? growing_table->mask + 1 : COUNT(object_buckets[0]);
 
-	if (objects.numerous <= count)
+	if (objects.numerous <= count || self.avoids_malloc)
 		return;
 
 	struct growing_table *larger = calloc(1, sizeof(*larger) + GROWTH * count * sizeof(void *));

@@ -117,11 +117,12 @@ static void date_samples(struct replay *replay, const struct segment_header *hea
 	}
 }
 
-static void add_loss(struct replay *replay, uint64_t count, enum loss reason)
+/* A loss that is `certain` has a record even without a count. */
+static void add_loss(struct replay *replay, uint64_t count, bool certain, enum loss reason)
 {
 	lost_event lost = { { .size = sizeof(lost), .event = EVENT_lost }, count, reason };
 
-	if (count)
+	if (count || certain)
 		replay_add(replay, &lost.head, HELD_AS_SAMPLE);
 }
 
@@ -130,11 +131,11 @@ static void add_losses(struct replay *replay, const struct segment_header *heade
 {
 	bool wrapped = replay->complete_from;
 
-	add_loss(replay, replay->damaged, LOSS_CORRUPT);
-	add_loss(replay, header->dropped_other ?: wrapped && header->forgotten == UINT64_MAX,
+	add_loss(replay, replay->damaged, false, LOSS_CORRUPT);
+	add_loss(replay, header->dropped_other, wrapped && header->forgotten == UINT64_MAX,
 		 LOSS_DROPPED);
-	add_loss(replay, header->dropped_data ?: wrapped && replay->queues_unknown, LOSS_DATA_PATH);
-	add_loss(replay, replay->overwritten ?: wrapped, LOSS_HISTORY);
+	add_loss(replay, header->dropped_data, wrapped && replay->queues_unknown, LOSS_DATA_PATH);
+	add_loss(replay, replay->overwritten, wrapped, LOSS_HISTORY);
 }
 
 static void add_ending(struct replay *replay, uint64_t time)

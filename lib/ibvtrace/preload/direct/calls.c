@@ -111,8 +111,7 @@ static void read_all_groups(bool may_sample)
 
 	if (with_samples)
 		store_relaxed(next_sampling, now + SAMPLING_PAUSE);
-	for_each_group(group)
-	{
+	for_each_group(group) {
 		group_lock(group);
 		read_group(group, with_samples, false);
 		group_unlock(group);
@@ -122,8 +121,7 @@ static void read_all_groups(bool may_sample)
 /* Closing a device destroys its queues, and the program may then free their rings. */
 static void remove_queues_of(const struct context_state *context)
 {
-	for_each_group(group)
-	{
+	for_each_group(group) {
 		group_lock(group);
 		read_news(&group->all);
 		for (uint32_t i = 0; i < group->all.count; i++) {
@@ -236,8 +234,8 @@ static void direct_finish(const void *caller)
 	bool is_first =
 		__atomic_exchange_n(&finished_pid, tracer.pid, __ATOMIC_RELAXED) != tracer.pid;
 
-	for_each_group(group)
-	{
+	self.avoids_malloc = true;
+	for_each_group(group) {
 		int waits = 0;
 
 		while (__atomic_exchange_n(&group->locked, 1, __ATOMIC_ACQUIRE) &&
@@ -249,6 +247,7 @@ static void direct_finish(const void *caller)
 		read_group(group, is_first, true);
 		group_unlock(group);
 	}
+	self.avoids_malloc = false;
 	restore_state(saved_state);
 	thread_leave();
 }
