@@ -73,9 +73,9 @@ static bool take_record(struct input *in, union record_buffer *record)
 	return true;
 }
 
-static void take_mark(void *clock, const struct mark *mark)
+static void take_point(void *clock, const struct sync_point *point)
 {
-	evidence_add(&evidence, (size_t)clock, mark);
+	evidence_add(&evidence, (size_t)clock, point);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -84,13 +84,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct input in = { data, data + size };
 	struct correction corrections[CLOCKS];
-	struct marker markers[CLOCKS];
+	struct point_finder finders[CLOCKS];
 
 	for (size_t clock = 0; clock < CLOCKS; clock++) {
 		process_event process = { { sizeof(process), EVENT_process } };
 
-		markers[clock] = (struct marker){ take_mark, (void *)clock };
-		marker_read(&markers[clock], &process.head);
+		finders[clock] = (struct point_finder){ take_point, (void *)clock };
+		find_points(&finders[clock], &process.head);
 	}
 	while (in.at < in.end) {
 		union record_buffer record;
@@ -101,7 +101,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		if (!record_expand(&checked, &record, sizeof(record)) ||
 		    memcmp(&checked, &record, record.record.size) != 0)
 			abort();
-		marker_read(&markers[take_byte(&in) % CLOCKS], &record.record);
+		find_points(&finders[take_byte(&in) % CLOCKS], &record.record);
 	}
 
 	int64_t *bounds = evidence_bounds(&evidence);
@@ -109,7 +109,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	choose_corrections(bounds, CLOCKS, corrections);
 	free(bounds);
 	for (size_t clock = 0; clock < CLOCKS; clock++)
-		marker_free(&markers[clock]);
+		point_finder_free(&finders[clock]);
 	evidence_free(&evidence);
 	return 0;
 }

@@ -22,13 +22,6 @@ if have_rdmamsg
     c_args: fuzz_flags, link_args: fuzz_flags, include_directories: rdmamsg_include)
 endif
 
-if have_ibvtrace and have_lttng
-  executable('fuzz_trace_fields', 'fuzz_trace_fields.c', columns_sources,
-    '../../lib/ibvtrace/schema.c', '../../tracer/sources/join/evidence.c',
-    '../../tracer/sources/join/marks.c', '../../tracer/sources/join/traffic.c',
-    c_args: fuzz_flags, link_args: fuzz_flags, dependencies: tracer)
-endif
-
 if have_ibvtrace
   tracer_for_fuzzing = static_library('tracer_for_fuzzing', tracer_sources, records_sources,
     c_args: [fuzz_flags, tracer_args, records_args], dependencies: tracer)
@@ -36,4 +29,8 @@ if have_ibvtrace
     executable(target, target + '.c', c_args: fuzz_flags, link_args: fuzz_flags,
       link_with: tracer_for_fuzzing, dependencies: tracer)
   endforeach
+  if have_lttng
+    executable('fuzz_trace_fields', 'fuzz_trace_fields.c', columns_sources,
+      c_args: fuzz_flags, link_args: fuzz_flags, link_with: tracer_for_fuzzing, dependencies: tracer)
+  endif
 endif

@@ -2,7 +2,7 @@
 /* Runs sources through the model, the rules and every output, as `ibvtrace report` does. */
 #pragma once
 
-#include "output/filter.h"
+#include "event_names.h"
 #include "session.h"
 #include "sources/join/join.h"
 
@@ -21,7 +21,7 @@ static inline void report_and_close(struct source_list *sources, unsigned int ch
 		.to = UINT64_MAX,
 		.last_calls = 3,
 	};
-	filter_select(options.events, "all", true);
+	select_events(options.events, "all", true);
 	if (sources->count && join_start(sources)) {
 		struct sink *session = session_open(&options);
 

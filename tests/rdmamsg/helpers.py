@@ -77,5 +77,7 @@ class Checked:
         records = [json.loads(line) for line in self._log.read_text().splitlines()]
         assert [record for record in records if record["event"] == "lost"] == []
         # Notes about speed depend on timing, and a large message is registered by design.
+        # So does whether a process that a scenario kills is inside a call just then.
         return [(record["rule"], record["message"]) for record in records
-                if record["event"] == "finding" and not record["rule"].startswith("slow-")]
+                if record["event"] == "finding" and not record["rule"].startswith("slow-")
+                and (record["rule"], record["severity"]) != ("died-in-call", "note")]

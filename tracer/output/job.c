@@ -154,6 +154,12 @@ static void print_mild(struct job_view *view, struct page *page, int level)
 			   (unsigned long long)(view->mild_count + view->mild_unlisted - count));
 }
 
+/* The plain listing of a recording is that of its live run, which has no summary. */
+static bool shows_counters(const struct job_view *view)
+{
+	return view->of_snapshots || view->page->options->summary;
+}
+
 static int by_change(const void *left, const void *right)
 {
 	const struct moved_counter *a = left;
@@ -168,7 +174,7 @@ static void print_counters(struct job_view *view, struct page *page, int level)
 	static const size_t most[LEVELS] = { 1, 3, 6, SIZE_MAX };
 	size_t count = page->jobs->counter_count;
 
-	if (!count)
+	if (!count || !shows_counters(view))
 		return;
 
 	struct moved_counter *sorted = duplicate(page->jobs->counters, count * sizeof(*sorted));
@@ -295,7 +301,7 @@ static void write_all(struct job_view *view, uint64_t now)
 		if (job_is_parallel(job))
 			write_job(page, job, now);
 	}
-	for (size_t i = 0; i < page->jobs->counter_count; i++)
+	for (size_t i = 0; shows_counters(view) && i < page->jobs->counter_count; i++)
 		write_counter(&page->text, &page->jobs->counters[i], now);
 	if (!page->options->summary || !shows_findings(view))
 		return;

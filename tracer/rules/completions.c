@@ -7,6 +7,7 @@
 #include "checks.h"
 #include "ibvtrace/segment.h"
 #include "injected.h"
+#include "symbols.h"
 
 /* How long flushes are waited for, and how long the peer has to show why a QP failed. */
 #define LINGER (250 * MILLISECOND)
@@ -105,6 +106,17 @@ static void adopt_cause(struct rules *rules, struct qp *qp, struct finding *find
 		show_now(rules, finding);
 }
 
+/* A post has one frame. If that is in a library, the poll's stack leads to the user's own line. */
+static void mention_poller(struct finding *finding, const struct process *process,
+			   struct place polled)
+{
+	const struct call_site *site =
+		names_stack(polled.up) ? call_site_of(process, polled) : NULL;
+
+	if (site && (site->own || !site->module))
+		add_detail(finding, "polled", "by %s", the_site(process, polled));
+}
+
 static void record_outcome(struct finding *finding, const struct qp *qp,
 			   const struct failure *failure)
 {
@@ -120,9 +132,8 @@ static void record_outcome(struct finding *finding, const struct qp *qp,
 		finding->flushed++;
 	} else if (own) {
 		forget_result(finding);
-		if (names_stack(failure->polled.up))
-			add_detail(finding, "polled", "by %s",
-				   the_site(qp->object.process, failure->polled));
+		if (!request_is_direct(request))
+			mention_poller(finding, qp->object.process, failure->polled);
 		mention_vendor_error(finding, qp, failure->code);
 		if (request_is_direct(request))
 			set_result(finding, "%s", the_status(failure->status));
@@ -345,7 +356,7 @@ void check_completion(struct rules *rules, const struct step *step)
 	if (qp && (step->is_leftover || (!event->status && qp->reset.time)))
 		check_stale(rules, step);
 	if (!event->status || event->status == IBV_WC_TM_RNDV_INCOMPLETE ||
-	    (step->is_leftover && !qp_notes(qp)->suspect))
+	    (qp && step->is_leftover && !qp_notes(qp)->suspect))
 		return;
 	if (!qp)
 		return check_orphan(rules, step);

@@ -20,7 +20,7 @@ static void endpoint_stop(struct rdmamsg *handle)
 }
 
 /* Returns whether `step` returned 1 for any port. */
-static bool for_each_port(struct rdmamsg *handle, int (*step)(struct endpoint *, struct port *))
+static bool on_each_port(struct rdmamsg *handle, int (*step)(struct endpoint *, struct port *))
 {
 	struct endpoint *endpoint = endpoint_of(handle);
 	struct port *port;
@@ -38,7 +38,7 @@ static bool for_each_port(struct rdmamsg *handle, int (*step)(struct endpoint *,
 
 static bool endpoint_poll(struct rdmamsg *handle)
 {
-	return for_each_port(handle, port_poll);
+	return on_each_port(handle, port_poll);
 }
 
 static int arm_port(struct endpoint *endpoint, struct port *port)
@@ -48,7 +48,7 @@ static int arm_port(struct endpoint *endpoint, struct port *port)
 
 static bool endpoint_arm(struct rdmamsg *handle)
 {
-	return for_each_port(handle, arm_port);
+	return on_each_port(handle, arm_port);
 }
 
 static int service_port(struct endpoint *endpoint, struct port *port)
@@ -63,7 +63,7 @@ static void endpoint_service(struct rdmamsg *handle)
 
 	if (err)
 		handle_fail(handle, err);
-	for_each_port(handle, service_port);
+	on_each_port(handle, service_port);
 	handle_poll(handle);
 }
 
