@@ -16,3 +16,11 @@ static inline uint64_t clock_ns(clockid_t id)
 	clock_gettime(id, &now);
 	return now.tv_sec * SECOND + now.tv_nsec;
 }
+
+/* This saturates, since both numbers can come from a damaged trace. */
+static inline uint64_t per_second(uint64_t amount, uint64_t ns)
+{
+	double rate = (double)amount * SECOND / (double)(ns ?: 1);
+
+	return rate < 0x1p63 ? (uint64_t)rate : INT64_MAX;
+}

@@ -28,7 +28,7 @@ typedef bool reply_handler(struct nlmsghdr *reply, void *context);
 static int read_replies(int fd, char *buffer, reply_handler *handle, void *context)
 {
 	for (;;) {
-		int left = TEMP_FAILURE_RETRY(recv(fd, buffer, REPLY_SIZE, 0));
+		ssize_t left = TEMP_FAILURE_RETRY(recv(fd, buffer, REPLY_SIZE, 0));
 
 		if (left < 0)
 			return -errno;

@@ -205,8 +205,11 @@ int engine_add(struct task *task)
 	return 0;
 }
 
+static bool is_removed;
+
 bool engine_remove(struct task *task)
 {
+	is_removed = true;
 	return true;
 }
 
@@ -297,7 +300,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	while (world.left && conn->link && next_byte())
 		make_call(&conn->handle, &key);
+	is_removed = false;
 	rdmamsg_close(&conn->handle);
+	/* The engine would finish a non-blocking close, and in the end give up. */
+	if (!is_removed)
+		conn->handle.task.run(&conn->handle.task);
+	if (!is_removed) {
+		conn->handle.orphaned_until = 1;
+		conn->handle.task.run(&conn->handle.task);
+	}
+	require(is_removed);
 
 	for (int i = 0; i < MAX_PINS; i++)
 		require(!world.pins[i].iov_base);

@@ -193,10 +193,10 @@ static void take_interrupt(struct jobs *jobs)
 
 static void take_fact(struct jobs *jobs, struct member *member, const struct step *step)
 {
-	enum loss reason = ((const lost_event *)step->record)->reason;
+	const lost_event *lost = (const void *)step->record;
 
 	if (step->record->event == EVENT_lost)
-		*(reason == LOSS_HISTORY ? &member->wrapped : &member->lossy) = true;
+		*(lost->reason == LOSS_HISTORY ? &member->wrapped : &member->lossy) = true;
 	else if (step->record->event == EVENT_port)
 		device_load(jobs, process_object(step->process, KIND_CONTEXT,
 						 ((const port_event *)step->record)->context));

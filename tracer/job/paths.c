@@ -214,8 +214,7 @@ static void judge_host_rails(struct jobs *jobs, struct device_load **devices, si
 		    the_text(busiest->name, SIZE_MAX), busiest->bytes / (total / 100));
 	finding_set(&finding.where, "on %s", the_text(busiest->host, SIZE_MAX));
 	ADD_DETAIL(&finding, "load", "%s in %s, which is %s/s", the_size(busiest->bytes),
-		   the_duration(time),
-		   the_size((uint64_t)((double)busiest->bytes * SECOND / (double)(time ?: 1))));
+		   the_duration(time), the_size(per_second(busiest->bytes, time)));
 	ADD_DETAIL(&finding, "idle", "%s: opened, and with an active port", buf_text(idle));
 	report_finding(jobs, &finding);
 }

@@ -106,7 +106,7 @@ static uint64_t rate_of(const struct member *member)
 	uint64_t span =
 		member->last_send > member->first_send ? member->last_send - member->first_send : 0;
 
-	return span ? (uint64_t)((double)member->bytes * SECOND / (double)span) : 0;
+	return span ? per_second(member->bytes, span) : 0;
 }
 
 static uint64_t sent_by(const struct member *member)

@@ -229,7 +229,7 @@ static void write_count(struct buf *out, const char *key, uint64_t count, bool k
 /* Bytes a second, between its first and last send or completion. */
 static uint64_t rate_of(const struct qp_total *total, uint64_t bytes)
 {
-	return (uint64_t)((double)bytes * SECOND / (double)(total->last - total->first ?: 1));
+	return per_second(bytes, total->last - total->first);
 }
 
 static bool has_rates(const struct qp_total *total)
