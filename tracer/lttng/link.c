@@ -58,6 +58,17 @@ static _Noreturn void run_keeper(const char *program, const struct destination *
 	_exit(EXIT_OURS);
 }
 
+static pid_t fork_orphan(void)
+{
+	pid_t pid = fork();
+
+	if (!pid && fork())
+		_exit(0);
+	if (pid > 0)
+		waitpid(pid, NULL, 0);
+	return pid;
+}
+
 void keeper_spawn(struct keeper *keeper, const struct destination *destination, int clock_page,
 		  const char *clock_module)
 {
@@ -77,6 +88,10 @@ void keeper_spawn(struct keeper *keeper, const struct destination *destination, 
 	 */
 	long pid = syscall(SYS_clone, 0, 0, 0, 0, 0);
 
+	/* qemu-user refuses such a child. An orphan does as well anywhere but in a first process.
+	 */
+	if (pid < 0 && errno == EINVAL)
+		pid = fork_orphan();
 	if (pid < 0)
 		exit_with_errno(EXIT_OURS, "cannot start " KEEPER_PROGRAM);
 	if (!pid)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -68,14 +69,15 @@ static struct witness start_witness(const char *path, short flags, const char *t
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setflags(&attributes, flags);
 	errno = posix_spawn(&witness.pid, path, &actions, &attributes,
-			    (char *[]){ WITNESS_PROGRAM, NULL },
-			    (char *[]){ (char *)to_remove, NULL });
+			    (char *[]){ WITNESS_PROGRAM, NULL }, environ);
 	if (errno)
 		exit_with_errno(EXIT_OURS, "cannot run %s", path);
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
 	close(ends[1]);
 	witness.socket = ends[0];
+	/* As an argument, the path would make 'pkill -f ibvtrace' find the witness too. */
+	send(witness.socket, to_remove, strlen(to_remove) + 1, MSG_NOSIGNAL);
 	return witness;
 }
 
@@ -83,7 +85,7 @@ void signals_start_witnesses(struct signals *signals, const char *socket_path)
 {
 	char *path = module_path(WITNESS_PROGRAM, "tracer/witness");
 
-	signals->in_group = start_witness(path, 0, NULL);
+	signals->in_group = start_witness(path, 0, "");
 	signals->outside = start_witness(path, POSIX_SPAWN_SETSID, socket_path);
 	free(path);
 }

@@ -3,9 +3,9 @@
  * A signal does not say whether it was sent to one process or to many. So the recorder runs two
  * idle processes, one in its own process group and one outside, and asks whether they got it too.
  *
- * A witness starts with all signals blocked and a socket as its standard input. It answers each
- * question with one byte, which is 1 if it got the signal. When the socket closes, it removes the
- * file that its environment names, if any, and exits.
+ * A witness starts with all signals blocked and a socket as its standard input. The first message
+ * is a path, which may be empty. It answers each later one with a byte, which is 1 if it got the
+ * signal. When the socket closes, it removes the file of that path and exits.
  */
 #pragma once
 
