@@ -30,7 +30,7 @@ Each completion is one *completion*, also through *ibv\_start\_poll* and
 time from the post to the poll. Empty polls are only counted, for each CQ; some
 are missed when threads poll one CQ at the same moment.
 
-Data is never read, so it is never in a trace. The private data of rdma\_cm is.
+A trace never holds a message's data. It does hold the private data of rdma\_cm.
 
 ## Facts
 
@@ -95,13 +95,15 @@ string of hex digits. Later versions may add keys and events.
 *finding*
 	*rule*, *severity*, *message*, *where*, *details* (each a *label* and a
 	*text*), *fix*, *count* and *flushed*; where they apply, *device*,
-	*qp\_num*, *wr\_id* and *call\_site*.
+	*qp\_num*, *wr\_id* and *call\_site*. *job-hung* and *job-straggler* have
+	*culprits*, a list of *host*, *pid* and *rank*; a rank that left no trace has only
+	its *rank*.
 
 *repeats*
 	The final *count* and *flushed* of a finding, if they grew after its line.
 
 *lost*
-	*count* and *reason*.
+	*reason*, and *count*, which is 0 if it is unknown.
 
 *object*
 	An object that is alive in a core file or with *-p*: *kind*, *name*,
@@ -112,8 +114,21 @@ string of hex digits. Later versions may add keys and events.
 	A request that is on its queue in a core file, with *-p* or on an interrupt:
 	*qp*, *srq* or *wq*, *queue*, *wr\_id*, *age\_ns* and *call\_site*.
 
-*call\_summary*, *qp\_summary*
-	The rows of *-c*.
+*call\_summary*, *qp\_summary*, *run\_summary*
+	The rows of *-c*, and the run's *elapsed\_ns*. The counts of a queue that was not
+	seen are null.
+
+*verdict*
+	A job's *outcome* (*hung*, *progressing*, *quiet*, *ended* or *unknown*),
+	*message*, *ranks* and *processes*.
+
+*rank\_summary*
+	A process of a job: *rank*, *state*, *quiet\_ns*, *sent\_bytes*, *received\_bytes*,
+	*send\_bytes\_per\_second*, *waiting\_on*, and *complete* if all of it was seen.
+
+*counter\_summary*
+	A port counter that moved: *device*, *port\_num*, *name*, *kind*, *change* and
+	*interval\_ns*.
 
 *traffic*, *connection\_summary*
 	With *report -c*, what one process, or one of its QPs, sent to another: *rank*,

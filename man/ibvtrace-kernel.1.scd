@@ -120,11 +120,16 @@ error[connection-lost]: nvme_rdma lost 3 connections to 192.0.2.2:4420 (nvme0)
   result     290 later requests were flushed
 ```
 
-Work is outstanding if the adapter's retries ran out; if a send that was flushed
-had waited a second; if an initiator had received nothing for a second since it
-sent, or for any time when the peer disconnected; and always when an NVMe, iSER or
-SRP initiator's connection is ended for it. Only requests that were posted during
-the trace are known. An NFS client is known for an initiator by its mount, which
+Work counts as outstanding if:
+
+- the adapter's retries ran out;
+- a send that was flushed had waited a second;
+- an initiator had received nothing since it sent, for a second or until the peer
+  disconnected;
+- an NVMe, iSER or SRP initiator's connection was ended for it.
+
+Only requests that were posted during
+the trace are known. An NFS client is recognised by its mount, which
 must be in *ibvtrace*'s mount namespace.
 
 # REQUIREMENTS
@@ -142,7 +147,7 @@ are not shown; without it for *ib_core*, nothing can be traced. Use the
 distribution's modules, or rebuild with *pahole* installed and the kernel's
 _vmlinux_ in the build directory. *ibvtrace*(1) itself needs no BTF.
 
-The probes go when *ibvtrace* ends, however it ends. Until then the modules that
+The probes are removed when *ibvtrace* ends, however it ends. Until then the modules that
 they are in cannot be unloaded.
 
 # LIMITS

@@ -33,7 +33,8 @@ error[rkey-bounds]: RDMA_WRITE ends 32 bytes past the peer's memory region
 The first cause is reported once for each rule, process and call site. Flushes
 and repeats are counted into it, and a line at the end of the process gives the
 totals if they have grown since. A finding is held for up to half a second, to
-take in its result.
+take in its result or the death of a peer: the kernel announces that late, and
+a failure with no other cause then becomes *peer-gone*.
 
 Libraries probe limits with calls that they expect to fail. So a failed control
 call is a note at first. It is an error if no probe would look like that (a bad
@@ -42,16 +43,12 @@ made that call successfully since, connected a QP or moved data. Text shows the
 probes that a process survived only with *-v*, and a note that many processes
 share only for the first; *--json* has them all.
 
-A process's death is seen only once the kernel is done with it, and its peers can
-notice first. So a failure with no other cause is held for half a second, and
-becomes *peer-gone* if the peer's process ends in that time without another call.
-
 The rules named *peer-* and *rkey-*, and some of *recv-* and *ud-*, need both
 ends: run both under one *ibvtrace*, or record each and give both traces to
 *ibvtrace report*. With one end, the finding lists the causes that remain. A rule
-whose evidence has a hole, such as lost records or a bypassed data path, stays
-silent. Lost records, a missing rank and a child that could not be followed are
-themselves the error *incomplete*.
+whose evidence has a hole stays silent, and the hole is reported: queues that cannot be
+seen as *data-path-bypassed*, and lost records, a missing rank or an untraced child
+as *incomplete*.
 
 While a program runs, a hang with a known cause is reported after one or two
 seconds, and any other after three or more. When a QP or a process ends, or on
@@ -67,10 +64,9 @@ These rules were tested with the real provider libraries on models of the
 adapters (see *rdmalab*(1)), and with the siw driver, but not on hardware.
 
 *ConnectX*
-	A DC request is checked against the target that it names. A request that was
-	read from a direct queue has the index of its WQE for a wr_id, and no call
-	site; its keys are checked only if it fails. A DEVX command that fails gets
-	the firmware's status and syndrome. NVIDIA publishes no list of syndromes or
+	A DC request is checked against the target that it names. A request from a
+	direct queue is named by the index of its WQE, and its keys are checked only if
+	it fails. NVIDIA publishes no list of syndromes or
 	of vendor errors, so only the vendor errors that public logs tie to one status
 	are decoded.
 

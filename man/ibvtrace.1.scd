@@ -36,8 +36,8 @@ A line starts with the seconds since the first call, and the process (*205/207*
 for another thread than its first). Results follow in braces, and the duration
 in angle brackets. A call is shown when it returns, so those that a library makes
 beneath it come first, indented. One that blocks for a second is shown as
-waiting. A *~* marks a time at which a direct queue was read, which is later than the
-post or the poll. *ibvtrace-events*(7) lists the events and their fields.
+waiting. A *~* marks a time that is later than the post or the poll: see *ADAPTERS AND
+DIRECT QUEUES*. *ibvtrace-events*(7) lists the events, their fields and the JSON.
 
 # COMMANDS
 
@@ -49,14 +49,14 @@ post or the poll. *ibvtrace-events*(7) lists the events and their fields.
 	Writes a trace for *report* or *babeltrace2*(1) to read. See *RECORDING*.
 
 *flight*
-	Becomes _CMD_, with no recorder and no output. The program keeps its objects,
-	outstanding requests and last calls in its own memory, where *report* finds
-	them in a core file or with *-p*, and *rdmatop*(1) reads its counters. This is
-	the mode to leave on in production. With *-o* _DIR_, all that outlives SIGKILL.
+	Becomes _CMD_, with no recorder and no output: the mode to leave on in production.
+	The program keeps its objects, outstanding requests and last calls in its own
+	memory, where *report*, *snapshot* and *rdmatop*(1) read them. With *-o* _DIR_
+	they outlive SIGKILL.
 
 *snapshot*
 	Saves running processes in _DIR_ without stopping them, for *report* on any
-	machine. See *SNAPSHOTS, CORE FILES AND RUNNING PROCESSES*.
+	machine. See *RUNNING PROCESSES, SNAPSHOTS AND CORE FILES*.
 
 *report*
 	Reads traces, snapshots, core files or running processes, and captures beside
@@ -70,9 +70,33 @@ post or the poll. *ibvtrace-events*(7) lists the events and their fields.
 	the _vendor_err_ of an mlx5 or EFA completion, by name or number. A bare number
 	is explained as each that it can be.
 
+# EXAMPLES
+
+Why does it fail? With both ends under one *ibvtrace*, every rule applies:
+
+```
+ibvtrace check -- sh -c './server & sleep 1; ./client localhost'
+```
+
+Which rank is stuck?
+
+```
+mpirun -np 4 ibvtrace flight -- ./app &
+ibvtrace report -p $!
+```
+
+One QP's requests and completions, with their source lines:
+
+```
+ibvtrace -k -e data --qp mlx5_0/17 -- ./app
+```
+
 # OPTIONS
 
-Numbers are decimal, or hex with 0x.
+Numbers are decimal, or hex with 0x. *-h* or *--help* shows the usage, and *-V* or
+*--version* the version.
+
+## Output
 
 *-o*, *--output* _FILE_
 	Write there; *-* is standard output. The default is standard error, or for
@@ -82,8 +106,8 @@ Numbers are decimal, or hex with 0x.
 
 	This file, and those of *--perfetto* and *-w*, hold command lines and keys. They
 	are readable by their owner alone, who under *sudo*(8) is the user who ran it.
-	*ibvtrace* refuses to write over a source, a program, an argument or the input
-	of _CMD_.
+	*ibvtrace* refuses to write over a _SOURCE_, or over the program, an argument or
+	the input of _CMD_.
 
 *--json*
 	Write JSON Lines. While _CMD_ runs, this needs *-o*.
@@ -102,12 +126,12 @@ Numbers are decimal, or hex with 0x.
 
 	For a control call or a failure inside a library, the program's own line follows
 	after "from", and findings and JSON have the frames in between. In Python up to
-	3.14 that is the script's file and line. Healthy posts and polls have one frame,
-	as have further calls once stacks have taken 50 ms and 1% of the run, or after
+	3.14 that is the script's file and line. Posts and polls that succeed have only their
+	caller. So has every call once stacks have taken 50 ms and 1% of the run, or after
 	2,048 different stacks.
 
 *-v*, *--verbose*
-	Also show the failed probes that a program survived, each process's notes, every rank
+	Also show the calls that a library expected to fail, each process's notes, every rank
 	and table of a job, and every live object. Otherwise more than four objects of one
 	kind from one call site are shown as the first and a count.
 
@@ -120,6 +144,18 @@ Numbers are decimal, or hex with 0x.
 
 *-f*, *--follow-forks*, *-T*, *--call-times*
 	Accepted as in *strace*(1). Children are always followed, and calls always timed.
+
+*--last* _N_
+	With *report*: show _N_ calls of each thread of a core file or a running
+	process. The default is 10.
+
+*--perfetto* _FILE_, *--from* _TIME_, *--to* _TIME_
+	Also write a timeline, or a part of it. See *A TIMELINE*.
+
+*-w*, *--write* _FILE_
+	With *report*: write the captures as pcapng, with comments. See *THE WIRE*.
+
+## Selection
 
 *-e*, *--events* [*trace=*]_NAME_,...
 	Show only these calls and classes; *!*_NAME_ leaves one out. The classes are
@@ -141,11 +177,21 @@ Numbers are decimal, or hex with 0x.
 	Show only these ranks of a job, but in full, and no findings about other processes.
 	All ranks are still traced and judged.
 
+*-p*, *--pid* _PID_,...
+	Follow these running processes, or with *report* and *snapshot* read them. The
+	pid of a launcher such as *mpirun* stands for those of its descendants that use
+	RDMA or have a rank. It may be repeated, and spaces separate as commas do.
+
+*--all*
+	With *snapshot*: every process of this host that runs under *ibvtrace*.
+
+*--module* _NAME_
+	With *kernel*: show this kernel module.
+
+## Findings
+
 *--findings*
 	With *report*: print findings only, and exit as *check* does.
-
-*--kernel*, *--module* _NAME_
-	With *record*, and with *kernel*: see *ibvtrace-kernel*(1).
 
 *--suppress* _RULE_,...
 	Neither show nor count these rules.
@@ -161,6 +207,8 @@ Numbers are decimal, or hex with 0x.
 	Make calls or completions fail or wait, or raise an event. It may be repeated. See
 	*INJECTING FAULTS*.
 
+## Recording
+
 *--drop*
 	When the recorder falls behind, drop records and count them. By default the
 	program waits for it.
@@ -172,107 +220,140 @@ Numbers are decimal, or hex with 0x.
 *--print*
 	With *record*: also print the calls and findings as they happen.
 
-*--lttng*
-	With *flight*: emit each event into your own LTTng sessions too.
-
-*-p*, *--pid* _PID_,...
-	Follow these running processes, or with *report* and *snapshot* read them. The
-	pid of a launcher such as *mpirun* stands for those of its descendants that use
-	RDMA or have a rank. It may be repeated, and spaces separate as commas do.
-
-*--all*
-	With *snapshot*: every process of this host that runs under *ibvtrace*.
-
-*--last* _N_
-	With *report*: show so many calls of each thread of a core file or a running
-	process. The default is 10.
-
 *--wire*[*=*_INTERFACE_,...]
 	With *record*: capture packets too. See *THE WIRE*.
 
-*-w*, *--write* _FILE_
-	With *report*: write the captures as pcapng, with comments. See *THE WIRE*.
+*--kernel*
+	With *record*: also store what *ibvtrace-kernel*(1) shows.
 
-*--perfetto* _FILE_, *--from* _TIME_, *--to* _TIME_
-	Also write a timeline, or a part of it. See *A TIMELINE*.
+*--lttng*
+	With *flight*: emit each event into your own LTTng sessions too.
 
-*-h*, *--help*, *-V*, *--version*
-	Show the usage, or the version.
-
-# CHECKING BUFFERS
+# RUNNING PROCESSES, SNAPSHOTS AND CORE FILES
 
 ```
-ibvtrace check --buffers -- ./app
+ibvtrace report -p "$(pidof mpirun)"
+srun --overlap --ntasks-per-node=1 ibvtrace snapshot -o /shared/hung --all
+ibvtrace report /shared/hung
+ibvtrace report core.4242
 ```
 
-This finds the mistakes after which every request succeeds and the data is wrong:
+For a job, see *THE JOB AT A GLANCE*. For a single process that runs under *ibvtrace*, in
+any mode, *report* prints its threads, its live objects with their attributes and call
+sites, the outstanding requests, the calls in progress, the last calls of each thread, and
+findings. It needs no RDMA device, and the program's files only to name call sites.
+*--json* has every call that is left.
 
-*mr-stale*
-	A request, local or the peer's, uses pages that were released after they were
-	registered: by *munmap*(2), *mremap*(2), *MAP_FIXED*, *madvise*(2), *free*(3),
-	*realloc*(3) or *malloc_trim*(3). Shared mappings and on-demand MRs are exempt.
+The core file may be the kernel's or *gcore*(1)'s; unpack one that systemd has
+compressed with *coredumpctl dump*. A truncated one gives what is left, with a
+warning. A core file does not say when it was written, so ages count up to the last RDMA
+call, and stalled requests are not diagnosed: for a hang, prefer a snapshot.
 
-*buffer-changed*
-	The source of a send or write changed before its completion was polled, or the
-	program wrote to a posted receive or to the target of a read.
+*-p* and *snapshot* do not stop a process. They read it twice, 0.2 seconds apart, to tell
+what moves. They work for the process's own user and for root. If the program has closed
+the tracer's descriptor, a user needs permission to *ptrace*(2) it. The stack of a thread that
+sleeps or is stopped needs that too, and can end early in code that keeps a frame
+pointer; that of a thread that runs needs *perf_event_open*(2). Otherwise its wait
+channel is shown.
 
-*buffer-overlap*
-	Two outstanding receives share a buffer, or a request uses the memory of an
-	outstanding read or atomic and has no fence.
+Of a process that is not traced they give its state, its threads, and the QPs that
+netlink lists, with whether their PSNs move. A pid that cannot be read is named, the
+others are reported, and the exit status is 125.
 
-Benchmarks do the last two on purpose. The first is not a default because it redirects
-the program's calls to those functions. Each buffer is read at its post and at its
-completion with *process_vm_readv*(2), which refuses device memory and cannot fault.
-Only checksums are kept. A request costs a few microseconds more, and the time to read it twice.
+A snapshot is one private file for each process, with its call sites already named. Many
+hosts may write to one _DIR_, and a later snapshot of a process replaces the earlier.
 
-It can miss: a change that is undone before the completion; a write to a receive that the
-message covers before the program next posts or polls; a write to the target of a read
-whose source is in another process; a change beyond a request's fourth SGE, or in a request of a
-direct queue; and pages released with *syscall*(2), *brk*(2) or *shmdt*(2), or under an MR that
-was registered again with *ibv_rereg_mr*(3).
+Each thread's ring holds some 2,000 records. What outlasts the rings is the history of
+each live object and of the last 1,024 that were destroyed, the outstanding requests
+with their first SGE, each QP's first error and first refused post, and the last 64
+failed calls. Rules that need more than that stay silent once a ring has wrapped.
 
-# INJECTING FAULTS
+## Outliving SIGKILL
 
 ```
-ibvtrace --inject ibv_reg_mr:error=ENOMEM:when=3 -- ./app
-ibvtrace check --inject completion:status=RETRY_EXC_ERR:when=1000 --rank 2 -- ./app
-ibvtrace flight --inject ibv_post_send:event=PORT_ERR:probability=0.1%:seed=7 -- ./app
+mpirun -np 64 ibvtrace flight -o /shared/flight -- ./app
+ibvtrace report /shared/flight
 ```
 
-_CALL_ is a call of *ibvtrace-events*(7), or *completion*. *ibv_post_send* includes
-*ibv_wr_complete*.
+Each process keeps its flight recorder in a private file, which grows from a megabyte to
+64 MiB at most; an Open MPI rank over UCX takes about 9 MB. The file is removed when the process exits with 0, and otherwise stays in _DIR_.
+With *-o*, a core file lacks the recorder.
 
-*error=*_ERRNO_
-	The call is not made, and fails in the way that its manual describes. A post is
-	refused from its first request.
+The program writes only to memory. If _DIR_ is on a tmpfs, the file is there. Otherwise it
+is in _/dev/shm_, with a link in _DIR_, and a collector process copies it to _DIR_ when its
+process has died. If the collector was killed too, the link still works on that host, and
+*snapshot* with the same _DIR_ does the copying. The collector ends after _CMD_, the processes
+that it left behind, and all that have a file. When a container's first process dies, the
+collector dies with it, so give a container a _DIR_ on a volume in memory. If there is no
+room, the program says so and runs on.
 
-*status=*_STATUS_
-	A successful completion gets this status, though its request was carried out. The QP then
-	really goes to ERR and flushes the rest, unless its type survives errors.
+## Following a process
 
-*delay=*_TIME_
-	Wait first, for a time such as *20ms*.
+*ibvtrace -p* _PID_ prints what a process under *flight* has kept, and then its calls as
+they happen, until it ends or Ctrl-C. The process is only read, and never waits; what it
+overwrites first is counted as lost. If none of the processes is traced, this does what
+*ibvtrace kernel -p* does.
 
-*event=*_EVENT_
-	Raise an asynchronous event of port 1 or of the device, such as *PORT_ERR*, which
-	changes nothing else; or *QP_FATAL*, *QP_REQ_ERR* or *QP_ACCESS_ERR*, which move the call's
-	QP to ERR. Each context's _async_fd_ is then an epoll descriptor.
+# THE JOB AT A GLANCE
 
-*when=*_N_, _N_*+*, _N_*+*_STEP_
-	Only the _N_th time in each process; from then on; or every _STEP_th time from then
-	on. The default is every time.
+A job is the processes that a launcher has given ranks, or three or more that have
+none. Its report comes from snapshots, cores and *-p*, and with *-c* from a recording
+or a live run. It takes at most 60 lines; *--rank* and *-v* give the rest. A live run
+that is interrupted prints the verdict and the ranks.
 
-*probability=*_P_, *seed=*_N_
-	Each of those times only with this chance, as *0.01* or *1%*. The same seed and rank
-	choose the same times. The default seed is 0.
+The verdict
+	*job-hung*, *job-straggler* and *shared-failure*; or else that the job makes
+	progress, has ended, or is quiet with RDMA not at fault. What was not seen comes first.
 
-With *--rank* or *--qp*, only those ranks, or the calls and completions of those QPs, are
-counted and changed. Requests and completions of direct queues are not, nor the completions
-of an extended CQ that lacks *IBV_WC_EX_WITH_QP_NUM*.
+The ranks
+	For each its state, how long it has been quiet, its bytes, its rate, and whom it
+	waits for. Similar ranks share a row, which has their means. Of the ranks that make no
+	poll, one that is *asleep* uses no CPU, and one that is *busy, not polling* does.
 
-What was changed is marked *(INJECTED)*, or in JSON with *injected*, and a failure gets the
-note *injected*. What the program does next is judged as ever. A long delay can be reported as a
-stall of the peer that waits for it.
+First failure
+	The earliest error finding, death by a signal or non-zero exit, and then the
+	later ones, with a line for each kind.
+
+Port counters
+	The error, retransmission and congestion counters that moved during a run, or
+	between a snapshot's two readings. They count for every program on the host.
+
+Bytes from row to column
+	A heat map, with neighbouring ranks summed in a large job.
+
+Who talks to whom
+	With *report -c*, a row for each process that sent to another: its requests, the
+	bytes that it sent or wrote, those that it read, its error completions, and the
+	latency of its signaled sends. Failed requests count only as errors. A peer that is
+	not in the traces is named by its address. Text has at most the 64 rows with most bytes.
+
+Slowest connections
+	With *report -c*, the five QPs with the highest 99th percentile. Latency runs from
+	the post to the poll, so a program that polls late has a high one.
+
+## How a hang is judged
+
+A job is judged when its records end, when it is interrupted, and when a rank that
+waits is killed. It hangs if some ranks wait and nothing has moved for a second, or
+for twice its second longest pause if that is more. The culprit is the first of:
+
+. a rank that is gone or stopped, for which 0.3 seconds are enough;
+. a rank whose QP has failed, with the peer that did not answer;
+. the ends of a request that is never acknowledged;
+. a rank that no longer polls, if at most half do not;
+. a rank that is missing from the snapshots, or has exited early;
+. a rank that posts no receive for what is sent to it;
+. as a guess, the one rank that has received all that it usually needs for its next
+  send, while the others have begun the step and still lack their input.
+
+The guess needs about six similar steps among a rank's last 512 messages. It is not made
+for the rank that begins every step, since an idle job looks the same; the verdict then
+says whose turn it is. Messages that UCX cuts into many fragments defeat it too. A job
+with queues that cannot be seen is never called hung.
+
+Core files and the files of *flight -o* do not say how long a rank had been quiet. There,
+a rank waits if it has polled over five times as often since its last completion as between
+any recent two, and a job hangs only if half of its ranks wait.
 
 # RECORDING
 
@@ -291,8 +372,8 @@ and the program runs on. The same happens when nothing could be stored for 30
 seconds. At the end *record* exits with 125, unless _CMD_ failed. *report* reads
 what is there, says what is missing, and marks it as *lost*; rules that would
 need it stay silent. *babeltrace2* may end such a trace with an error. The number
-of lost records is exact in a directory. It is unknown at a relay, or if *record*
-itself was killed, and *lost* then has a count of 0.
+of lost records is exact in a directory, and unknown at a relay or if *record* itself
+was killed.
 
 ## Many ranks
 
@@ -346,72 +427,6 @@ This costs an LTTng tracepoint for each event. From its first RDMA call the
 program, and each child that it forks, has LTTng's two threads and their
 descriptors. *close*(2) is kept from closing those; *close_range*(2) is not. The
 first call waits for the session daemon, for *LTTNG_UST_REGISTER_TIMEOUT* at most.
-
-# THE JOB AT A GLANCE
-
-A job is the processes that a launcher has given ranks, or three or more that have
-none. Its report comes from snapshots, cores and *-p*, and with *-c* from a recording
-or a live run. It takes at most 60 lines; *--rank* and *-v* give the rest. A live run
-that is interrupted prints the verdict and the ranks.
-
-The verdict
-	*job-hung*, *job-straggler* and *shared-failure*; or else that the job makes
-	progress, has ended, or is quiet with RDMA not at fault. What was not seen comes first.
-
-The ranks
-	For each its state, how long it has been quiet, its bytes, its rate, and whom it
-	waits for. Like ranks share a row, which has their means. A rank that is *asleep* or
-	*busy, not polling* makes no poll, and uses no CPU or some.
-
-First failure
-	The earliest error finding, death by a signal or non-zero exit, and then the
-	later ones, with a line for each kind.
-
-Port counters
-	The error, retransmission and congestion counters that moved during a run, or
-	between the looks of a snapshot. They count for every program on the host.
-
-Bytes from row to column
-	A heat map, with neighbouring ranks summed in a large job.
-
-Who talks to whom
-	With *report -c*, a row for each process that sent to another: its requests, the
-	bytes that it sent or wrote, those that it read, its error completions, and the
-	latency of its signaled sends. Failed requests count only as errors. A peer that is
-	not in the traces is named by its address. Text has at most the 64 rows with most bytes.
-
-Slowest connections
-	With *report -c*, the five QPs with the highest 99th percentile. Latency runs from
-	the post to the poll, so a program that polls late has a high one.
-
-With *--json*, a job has a *verdict* line, whose *outcome* is *hung*, *progressing*,
-*quiet*, *ended* or *unknown*; a *rank_summary* for each process; and a *counter_summary*
-for each counter. The findings *job-hung* and *job-straggler* have *culprits*, a list of
-*host*, *pid* and *rank*. A rank that left no trace has only its *rank*.
-
-## How a hang is judged
-
-A job is judged when its records end, when it is interrupted, and when a rank that
-waits is killed. It hangs if some ranks wait and nothing has moved for a second, or
-for twice its second longest pause if that is more. The culprit is the first of:
-
-. a rank that is gone or stopped, for which 0.3 seconds are enough;
-. a rank whose QP has failed, with the peer that did not answer;
-. the ends of a request that is never acknowledged;
-. a rank that no longer polls, if at most half do not;
-. a rank that is missing from the snapshots, or has exited early;
-. a rank that posts no receive for what is sent to it;
-. as a guess, the one rank that has all that it has ever needed for its next message,
-  while the others lack theirs and have begun the step without it.
-
-The guess needs some six like steps among a rank's last 512 messages. It is not made
-for the rank that begins every step, since an idle job looks the same; the verdict then
-says whose turn it is. Messages that UCX cuts into many fragments defeat it too. A job
-with queues that cannot be seen is never called hung.
-
-Core files and the files of *flight -o* do not say how long a rank had been quiet. There,
-a rank waits if it has polled five times more since its last completion than between any
-recent two, and half of the ranks must.
 
 # THE WIRE
 
@@ -477,43 +492,113 @@ The file is written as the records go by, at about 1 kB for a request. *--from* 
 or as a *time* of the JSON. With *--perfetto* or *-w*, and neither *-o* nor *--json*,
 *report* prints findings and no calls.
 
+# CHECKING BUFFERS
+
+```
+ibvtrace check --buffers -- ./app
+```
+
+This finds the mistakes after which every request succeeds and the data is wrong:
+
+*mr-stale*
+	A request, local or the peer's, uses pages that were released after they were
+	registered: by *munmap*(2), *mremap*(2), *MAP_FIXED*, *madvise*(2), *free*(3),
+	*realloc*(3) or *malloc_trim*(3). Shared mappings and on-demand MRs are exempt.
+
+*buffer-changed*
+	The source of a send or write changed before its completion was polled, or the
+	program wrote to a posted receive or to the target of a read.
+
+*buffer-overlap*
+	Two outstanding receives share a buffer, or a request uses the memory of an
+	outstanding read or atomic and has no fence.
+
+These checks are off by default, since benchmarks do the last two on purpose, and the
+first redirects the program's calls to those functions. Each buffer is read at its post and at its
+completion with *process_vm_readv*(2), which refuses device memory and cannot fault.
+Only checksums are kept. A request costs a few microseconds more, and the time to read it twice.
+
+It can miss:
+
+- a change that is undone before the completion;
+- a write to a receive that the message covers before the program next posts or polls;
+- a write to the target of a read whose source is in another process;
+- a change beyond a request's fourth SGE, or in a request of a direct queue;
+- pages released with *syscall*(2), *brk*(2) or *shmdt*(2), or under an MR that was
+  registered again with *ibv_rereg_mr*(3).
+
+# INJECTING FAULTS
+
+```
+ibvtrace --inject ibv_reg_mr:error=ENOMEM:when=3 -- ./app
+ibvtrace check --inject completion:status=RETRY_EXC_ERR:when=1000 --rank 2 -- ./app
+ibvtrace flight --inject ibv_post_send:event=PORT_ERR:probability=0.1%:seed=7 -- ./app
+```
+
+_CALL_ is a call of *ibvtrace-events*(7), or *completion*. *ibv_post_send* includes
+*ibv_wr_complete*.
+
+*error=*_ERRNO_
+	The call is not made, and fails in the way that its manual describes. A post is
+	refused from its first request.
+
+*status=*_STATUS_
+	A successful completion gets this status, though its request was carried out. The QP then
+	really goes to ERR and flushes the rest, unless its type survives errors.
+
+*delay=*_TIME_
+	Wait first, for a time such as *20ms*.
+
+*event=*_EVENT_
+	Raise an asynchronous event of port 1 or of the device, such as *PORT_ERR*, which
+	changes nothing else; or *QP_FATAL*, *QP_REQ_ERR* or *QP_ACCESS_ERR*, which move the call's
+	QP to ERR. Each context's _async_fd_ is then an epoll descriptor.
+
+*when=*_N_, _N_*+*, _N_*+*_STEP_
+	Only the _N_th time in each process; from then on; or every _STEP_th time from then
+	on. The default is every time.
+
+*probability=*_P_, *seed=*_N_
+	Each of those times only with this chance, as *0.01* or *1%*. The same seed and rank
+	choose the same times. The default seed is 0.
+
+With *--rank* or *--qp*, only those ranks, or the calls and completions of those QPs, are
+counted and changed. Requests and completions of direct queues are not, nor the completions
+of an extended CQ that lacks *IBV_WC_EX_WITH_QP_NUM*.
+
+What was changed is marked *(INJECTED)*, or in JSON with *injected*, and a failure gets the
+note *injected*. What the program does next is judged as usual. A long delay can be reported as a
+stall of the peer that waits for it.
+
 # ADAPTERS AND DIRECT QUEUES
 
 Some libraries write requests into the adapter's rings themselves, and read
-completions there, with no call. *ibvtrace* reads these _direct queues_ too. All of
-this has run on software models of the adapters (see *rdmalab*(1)), under the real
-rdma-core, and not on hardware.
+completions there, with no call. *ibvtrace* reads these _direct queues_ too. The calls
+and commands that set up a queue are seen with every stack. The tests in the table ran on
+the software adapters of *rdmalab*(1), not on hardware.
 
 [[ *Stack*
-:[ *Set-up*
 :[ *Requests and completions*
 :[ *Tested with*
 |  Verbs on any device: NCCL's IB transport, perftest, UCX's rc\_verbs, libfabric
-:  every call
 :  every one, as it is posted or polled
 :  perftest, UCX, libfabric
 |  mlx5dv and efadv QPs: DC, SRD
-:  every call
 :  every one, with its destination
 :  perftest, libfabric
 |  UCP over rc\_mlx5, dc\_mlx5 and ud\_mlx5, with DEVX or without: MPI, NIXL, OpenSHMEM
-:  every call and command
 :  every one (FOLLOWED)
 :  UCX 1.13 and 1.22, Open MPI 4.1
 |  Other users of mlx5's rings: UCT alone, a statically linked UCX
-:  every call and command
 :  indexes, what is outstanding, and the first failure (SAMPLED)
 :  ucx\_perftest
 |  UCX with compressed CQEs
-:  every call and command
 :  the first failure (COMPRESSED, SAMPLED)
 :  a test program
 |  libfabric's EFA direct path
-:  every call
 :  the last failure of a QP, without its request
 :  a test program
 |  Rings in GPU memory: NVSHMEM's IBGDA, NCCL's GDAKI
-:  every call and command
 :  none (DEVICE\_MEMORY)
 :  a test program
 
@@ -525,78 +610,17 @@ DEVX commands that create, modify or destroy CQs, SRQs, QPs, DC targets and keys
 shown as *devx\_create\_qp* and so on, with the fields of the matching verb. A command
 that the firmware refuses has a *firmware\_error* with its status and syndrome.
 
-Followed rings are read around *ucp\_worker\_progress*(), before memory is registered or
-deregistered and a queue is modified or destroyed, and at *exit*(3), *\_exit*(2) and
+FOLLOWED rings are read around *ucp\_worker\_progress*(), before memory is registered or
+deregistered, before a queue is modified or destroyed, and at *exit*(3), *\_exit*(2) and
 *abort*(3). So their requests have the time at which they were read, and no call site
-or wr\_id; a failure has the stack of the call that waited for it. A send queue's depth is in 64-byte blocks. A ring that the program laps
-between two readings gives a *lost* event, which counts one for each block.
+or wr\_id; a failure has the stack of the call that waited for it. A send queue's depth
+is in 64-byte blocks. If the program overwrites blocks between two readings, a *lost*
+event counts them.
 
-Sampled rings are read at the same moments, but for the progress call. A snapshot or a
-core file adds what any direct queue has outstanding, and a failure that no one has
-read yet; a snapshot needs the permission to attach a debugger for that. The rings are never written, and those in a device's memory are never read.
-
-# SNAPSHOTS, CORE FILES AND RUNNING PROCESSES
-
-```
-ibvtrace report -p "$(pidof mpirun)"
-srun --overlap --ntasks-per-node=1 ibvtrace snapshot -o /shared/hung --all
-ibvtrace report /shared/hung
-ibvtrace report core.4242
-```
-
-For a job, see *THE JOB AT A GLANCE*. For another program that runs under *ibvtrace*, in
-any mode, *report* prints its threads, its live objects with their attributes and call sites,
-the outstanding requests, the calls in progress, the last calls of each thread, and findings. It needs no RDMA device, and
-the program's files only to name call sites. *--json* has every call that is left.
-
-The core file may be the kernel's or *gcore*(1)'s; unpack one that systemd has
-compressed with *coredumpctl dump*. A truncated one gives what is left, with a
-warning. A core file does not say when it was written, so ages count up to the last RDMA
-call, and stalled requests are not diagnosed: for a hang, prefer a snapshot.
-
-*-p* and *snapshot* do not stop a process. They look twice, 0.2 seconds apart, to tell
-what moves. They work for the process's own user and for root. If the program has closed
-the tracer's descriptor, a user needs leave to *ptrace*(2) it. The stack of a thread that
-sleeps or is stopped needs the same leave, and can end early in code that keeps a frame
-pointer; that of a thread that runs needs *perf_event_open*(2). Otherwise its wait
-channel is shown.
-
-Of a process that is not traced they give its state, its threads, and the QPs that
-netlink lists, with whether their PSNs move. A pid that cannot be read is named, the
-others are reported, and the exit status is 125.
-
-A snapshot is one private file for each process, with its call sites already named. Many
-hosts may write to one _DIR_, and a later snapshot of a process replaces the earlier.
-
-Each thread's ring holds some 2,000 records. What outlasts the rings is the history of
-each live object and of the last 1,024 that were destroyed, the outstanding requests
-with their first SGE, each QP's first error and first refused post, and the last 64
-failed calls. Rules that need more than that stay silent once a ring has wrapped.
-
-## Outliving SIGKILL
-
-```
-mpirun -np 64 ibvtrace flight -o /shared/flight -- ./app
-ibvtrace report /shared/flight
-```
-
-Each process keeps its flight recorder in a private file, of a megabyte or two and at most
-64 MiB. The file goes when the process exits with 0, and otherwise stays in _DIR_. A core
-file then lacks the recorder.
-
-The program writes only to memory. If _DIR_ is on a tmpfs, the file is there. Otherwise it
-is in _/dev/shm_, with a link in _DIR_, and a collector process copies it to _DIR_ when its
-process has died. If the collector was killed too, the link still works on that host, and
-*snapshot* with the same _DIR_ does the copying. The collector ends with the last of _CMD_,
-the processes that it left behind, and those that have a file. In a container whose first process is the one that dies, only a
-volume in memory keeps anything. If there is no room, the program says so and runs on.
-
-## Following a process
-
-*ibvtrace -p* _PID_ prints what a process under *flight* has kept, and then its calls as
-they happen, until it ends or Ctrl-C. The process is only read, and never waits; what it
-overwrites first is counted as lost. If none of the processes is traced, this does what
-*ibvtrace kernel -p* does.
+SAMPLED rings are read at the same moments, except around the progress call. A core file
+adds what any direct queue has outstanding, and a failure that nobody has read yet. So
+does a snapshot, given permission to *ptrace*(2). Rings are never written, and those in a
+device's memory are never read.
 
 # WHAT THE PROGRAM NOTICES
 
@@ -606,8 +630,8 @@ megabyte or two at first; no thread or signal handler is added, and the data tha
 sends is read only under *--buffers*. *waitpid*(2) and its like pass through the tracer, which under fork
 protection notes a child that died of SIGSEGV.
 
-Its environment gains *LD_PRELOAD*, *ASAN_OPTIONS* and variables that start with
-*IBVTRACE\_*, which a launcher must pass on to other hosts. A child that is started
+Its environment gains *LD_PRELOAD*, *ASAN_OPTIONS*, *IBVTRACE_RECORDER* and other variables
+that start with *IBVTRACE\_*, which a launcher must pass on to other hosts. A child that is started
 without them, as by *env -i*, is traced all the same, and sees the environment that
 it was given. That needs a child with the same dynamic loader, started through the C
 library. To leave a child alone, set *LD_PRELOAD* and *IBVTRACE_PRELOAD* to nothing.
@@ -624,7 +648,7 @@ which delays a signal to *ibvtrace* alone by 50 ms. SIGINT, SIGTERM, SIGHUP and
 SIGQUIT also show what is outstanding, and once _CMD_ has ended they stop the wait
 for any daemons that it left.
 
-## SECCOMP
+## Seccomp
 
 A filter applies to the system calls that the tracer makes inside the program:
 
@@ -667,15 +691,15 @@ That of _CMD_; if a signal ended it, the same signal ends *ibvtrace*. Otherwise:
 
 # LIMITS
 
-Only x86-64 and Soft-RoCE have been tested with real traffic. ConnectX and EFA have
-run only as software models, and not as hardware.
+*ibvtrace* has not run on RDMA hardware. It is tested on x86-64 with Soft-RoCE, and with
+software models of ConnectX and EFA.
 
 These cannot be traced:
 
 - statically linked, setuid and 32-bit programs, which get a message;
 - libraries loaded with *RTLD_DEEPBIND* or *dlmopen*(3);
 - some requests that a program writes into the adapter's queues itself: see
-  ADAPTERS AND DIRECT QUEUES;
+  *ADAPTERS AND DIRECT QUEUES*;
 - what a peer does to this process's memory, which makes no call here.
 
 *ibvtrace kernel* sees the control calls of the first two. A descendant of _CMD_ that
@@ -696,22 +720,7 @@ a directory that is deeper.
 temporary directory. Stop an LTTng session of your own first: libbabeltrace2 can hang
 on metadata that is being written.
 
-# EXAMPLES
-
-Why does it fail? With both ends under one *ibvtrace*, every rule applies:
-
-	ibvtrace check -- sh -c './server & sleep 1; ./client localhost'
-
-One QP's requests and completions, with their source lines:
-
-	ibvtrace -k -e data --qp mlx5_0/17 -- ./app
-
-Leave it on, and look when the program hangs:
-
-	ibvtrace flight -- ./daemon++
-ibvtrace report -p "$(pidof daemon)"
-
 # SEE ALSO
 
-*ibvtrace-rules*(7), *ibvtrace-events*(7), *ibvtrace-kernel*(1), *rdmatop*(1),
-*rdmadump*(1), *rdmalab*(1), *strace*(1)
+*ibvtrace-rules*(7), *ibvtrace-events*(7), *ibvtrace-kernel*(1), *rdmadoctor*(1),
+*rdmatop*(1), *rdmadump*(1), *rdmalab*(1), *strace*(1)

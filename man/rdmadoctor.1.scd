@@ -50,7 +50,7 @@ from the port to itself.
 	Judge a running process. See *A RUNNING PROCESS*.
 
 *--no-loopback*
-	Create nothing on any device, and send nothing. The ports' MTUs and their
+	Open no device, and send nothing. The ports' MTUs and their
 	support for dma-buf then stay unknown.
 
 *--json*
@@ -61,7 +61,7 @@ from the port to itself.
 
 # CHECKS
 
-The ids are those of *ibvtrace-rules*(7). A port's fault is an error if a setting
+Each check is listed under the id of its finding, which *ibvtrace explain* describes. A port's fault is an error if a setting
 names the port or no other port is ready, and only a note if the settings leave
 the port out.
 
@@ -79,17 +79,17 @@ the port out.
 
 *device-down*
 	A port that is meant to be up is down: a setting names it, its interface has
-	an address, it had a link earlier, the same port of like adapters is active,
+	an address, it had a link earlier, the same port of similar adapters is active,
 	or no port is. A spare port without a cable is no finding, nor is a
 	virtual function that waits for a container. A driver that
-	does not answer within 15 seconds is one.
+	does not answer within 15 seconds counts as down.
 
 *no-subnet-manager*, *pkey-missing*
 	An InfiniBand port with a link is active and has a LID, and is a full member
 	of the partition at the P_Key index in use.
 
 *link-degraded*
-	A port has a lower rate or MTU than half of the like ports or more, or runs
+	A port has a lower rate or MTU than at least half of the similar ports, or runs
 	on a single lane.
 
 *port-errors*
@@ -107,8 +107,8 @@ the port out.
 *gpu-direct*
 	On a host with GPUs: a peer-memory module is loaded, or dma-buf works; no
 	IOMMU translates the adapter's addresses; and no switch between an adapter
-	and a GPU redirects by ACS, which only root can read. An adapter with ATS is
-	meant to run with both, and so is one behind Arm's SMMU with the IOMMU.
+	and a GPU redirects by ACS, which only root can read. An adapter with ATS may
+	have both an IOMMU and ACS, and Arm's SMMU is no finding.
 
 *loopback-failed*
 	Two QPs on the port connect, and data arrives unchanged: an RDMA write, or

@@ -31,6 +31,18 @@ SMP attributes, and port counters); and iWARP's MPA, DDP and RDMAP. The ICRC and
 MPA's CRC are verified whenever the whole packet was captured. Inside sends it
 decodes NVMe over Fabrics and NFS's RPC-over-RDMA: see *STORAGE*.
 
+# EXAMPLES
+
+```
+rdmadump -i rxe0 'qp 17 and (write or nak)'
+rdmadump -i mlx5_0 -s 128 -w ring.pcapng -C 100M -W 10
+rdmadump -i mlx5_0 --pid "$(pidof server)" --flows
+rdmadump -i mlx5_0 --flows port 4420
+rdmadump -i mlx5_0 -G 3600 -w '%F-%H.pcapng' -z gzip --keep-files 24
+rdmadump -i mad -w cm.pcapng cm
+rdmadump -r mirror.pcap.gz error or retransmission
+```
+
 # OPTIONS
 
 Numbers are decimal, or hex after 0x. A _SIZE_ takes k, M, G, KiB, MiB or GiB.
@@ -70,9 +82,14 @@ Numbers are decimal, or hex after 0x. A _SIZE_ takes k, M, G, KiB, MiB or GiB.
 *-x*, *-X*, *--hex*
 	Also show the frame's bytes, in hex and as text.
 
-*-A*, *-e*, *-q*
-	Also show the payload as text; also show the link header, DSCP and
-	length; leave out the operands.
+*-A*
+	Also show the payload as text.
+
+*-e*
+	Also show the link header, DSCP and length.
+
+*-q*
+	Leave out the operands.
 
 *-t*, *-tt*, *-ttt*, *-tttt*, *-ttttt*
 	Show no time; epoch seconds; the time since the packet before; the date
@@ -113,8 +130,8 @@ Numbers are decimal, or hex after 0x. A _SIZE_ takes k, M, G, KiB, MiB or GiB.
 
 *-z* _COMMAND_
 	Run _COMMAND_ _FILE_ on each finished file of a rotation, as the user of
-	*-Z* or *sudo* if there is one. *--keep-files* also deletes what *gzip*,
-	*bzip2*, *xz*, *zstd* or *lz4* made of a file.
+	*-Z* or *sudo* if there is one. *--keep-files* also deletes a file once *gzip*,
+	*bzip2*, *xz*, *zstd* or *lz4* has renamed it.
 
 *-B*, *--buffer-size* _SIZE_
 	The size of the capture ring (a bare number is KiB). The default is 64
@@ -129,7 +146,7 @@ Numbers are decimal, or hex after 0x. A _SIZE_ takes k, M, G, KiB, MiB or GiB.
 	*sudo*, or else nobody.
 
 *-h*, *--help*, *--version*
-	Print that and exit. tcpdump's *-n*, *-l* and *-U* are accepted, and
+	Print the usage, or the version. tcpdump's *-n*, *-l* and *-U* are accepted, and
 	change nothing.
 
 # FILTER
@@ -193,7 +210,7 @@ A number alone repeats the word before it, as in *qp 17 or 18*.
 Any other term is taken as *pcap-filter*(7)'s, such as *udp port 4791* or
 *ip[1] & 3 = 3*, and is tried on the frame and on its innermost IP packet. In a
 filter with such a term, *and* and *or* bind alike, from the left, as they do for
-tcpdump. It too selects only among RDMA packets.
+tcpdump. Such a term selects only among RDMA packets.
 
 Analysis sees every packet, whatever the filter. When iWARP is written, a
 connection's MPA frames and frames with part of a segment are kept if any of its
@@ -202,7 +219,8 @@ segments could match, since the rest cannot be read without them.
 # CAPTURING
 
 Capturing needs root or CAP_NET_RAW. Kernel probes need root or CAP_SYS_ADMIN, and
-Linux 6.1 or later with BTF; they end with *rdmadump*, however that ends. Once the sources and the file are open,
+Linux 6.1 or later with BTF; they end with *rdmadump*, however that ends.
+Once the sources and the file are open,
 every capability is dropped and root becomes another user; when files rotate, a
 second process stays behind only to create them. SIGINT, SIGTERM and SIGHUP stop
 the intake, and what has been taken in is still written. Then the counts of
@@ -331,6 +349,8 @@ a session or a file. A call that is all in a chunk is a _long call_. With Kerber
 only RPC's status is read, not NFS's. Without its connection's setup, an NVMe
 command is taken for admin or I/O by its operands. *-s 400* keeps what is decoded.
 
+NFSv3, Kerberos and storage over iWARP have not been tried on real traffic.
+
 # JSON
 
 There is one line for each RDMA packet or pause frame; for iWARP, one for each
@@ -396,18 +416,6 @@ lets everyone who may run the file capture. Or use a pipe:
 
 ```
 sudo rdmadump -i mlx5_0 -w - | wireshark -k -i -
-```
-
-# EXAMPLES
-
-```
-rdmadump -i rxe0 'qp 17 and (write or nak)'
-rdmadump -i mlx5_0 -s 128 -w ring.pcapng -C 100M -W 10
-rdmadump -i mlx5_0 --pid "$(pidof server)" --flows
-rdmadump -i mlx5_0 --flows port 4420
-rdmadump -i mlx5_0 -G 3600 -w '%F-%H.pcapng' -z gzip --keep-files 24
-rdmadump -i mad -w cm.pcapng cm
-rdmadump -r mirror.pcap.gz error or retransmission
 ```
 
 # EXIT STATUS

@@ -185,8 +185,8 @@ on. QEMU (seen in 7.2 and 10.0) sometimes goes on running the breakpoint that
 stood there during the patch. Linux 6.12 then panics with "Oops: int3", and 6.1
 hangs.
 
-So an emulated guest loads a small module, *stale_int3*, that repairs this, and
-its kernel is marked as tainted. Until then it runs on one CPU. The first emulated run with a _VERSION_ downloads
+So an emulated guest boots on one CPU, and loads a small module, *stale_int3*, that
+repairs this and taints the kernel. The first emulated run with a _VERSION_ downloads
 that kernel's headers, builds the module and keeps it in the cache. If that fails,
 *rdmalab* says so, runs without it, and tries again the next time. An _IMAGE_ of
 your own runs without it too. Most runs survive that.

@@ -6,9 +6,9 @@ rdmatop - watch RDMA ports, and every process's QPs, MRs and traffic
 
 # SYNOPSIS
 
-*rdmatop* [*-d* _SECONDS_] [*-n* _SAMPLES_] [*-b* | *--json* | *--prometheus*] [*-o* _FILE_] [*-p* _PID_] [*--device* _NAME_]
+*rdmatop* [*-b* | *--json* | *--prometheus*] [_OPTIONS_]
 
-*rdmatop --listen* [_ADDRESS_:]_PORT_
+*rdmatop --listen* [_ADDRESS_:]_PORT_ [_OPTIONS_]
 
 # DESCRIPTION
 
@@ -90,7 +90,7 @@ marked *!* and named. When room is short a port gets one line, where the letters
 *E*, *R* and *C* are those marks.
 
 Below are the tables *Processes*, *Ports*, *Counters* and *Peers*. An open process has
-*QPs*, *MRs*, *CQs*, *Listeners* and *Connections* (its other CM ids). Columns
+*QPs*, *MRs*, *CQs*, *Listeners*, *Connections* (its other CM ids) and *SMC*. Columns
 that do not fit are left out, and shown under the table for the selected row.
 
 [[ *Key*
@@ -296,10 +296,10 @@ An entry of *processes* has these keys:
 	*exact*.
 
 *mrs*, *cqs*, *pds*, *srqs*, *cm_ids*, *contexts*
-	Each has *device*, and in that order: *mrn*, *length* (null if *implicit*), *pdn*, *lkey*, *rkey*;
-	*cqn*, *cqe*, *users*; *pdn*, *ctxn*; *srqn*, *pdn*; *cm_idn*, *state*,
-	*port_space*, *lqpn*, *source*, *destination*; *ctxn*. The numbers are those of
-	*rdma-resource*(8).
+	Each has *device*, and the numbers of *rdma-resource*(8). An MR has *mrn*, *length*
+	(null if *implicit*), *pdn*, *lkey* and *rkey*; a CQ *cqn*, *cqe* and *users*; a PD
+	*pdn* and *ctxn*; an SRQ *srqn* and *pdn*; a CM id *cm_idn*, *state*, *port_space*,
+	*lqpn*, *source* and *destination*; and a context *ctxn*.
 
 *exact* is null, or has *source*, *error_completions*, *oldest_send_ns*, and
 *send* and *receive*, each with *requests*, *requests_per_second*, *bytes*,
@@ -347,8 +347,7 @@ CapabilityBoundingSet=CAP_SYS_PTRACE CAP_DAC_OVERRIDE
 ```
 
 Under the prefix, _share/rdmatop/alerts.yml_ has Prometheus alert rules, and
-_share/rdmatop/dashboard.json_ is a dashboard to import into Grafana. Its queries
-are tested against real metrics, but it has not been viewed in Grafana.
+_share/rdmatop/dashboard.json_ is a dashboard to import into Grafana.
 
 # ENVIRONMENT
 
@@ -379,12 +378,14 @@ For node_exporter's textfile collector:
 When many objects vanish during the first sample, the kernel may hide a few live
 ones from it; later samples confirm every disappearance.
 
-*rdmatop* has run only on Soft-RoCE and the software adapters. Its handling of
-mlx5, bnxt_re, irdma and efa is tested against imitations of their sysfs trees
-and netlink replies. On an adapter, the
-kernel queries the firmware for each QP in each sample, so choose a longer *-d*
-or one *--device* when there are thousands.
+On an adapter, the kernel queries the firmware for each QP in each sample, so choose
+a longer *-d* or one *--device* when there are thousands.
+
+*rdmatop* has not run on RDMA hardware. Its handling of mlx5, bnxt_re, irdma and efa
+is tested against imitations of their sysfs trees and netlink replies. The unit has not
+run under systemd, nor the dashboard in Grafana, though its queries are tested against
+real metrics.
 
 # SEE ALSO
 
-*ibvtrace*(1), *rdmadump*(1), *rdma-resource*(8), *rdma-statistic*(8)
+*ibvtrace*(1), *rdmadoctor*(1), *rdmadump*(1), *rdma-resource*(8), *rdma-statistic*(8)
