@@ -119,7 +119,7 @@ static void show(struct session *session, const struct step *step)
 	}
 }
 
-static void take(struct sink *sink, const char *host, const struct record *record)
+__attribute__((noinline)) static void take(struct sink *sink, const char *host, const struct record *record)
 {
 	struct session *session = (struct session *)sink;
 	struct step step;
@@ -137,15 +137,22 @@ static void take(struct sink *sink, const char *host, const struct record *recor
 		flush(sink);
 }
 
-/* For as long as no output shows posts. */
+/* For as long as no output shows posts or successful completions. */
 static void take_quietly(struct sink *sink, const char *host, const struct record *record)
 {
 	struct session *session = (struct session *)sink;
+	struct rules *rules = &session->rules;
+	struct step step;
+	struct qp *qp;
 
-	if (!rules_shortcut(&session->rules, host, record))
+	if (record->event == EVENT_ibv_post_send && (qp = rules_take_send(rules, host, record))) {
+		jobs_take_send(&session->jobs, qp, record);
+	} else if (record->event == EVENT_completion &&
+		   rules_take_success(rules, host, record, &step)) {
+		jobs_take_completion(&session->jobs, &step);
+	} else if (record->event != EVENT_ibv_post_recv || !rules_take_receive(rules, host, record)) {
 		take(sink, host, record);
-	else if (record->event == EVENT_ibv_post_send)
-		jobs_take_send(&session->jobs, session->model.last_process, record);
+	}
 }
 
 void session_add_output(struct sink *sink, struct output *output)

@@ -63,9 +63,9 @@ static inline uint64_t clock_span(const struct clock_map *map, uint64_t ticks)
 	const double longest = 0x1p62;
 	double ns = (double)(int64_t)ticks * map->ns_per_tick;
 
-	if (!(ns > 0))
-		return 0;
-	return (int64_t)(ns < longest ? ns : longest);
+	if (__builtin_expect(ns >= 0 && ns < longest, 1))
+		return (int64_t)ns;
+	return ns > 0 ? (int64_t)longest : 0;
 }
 
 static inline uint64_t clock_time(const struct clock_map *map, uint64_t ticks)

@@ -2,6 +2,7 @@
 #include "schema.h"
 
 #include "constants.h"
+#include "usual_record.h"
 
 #define TYPE(name, type, suffix, format, ...) \
 	static const struct field_type type_##name = { format, sizeof(field_##name), __VA_ARGS__ };
@@ -232,26 +233,11 @@ bool record_expand(union record_buffer *full, const void *stored, size_t availab
 	return true;
 }
 
-/* record_expand() for one shape of record: with the sizes known, it is a few moves. */
-static inline bool expand_shape(union record_buffer *full, const struct record *stored,
-				size_t available, enum event_id id, size_t size, size_t fixed,
-				size_t tail)
+bool record_convert(union record_buffer *full, const struct record *stored, size_t available,
+		    const struct clock_map *to_epoch)
 {
-	const struct record shape = { fixed + tail, id, tail, PHASE_ONCE };
-
-	if (available < fixed + tail || memcmp(stored, &shape, offsetof(struct record, depth)) != 0)
-		return false;
-	memcpy(full, stored, fixed);
-	memset(full->bytes + fixed, 0, size - fixed);
-	memcpy(full->bytes + size, (const char *)stored + fixed, tail);
-	full->record.size = size + tail;
-	return true;
-}
-
-__attribute__((noinline)) static bool convert_any(union record_buffer *full,
-						  const struct record *stored, size_t available,
-						  const struct clock_map *to_epoch)
-{
+	if (record_convert_usual(full, stored, available, to_epoch))
+		return true;
 	if (!record_expand(full, stored, available))
 		return false;
 
@@ -263,22 +249,5 @@ __attribute__((noinline)) static bool convert_any(union record_buffer *full,
 		full->call.duration = clock_span(to_epoch, full->call.duration);
 	if (duration)
 		field_set(record, duration, clock_span(to_epoch, field_get(record, duration)));
-	return true;
-}
-
-bool record_convert(union record_buffer *full, const struct record *stored, size_t available,
-		    const struct clock_map *to_epoch)
-{
-	completion_event *completion = (completion_event *)full;
-
-	if (expand_shape(full, stored, available, EVENT_completion, sizeof(*completion),
-			 sizeof(*completion), 0))
-		completion->latency_ns = clock_span(to_epoch, completion->latency_ns);
-	else if (!expand_shape(full, stored, available, EVENT_ibv_post_send,
-			       sizeof(ibv_post_send_event), COMMON_SEND, sizeof(struct sge)) &&
-		 !expand_shape(full, stored, available, EVENT_ibv_post_recv, sizeof(receive_event),
-			       sizeof(receive_event), sizeof(struct sge)))
-		return convert_any(full, stored, available, to_epoch);
-	full->record.time = clock_time(to_epoch, stored->time);
 	return true;
 }

@@ -215,20 +215,15 @@ struct jobs {
 	struct path_failure *failures;
 	size_t failure_count;
 	struct map devices; /* by host and name, to struct device_load */
-
-	/* Most posts are to the QP of the one before. */
-	const struct process *cached_process;
-	struct member *cached_member;
-	struct qp *cached_qp;
-	struct qp_use *cached_use;
 };
 
 void jobs_init(struct jobs *jobs, const struct model *model, job_report_function *report,
 	       void *context);
 /* It comes before the outputs, which show the verdict that an interrupt brings about. */
 void jobs_step(struct jobs *jobs, const struct step *step);
-/* For an ibv_post_send that has taken the rules' shortcut. */
-void jobs_take_send(struct jobs *jobs, const struct process *process, const struct record *record);
+/* In place of jobs_step(), after the rules' shortcuts. */
+void jobs_take_send(struct jobs *jobs, struct qp *qp, const struct record *record);
+void jobs_take_completion(struct jobs *jobs, const struct step *step);
 /* The records have ended: gives each job its verdict. */
 void jobs_finish(struct jobs *jobs);
 void jobs_free(struct jobs *jobs);
@@ -240,8 +235,16 @@ static inline bool job_is_parallel(const struct job *job)
 }
 
 bool jobs_have_parallel(const struct jobs *jobs);
+
+/* The key of the attachments that jobs keep in the model. */
+extern const char jobs_key;
+
 /* NULL for a kernel module, and for a process past the limit. */
-struct member *member_of(const struct process *process);
+static inline struct member *member_of(const struct process *process)
+{
+	return *ATTACHED(struct member *, process, &jobs_key);
+}
+
 
 /* names.c */
 struct members {

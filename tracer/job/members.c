@@ -10,23 +10,11 @@
 #define SURVIVAL (5 * SECOND)
 #define SHORTEST_HANG (300 * MILLISECOND)
 
+const char jobs_key;
+
 static struct member **member_slot(const struct process *process)
 {
-	static const char key;
-
-	return ATTACHED(struct member *, process, &key);
-}
-
-struct member *member_of(const struct process *process)
-{
-	return *member_slot(process);
-}
-
-struct qp_use *use_of(const struct qp *qp)
-{
-	static const char key;
-
-	return ATTACHED(struct qp_use, &qp->object, &key);
+	return ATTACHED(struct member *, process, &jobs_key);
 }
 
 void jobs_init(struct jobs *jobs, const struct model *model, job_report_function *report,
@@ -219,11 +207,15 @@ static void take_call(struct jobs *jobs, struct member *member, const struct ste
 		end_qp(jobs, member, step->qp);
 }
 
-static void take_completion(struct jobs *jobs, struct member *member, const struct step *step)
+void jobs_take_completion(struct jobs *jobs, const struct step *step)
 {
 	const completion_event *completion = (const void *)step->record;
+	struct member *member = member_of(step->process);
 
-	count_polls(member, step);
+	if (!member || !member->process)
+		return;
+	if (member->job->from_snapshots)
+		count_polls(step);
 	if (!step->qp)
 		return;
 	if (completion->status) {
@@ -238,33 +230,12 @@ static void take_completion(struct jobs *jobs, struct member *member, const stru
 		time_completion(step);
 }
 
-void jobs_take_send(struct jobs *jobs, const struct process *process, const struct record *record)
-{
-	const ibv_post_send_event *send = (const void *)record;
-
-	if (process != jobs->cached_process || send->qp != jobs->cached_qp->object.serial) {
-		struct qp *qp = process_object(process, KIND_QP, send->qp);
-
-		if (!qp)
-			return;
-		jobs->cached_process = process;
-		jobs->cached_member = member_of(process);
-		jobs->cached_qp = qp;
-		jobs->cached_use = use_of(qp);
-	}
-	if (jobs->cached_member && jobs->cached_member->process)
-		take_send(jobs, jobs->cached_member, jobs->cached_qp, jobs->cached_use, send);
-}
-
 void jobs_step(struct jobs *jobs, const struct step *step)
 {
 	enum event_id like = step->info->like;
 
-	if (step->process && like == EVENT_ibv_post_send)
-		return jobs_take_send(jobs, step->process, step->record);
-	/* The model frees objects and processes after other records only. */
-	if (like != EVENT_completion && !(step->info->classes & CLASS_RECV))
-		jobs->cached_process = NULL;
+	if (step->qp && like == EVENT_ibv_post_send)
+		return jobs_take_send(jobs, step->qp, step->record);
 	if (like == EVENT_interrupt)
 		take_interrupt(jobs);
 	if (like == EVENT_port_counter)
@@ -280,7 +251,7 @@ void jobs_step(struct jobs *jobs, const struct step *step)
 	if (like == EVENT_process_exit)
 		judge_speed(jobs, step->process);
 	if (like == EVENT_completion)
-		take_completion(jobs, member, step);
+		jobs_take_completion(jobs, step);
 	else if (step->info->classes & CLASS_FACT)
 		take_fact(jobs, member, step);
 	else

@@ -49,7 +49,11 @@ struct device_load {
 	uint64_t last_use;
 };
 
-struct qp_use *use_of(const struct qp *qp);
+static inline struct qp_use *use_of(const struct qp *qp)
+{
+	return ATTACHED(struct qp_use, &qp->object, &jobs_key);
+}
+
 
 static inline bool is_waiting(enum activity activity)
 {
@@ -75,8 +79,6 @@ static inline uint64_t member_quiet(const struct member *member)
 }
 
 /* routes.c */
-void take_send(struct jobs *jobs, struct member *member, struct qp *qp, struct qp_use *use,
-	       const ibv_post_send_event *send);
 void take_receive(struct member *member, const struct step *step);
 /* The member at the other end of a connected QP, or NULL. */
 struct member *peer_member(struct member *member, const struct qp *qp);
@@ -84,7 +86,7 @@ void free_routes(struct member *member);
 
 /* state.c */
 void take_sample(struct member *member, const struct step *step);
-void count_polls(struct member *member, const struct step *step);
+void count_polls(const struct step *step);
 void capture_state(struct member *member, uint64_t now);
 void free_state(struct member_state *state);
 

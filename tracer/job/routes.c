@@ -35,17 +35,22 @@ static struct route *route_to(struct member *from, const struct qp *target)
 	return route;
 }
 
-static struct route *connected_route(struct member *member, const struct qp *qp, struct qp_use *use)
+static void connect_route(struct member *member, const struct qp *qp, struct qp_use *use)
+{
+	use->route = route_to(member, qp_target(qp->object.process->model, qp));
+	use->addressed = qp->addressed.time;
+	use->peer = qp->peer;
+	if (qp->peer && qp_port(qp->peer))
+		use->peer_mtu = mtu_bytes(qp_port(qp->peer)->attributes.active_mtu);
+}
+
+static inline struct route *connected_route(struct member *member, const struct qp *qp,
+					    struct qp_use *use)
 {
 	/* A peer that has gone leaves the route as it was. */
 	if (!use->route || use->addressed != qp->addressed.time ||
-	    (qp->peer && qp->peer != use->peer)) {
-		use->route = route_to(member, qp_target(qp->object.process->model, qp));
-		use->addressed = qp->addressed.time;
-		use->peer = qp->peer;
-		if (qp->peer && qp_port(qp->peer))
-			use->peer_mtu = mtu_bytes(qp_port(qp->peer)->attributes.active_mtu);
-	}
+	    (qp->peer && qp->peer != use->peer))
+		connect_route(member, qp, use);
 	return use->route;
 }
 
@@ -189,9 +194,10 @@ static bool is_housekeeping(const struct member *member, const struct qp *qp, bo
 			 qp_type_is(qp->type, QP_DATAGRAM));
 }
 
-void take_send(struct jobs *jobs, struct member *member, struct qp *qp, struct qp_use *use,
-	       const ibv_post_send_event *send)
+static void take_send(struct jobs *jobs, struct member *member, const struct qp *restrict qp,
+		      const ibv_post_send_event *restrict send)
 {
+	struct qp_use *use = use_of(qp);
 	bool addressed = qp_type_is(qp->type, QP_ADDRESSED);
 	bool takes_receive = wr_is(send->opcode, WR_TAKES_RECEIVE);
 	uint32_t requests = advance(&use->last_send, send->number,
@@ -234,6 +240,14 @@ void take_send(struct jobs *jobs, struct member *member, struct qp *qp, struct q
 	/* A datagram that nobody takes is no progress. */
 	if (qp_type_is(qp->type, QP_RELIABLE) || !route->to || !member->last_receive)
 		job->last_progress = member->last_progress = now;
+}
+
+void jobs_take_send(struct jobs *jobs, struct qp *qp, const struct record *record)
+{
+	struct member *member = member_of(qp->object.process);
+
+	if (member && member->process)
+		take_send(jobs, member, qp, (const void *)record);
 }
 
 void take_receive(struct member *member, const struct step *step)

@@ -23,10 +23,10 @@ static struct poll_history *history_of(const struct object *cq)
 	return ATTACHED(struct poll_history, cq, &key);
 }
 
-void count_polls(struct member *member, const struct step *step)
+void count_polls(const struct step *step)
 {
 	const completion_event *completion = (const void *)step->record;
-	const struct object *cq = member->job->from_snapshots && completion->empty_polls ?
+	const struct object *cq = completion->empty_polls ?
 					  process_object(step->process, KIND_CQ, completion->cq) :
 					  NULL;
 

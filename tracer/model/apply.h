@@ -5,8 +5,15 @@
 #include "model.h"
 
 /* lifetime.c */
+void *object_add(struct process *process, enum kind kind, uint32_t serial);
+
 /* Creates the object if it is not yet known. Returns NULL for serial 0. */
-void *object_get(struct process *process, enum kind kind, uint32_t serial);
+static inline void *object_get(struct process *process, enum kind kind, uint32_t serial)
+{
+	return !serial ? NULL :
+			 process_object(process, kind, serial) ?: object_add(process, kind, serial);
+}
+
 void apply_lifetime(struct step *step);
 void forget_old_objects(struct model *model, struct process *process);
 void free_objects(struct model *model, struct process *process);
@@ -44,7 +51,6 @@ void unpair_qp(struct qp *qp);
 /* requests.c */
 void apply_post(struct step *step);
 void apply_refusal(struct step *step);
-void apply_completion(struct step *step);
 void apply_events(struct step *step);
 
 /* finished.c */

@@ -29,13 +29,10 @@ static size_t size_of(enum kind kind)
 	return sizes[kind] ?: sizeof(struct object);
 }
 
-void *object_get(struct process *process, enum kind kind, uint32_t serial)
+void *object_add(struct process *process, enum kind kind, uint32_t serial)
 {
-	struct object *object = process_object(process, kind, serial);
+	struct object *object = allocate(size_of(kind));
 
-	if (object || !serial)
-		return object;
-	object = allocate(size_of(kind));
 	*object = (struct object){ process, kind, serial, kind == KIND_CONTEXT ? serial : 0 };
 	if (kind == KIND_QP)
 		((struct qp *)object)->state = IBV_QPS_UNKNOWN;

@@ -4,6 +4,7 @@
 
 #include "apply.h"
 #include "base/memory.h"
+#include "posting.h"
 
 /* Ended processes are kept to explain what their peers see next. */
 #define ENDED_PROCESSES 256
@@ -352,7 +353,7 @@ void model_apply(struct model *model, const char *host, const struct record *rec
 		apply_refusal(step);
 		break;
 	case EVENT_completion:
-		apply_completion(step);
+		apply_completion(step, (const void *)record);
 		break;
 	case EVENT_firmware_error:
 		KEEP_FACT(step->thread->firmware, record);

@@ -239,7 +239,13 @@ static inline struct region *region_before(const struct region *region)
 }
 
 /* Where a QP's receives are: its own queue, or its SRQ's. NULL if that is not known. */
-struct queue *qp_receive_queue(struct qp *qp);
+static inline struct queue *qp_receive_queue(struct qp *qp)
+{
+	struct receive_queue *srq =
+		qp->srq ? process_object(qp->object.process, KIND_SRQ, qp->srq) : NULL;
+
+	return !qp->srq ? &qp->recv : srq ? &srq->queue : NULL;
+}
 
 /* Whether every request that enters the queue is known, as far as the queue itself can tell. */
 static inline bool queue_is_exact(const struct queue *queue)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* How a post enters its queue. Inline, as posts are most of all records. */
+/* How a request enters and leaves its queue. Inline, as these are most of all records. */
 #pragma once
 
 #include "base/memory.h"
@@ -88,32 +88,52 @@ struct post {
 
 /*
  * Does the work of model_apply() and model_settle() for a plain post to a live QP, in a fraction
- * of their time. For any other record it changes nothing, and returns false.
+ * of their time. For any other post it changes nothing, and returns false.
  */
-__attribute__((always_inline)) static inline bool model_apply_post(struct model *model,
-								   const char *host,
-								   const struct record *record,
-								   struct post *post)
+__attribute__((always_inline)) static inline bool
+model_apply_post(struct model *model, const char *host, const struct record *record, bool is_send,
+		 struct post *post)
 {
 	const ibv_post_send_event *send = (const void *)record;
 	const receive_event *receive = (const void *)record;
-	bool is_send = record->event == EVENT_ibv_post_send;
 
-	if ((!is_send && record->event != EVENT_ibv_post_recv) || record->replay ||
-	    record->tail > sizeof(struct sge) ||
+	if (record->replay || record->tail > sizeof(struct sge) ||
 	    (is_send && record->present & (HAS_BIND | HAS_INVALIDATE)))
 		return false;
 
 	struct thread *thread = model_caller(model, host, record);
 	struct process *process = model->last_process;
 	struct qp *qp = thread ? process_object(process, KIND_QP, receive->qp) : NULL;
-	size_t count = record->tail / sizeof(struct sge);
 
 	if (!qp || !is_alive(&qp->object))
 		return false;
 	model->now = process->last_call = thread->last_record = record->time;
 	*post = (struct post){ &qp->object, qp, is_send ? &qp->send : &qp->recv };
-	post->request = is_send ? queue_post(&qp->send, qp, record, true, send->sg_list, count) :
-				  queue_post(&qp->recv, qp, record, false, receive->sg_list, count);
+	post->request = queue_post(post->queue, qp, record, is_send,
+				   is_send ? send->sg_list : receive->sg_list,
+				   record->tail == sizeof(struct sge));
+	return true;
+}
+
+void apply_completion(struct step *restrict step, const completion_event *restrict event);
+
+/* The same for a successful completion, whose step model_settle() may have to follow. */
+static inline bool model_apply_success(struct model *model, const char *host,
+				       const completion_event *event, struct step *step)
+{
+	struct thread *thread =
+		event->status || event->head.replay ? NULL : model_caller(model, host, &event->head);
+
+	if (!thread)
+		return false;
+	*step = blank_step;
+	step->model = model;
+	step->host = host;
+	step->record = &event->head;
+	step->info = event_info(EVENT_completion);
+	step->process = model->last_process;
+	step->thread = thread;
+	model->now = step->process->last_call = thread->last_record = event->head.time;
+	apply_completion(step, event);
 	return true;
 }

@@ -104,14 +104,6 @@ void free_cq(struct cq *cq)
 		list_remove(&cq->receivers, cq->receivers.first);
 }
 
-struct queue *qp_receive_queue(struct qp *qp)
-{
-	struct receive_queue *srq =
-		qp->srq ? process_object(qp->object.process, KIND_SRQ, qp->srq) : NULL;
-
-	return !qp->srq ? &qp->recv : srq ? &srq->queue : NULL;
-}
-
 void stop_qp(struct qp *qp, int state, const struct record *by)
 {
 	if (qp->stopped.time && state != IBV_QPS_RESET)

@@ -129,6 +129,22 @@ struct request *queue_match(const struct queue *queue, const completion_event *c
 /* Moves a completed request into `out`, and retires the unsignaled ones before it. */
 void queue_take(struct queue *queue, struct request *request, struct request *out);
 
+/*
+ * Does the work of queue_match() and queue_take() for the usual success, which is that of the oldest
+ * request. Returns it, valid until the next push; or else NULL, having changed nothing.
+ */
+static inline struct request *queue_take_oldest(struct queue *queue, uint32_t number)
+{
+	struct request *oldest = queue->count ? queue_at(queue, 0) : NULL;
+
+	if (!oldest || oldest->number != number || oldest->sges ||
+	    queue->outstanding != queue->count)
+		return NULL;
+	queue->outstanding = --queue->count;
+	queue->first = queue->count ? queue->first + 1 : 0;
+	return oldest;
+}
+
 /* Moves out the newest request of a thread, or returns false. */
 bool queue_take_back(struct queue *queue, uint32_t tid, struct request *out);
 

@@ -108,7 +108,7 @@ static struct request *match_in_qp(struct step *step, struct qp *qp)
 }
 
 /* An extended CQ names no QP unless the program asked it to. */
-static struct qp *guess_qp(struct step *step)
+__attribute__((noinline)) static struct qp *guess_qp(struct step *step)
 {
 	const completion_event *event = (const void *)step->record;
 	const struct cq *cq = step->cq;
@@ -135,9 +135,9 @@ static struct qp *guess_qp(struct step *step)
 	return several ? NULL : found;
 }
 
-static void account(struct step *step, struct qp *qp)
+static void account(struct step *step, const completion_event *event)
 {
-	const completion_event *event = (const void *)step->record;
+	struct qp *qp = step->qp;
 	const struct request *request = step->request;
 	bool is_send = request ? request->is_send : event->queue == QUEUE_SEND;
 	bool says_more = qp->failure == IBV_WC_WR_FLUSH_ERR && event->status != qp->failure;
@@ -208,23 +208,25 @@ static bool takes_leftover(struct qp *qp, const completion_event *event)
 	return true;
 }
 
+static void time_request(struct step *step, const completion_event *event)
+{
+	if (!step->has_latency || event->status)
+		step->latency = event->head.time - step->request->posted.time;
+	/* The time is unknown for a direct request that was read together with its completion. */
+	step->has_latency |= !request_is_direct(step->request);
+	if (step->cq)
+		count_backlog(step->cq, step->qp, step->request);
+}
+
 static void take_request(struct step *step, struct request *request)
 {
 	const completion_event *event = (const void *)step->record;
-	struct qp *qp = step->qp;
 	bool wanted = request->is_send && (event->status || step->model->follows_sends);
 
 	step->queue->removed = wanted ? &step->model->removed : NULL;
 	step->request = &step->model->taken;
 	queue_take(step->queue, request, step->request);
-	if (!step->has_latency || event->status)
-		step->latency = event->head.time - step->request->posted.time;
-	/*
-	 * A direct request that was read together with its completion took a time that is unknown.
-	 */
-	step->has_latency |= !request_is_direct(step->request);
-	if (step->cq)
-		count_backlog(step->cq, qp, step->request);
+	time_request(step, event);
 }
 
 /* Requests whose completions were lost would stay, and slow every search of the queue. */
@@ -240,26 +242,37 @@ static void retire_overtaken(struct step *step)
 				    event->number - (unordered ? step->queue->depth : 0), lossy);
 }
 
-void apply_completion(struct step *step)
+static void begin_completion(struct step *step, const completion_event *event)
 {
-	const completion_event *event = (const void *)step->record;
-
 	step->cq = object_get(step->process, KIND_CQ, event->cq);
 	step->qp = object_get(step->process, KIND_QP, event->qp);
 	step->subject = (struct object *)step->cq;
-	step->has_latency = record_has(step->record, HAS_LATENCY);
+	step->has_latency = record_has(&event->head, HAS_LATENCY);
 	step->latency = event->latency_ns;
 	if (step->cq)
 		count_completion(step->cq, event);
-	if (!step->qp && step->cq && !record_has(step->record, HAS_QP_NUM))
-		step->qp = guess_qp(step);
-	if (!step->qp)
-		return;
+}
 
-	step->is_leftover = takes_leftover(step->qp, event);
-	if (step->is_leftover)
-		return;
+/* The usual completion needs no search. */
+static bool take_oldest(struct step *step, const completion_event *event)
+{
+	struct qp *qp = step->qp;
 
+	if (event->status || !record_has(&event->head, HAS_NUMBER) ||
+	    step->process->requests_lost)
+		return false;
+	step->queue = event->queue == QUEUE_SEND ? &qp->send :
+		      event->queue == QUEUE_RECV ? qp_receive_queue(qp) :
+						   NULL;
+	step->request = step->queue ? queue_take_oldest(step->queue, event->number) : NULL;
+	if (step->request)
+		time_request(step, event);
+	return step->request;
+}
+
+__attribute__((noinline)) static void search_and_take(struct step *step)
+{
+	const completion_event *event = (const void *)step->record;
 	struct request *request = match_in_qp(step, step->qp);
 
 	if (request) {
@@ -270,12 +283,30 @@ void apply_completion(struct step *step)
 		retire_overtaken(step);
 	else if (step->queue && !request && !event->status)
 		step->queue->uncertain = true;
-	if (step->queue) {
+	if (step->queue)
 		step->queue->removed = NULL;
+}
+
+/* The record is a parameter so that the compiler knows that no store changes it. */
+__attribute__((flatten)) void apply_completion(struct step *restrict step,
+					       const completion_event *restrict event)
+{
+	begin_completion(step, event);
+	if (!step->qp && step->cq && !record_has(step->record, HAS_QP_NUM))
+		step->qp = guess_qp(step);
+	if (!step->qp)
+		return;
+
+	step->is_leftover = takes_leftover(step->qp, event);
+	if (step->is_leftover)
+		return;
+	if (!take_oldest(step, event))
+		search_and_take(step);
+	if (step->queue) {
 		step->queue->last_completion = event->head.time;
 		step->queue->poller = event->head.tid;
 	}
-	account(step, step->qp);
+	account(step, event);
 }
 
 static void apply_async_event(struct step *step)

@@ -26,7 +26,7 @@ struct output {
 	 * Writes what is left and frees the output. Returns false, having said why, if it failed.
 	 */
 	bool (*close)(struct output *output, const struct model *model);
-	bool ignores_posts;  /* so they need not be handed to `step` */
+	bool ignores_posts;  /* and successful completions, which `step` then need not get */
 	bool sees_all_ranks; /* whichever --rank chooses */
 	struct output *next;
 };

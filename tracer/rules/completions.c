@@ -5,6 +5,7 @@
  * in Linux's sw/rxe, as rxe_comp.c and rxe_resp.c call it.
  */
 #include "checks.h"
+#include "model/posting.h"
 #include "ibvtrace/segment.h"
 #include "injected.h"
 #include "symbols.h"
@@ -375,6 +376,22 @@ void check_completion(struct rules *rules, const struct step *step)
 	    !qp_notes(qp)->failure.since && is_drained(qp) && !(suspected && !qp->stopped.time))
 		return;
 	add_failure(rules, qp, failure);
+}
+
+bool rules_take_success(struct rules *rules, const char *host, const struct record *record,
+			struct step *step)
+{
+	if (rules_need_step(rules, record) || record->pid >= FIRST_MODULE_PID ||
+	    record_has(record, IS_INJECTED) ||
+	    !model_apply_success(rules->model, host, (const void *)record, step))
+		return false;
+	if (step->request)
+		check_success(rules, step);
+	else
+		check_completion(rules, step);
+	if (rules->model->taken.sges || rules->model->removed.count)
+		model_settle(step);
+	return true;
 }
 
 /* The events are described in ibv_get_async_event(3). */

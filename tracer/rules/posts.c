@@ -319,17 +319,30 @@ void check_post(struct rules *rules, const struct step *step)
 		check_request(rules, post_of(step), ((const receive_event *)step->record)->queued);
 }
 
-bool rules_shortcut(struct rules *rules, const char *host, const struct record *record)
+HOT struct qp *take_post(struct rules *rules, const char *host, const struct record *record,
+			 bool is_send)
 {
 	struct post post;
 
 	/* An address handle is checked as the argument of a call, which takes a step. */
-	if (rules_have_timer_due(rules, record->time) || rules->checks_buffers ||
+	if (rules_need_step(rules, record) ||
 	    (record->present & (HAS_DATAGRAM | IS_DIRECT)) == HAS_DATAGRAM ||
-	    !model_apply_post(rules->model, host, record, &post))
-		return false;
+	    !model_apply_post(rules->model, host, record, is_send, &post))
+		return NULL;
 	check_request(rules, post, ((const receive_event *)record)->queued);
-	return true;
+	return post.qp;
+}
+
+struct qp *rules_take_send(struct rules *rules, const char *host,
+			   const struct record *restrict record)
+{
+	return take_post(rules, host, record, true);
+}
+
+struct qp *rules_take_receive(struct rules *rules, const char *host,
+			      const struct record *restrict record)
+{
+	return take_post(rules, host, record, false);
 }
 
 static struct finding *explain_refusal(struct rules *rules, const struct step *step)

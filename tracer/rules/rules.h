@@ -27,18 +27,27 @@ struct rules {
 	struct attachment *attachments;
 };
 
-static inline bool rules_have_timer_due(const struct rules *rules, uint64_t time)
+static inline bool rules_need_step(const struct rules *rules, const struct record *record)
 {
-	return time > rules->next_sweep || time >= rules->next_due;
+	return record->time > rules->next_sweep || record->time >= rules->next_due ||
+	       rules->checks_buffers;
 }
 
 void rules_init(struct rules *rules, struct model *model, report_function *report, void *context);
 void rules_step(struct rules *rules, const struct step *step);
+
 /*
- * Does the work of model_apply(), rules_step() and model_settle() for the usual post, in a fraction
- * of their time. For any other record it returns false, and they must be called.
+ * Shortcuts, which do the work of model_apply(), rules_step() and model_settle() for the usual ibv_post_send,
+ * ibv_post_recv and completion in a fraction of their time. Where one returns NULL or false, those
+ * must be called.
  */
-bool rules_shortcut(struct rules *rules, const char *host, const struct record *record);
+struct qp *rules_take_send(struct rules *rules, const char *host,
+			   const struct record *restrict record);
+struct qp *rules_take_receive(struct rules *rules, const char *host,
+			      const struct record *restrict record);
+bool rules_take_success(struct rules *rules, const char *host, const struct record *record,
+			struct step *step);
+
 /* The records have ended. */
 void rules_finish(struct rules *rules);
 void rules_free(struct rules *rules);

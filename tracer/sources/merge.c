@@ -57,6 +57,14 @@ static void sift_down(struct merge_entry *heap, size_t count, size_t at)
 	}
 }
 
+/* The time up to which the first feed is ahead of all others. */
+static uint64_t lead_ends(const struct merge_entry *heap, size_t count, uint64_t until)
+{
+	for (size_t i = 1; i < count && i <= 2; i++)
+		until = heap[i].time < until ? heap[i].time : until;
+	return until;
+}
+
 size_t merge_drain(struct merge *merge, uint64_t until)
 {
 	struct merge_entry *heap = merge->heap;
@@ -84,6 +92,8 @@ size_t merge_drain(struct merge *merge, uint64_t until)
 			merge_emit(merge, feed->host, record);
 			feed->skip(feed);
 			handed++;
+			if (feed->drain)
+				handed += feed->drain(feed, merge, lead_ends(heap, count, until));
 			continue;
 		}
 		sift_down(heap, count, 0);

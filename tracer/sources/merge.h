@@ -4,6 +4,8 @@
 
 #include "ibvtrace/sink.h"
 
+struct merge;
+
 struct feed {
 	const char *host;
 
@@ -16,6 +18,12 @@ struct feed {
 	/* The next record in its full form, or NULL. The merge may move its time forward. */
 	struct record *(*peek)(struct feed *feed);
 	void (*skip)(struct feed *feed);
+
+	/*
+	 * Called after skip(). Hands on as many records up to a time as it can do quickly, and
+	 * returns their number. May be NULL.
+	 */
+	size_t (*drain)(struct feed *feed, struct merge *merge, uint64_t until);
 };
 
 struct merge_entry {

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "ibvtrace/schema.h"
+#include "ibvtrace/usual_record.h"
 
 /* A writer that was stopped in mid-record holds the others back for no longer than this. */
 #define LONGEST_HOLD (500 * MILLISECOND)
@@ -31,6 +32,17 @@ static struct record *report_loss(struct ring_feed *ring, uint64_t count, enum l
 	lost->reason = reason;
 	ring->ready = true;
 	return &lost->head;
+}
+
+/* In another PID namespace, the process knows itself by another number. */
+static inline void adopt_current(struct ring_feed *ring)
+{
+	struct record *record = &ring->current.record;
+
+	if (record->tid == record->pid)
+		record->tid = ring->pid;
+	record->pid = ring->pid;
+	ring->last_time = record->time;
 }
 
 static struct record *peek(struct feed *feed)
@@ -62,12 +74,7 @@ static struct record *peek(struct feed *feed)
 	ring_reader_skip(reader, stored);
 	if (!valid)
 		return report_loss(ring, 1, LOSS_CORRUPT);
-
-	/* In another PID namespace, the process knows itself by another number. */
-	if (ring->current.record.tid == ring->current.record.pid)
-		ring->current.record.tid = ring->pid;
-	ring->current.record.pid = ring->pid;
-	ring->last_time = ring->current.record.time;
+	adopt_current(ring);
 	ring->ready = true;
 	return &ring->current.record;
 }
@@ -77,12 +84,35 @@ static void skip(struct feed *feed)
 	((struct ring_feed *)feed)->ready = false;
 }
 
+/* The usual posts and completions, as far as the reader has copied the ring. */
+static size_t drain(struct feed *feed, struct merge *merge, uint64_t until)
+{
+	struct ring_feed *ring = (struct ring_feed *)feed;
+	struct ring_reader *reader = &ring->reader;
+	size_t count = 0;
+
+	for (; !reader->lost; count++) {
+		const struct record *stored = (const void *)(reader->copy + reader->at);
+
+		if (!record_convert_usual(&ring->current, stored, reader->end - reader->at,
+					  ring->clock))
+			break;
+		ring_reader_skip(reader, stored);
+		adopt_current(ring);
+		ring->ready = ring->last_time > until;
+		if (ring->ready)
+			break;
+		merge_emit(merge, feed->host, &ring->current.record);
+	}
+	return count;
+}
+
 struct ring_feed *ring_feed_new(const struct block_walk *walk, const char *host, uint32_t pid,
 				const struct clock_map *clock, bool consumes)
 {
 	struct ring_feed *ring = allocate(sizeof(*ring));
 
-	ring->feed = (struct feed){ host, refresh, peek, skip };
+	ring->feed = (struct feed){ host, refresh, peek, skip, drain };
 	ring->clock = clock;
 	ring->pid = pid;
 	ring_reader_init(&ring->reader, walk, consumes);

@@ -45,11 +45,23 @@ static void garble(ibv_post_send_event *send)
 		send->send_flags ^= IBV_SEND_INLINE;
 }
 
+static bool takes_shortcut(const char *host, const struct record *record)
+{
+	struct step step;
+
+	if (record->event == EVENT_ibv_post_send)
+		return rules_take_send(&scene.rules, host, record);
+	if (record->event == EVENT_ibv_post_recv)
+		return rules_take_receive(&scene.rules, host, record);
+	return record->event == EVENT_completion &&
+	       rules_take_success(&scene.rules, host, record, &step);
+}
+
 void scene_feed(const char *host, const struct record *record)
 {
 	struct step step;
 
-	if (!scene.shape.stepwise && rules_shortcut(&scene.rules, host, record)) {
+	if (!scene.shape.stepwise && takes_shortcut(host, record)) {
 		scene.shortcuts++;
 		return;
 	}
