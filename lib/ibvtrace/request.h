@@ -2,6 +2,7 @@
 /* Work requests and completions as every provider gives them, whatever the vendor's own form. */
 #pragma once
 
+#include <endian.h>
 #include <string.h>
 
 #include "record.h"
@@ -44,6 +45,28 @@ struct completion {
 	uint32_t qp_num;
 };
 
+/*
+ * Writes two adjacent 32-bit fields with one store. Publishing is bound by its stores, of which
+ * many CPUs make one in a cycle.
+ */
+static inline void store_pair(void *first, uint32_t one, uint32_t other)
+{
+	uint64_t pair = htole64(htole32(one) | (uint64_t)htole32(other) << 32);
+
+	/* The compiler would split it again. */
+	__asm__("" : "+r"(pair));
+	memcpy(first, &pair, sizeof(pair));
+}
+
+#define STORE_PAIR(place, first, one, second, other)                                        \
+	do {                                                                                \
+		_Static_assert(sizeof((place)->first) == 4 && sizeof((place)->second) == 4 && \
+				       offsetof(typeof(*(place)), second) ==                \
+					       offsetof(typeof(*(place)), first) + 4,       \
+			       "two adjacent 32-bit fields");                               \
+		store_pair(&(place)->first, one, other);                                    \
+	} while (0)
+
 /* Writes the fields of a send's record from `opcode` on. */
 static inline __attribute__((always_inline)) void
 write_send(ibv_post_send_event *send, const struct request *request, bool rare)
@@ -51,11 +74,10 @@ write_send(ibv_post_send_event *send, const struct request *request, bool rare)
 	send->opcode = (int32_t)request->opcode;
 	send->wr_id = request->wr_id;
 	send->length = request->length;
-	send->send_flags = request->send_flags;
-	send->rkey = request->rkey;
+	STORE_PAIR(send, send_flags, request->send_flags, rkey, request->rkey);
 	send->remote_addr = request->remote_addr;
-	send->imm_data = request->parts & HAS_IMM ? request->immediate : 0;
-	send->invalidate_rkey = request->parts & HAS_INVALIDATE ? request->immediate : 0;
+	STORE_PAIR(send, imm_data, request->parts & HAS_IMM ? request->immediate : 0,
+		   invalidate_rkey, request->parts & HAS_INVALIDATE ? request->immediate : 0);
 	if (rare)
 		memcpy((char *)send + COMMON_SEND, &request->extras, sizeof(request->extras));
 }
@@ -68,15 +90,14 @@ write_completion(completion_event *event, const struct completion *completion, u
 
 	event->head.present = parts;
 	event->wr_id = completion->wr_id;
-	event->status = (int32_t)completion->status;
-	event->opcode = parts & HAS_OPCODE ? (int32_t)completion->opcode : 0;
-	event->byte_len = parts & HAS_BYTE_LEN ? completion->byte_len : 0;
-	event->wc_flags = received ? completion->wc_flags : 0;
+	STORE_PAIR(event, status, completion->status, opcode,
+		   parts & HAS_OPCODE ? completion->opcode : 0);
+	STORE_PAIR(event, byte_len, parts & HAS_BYTE_LEN ? completion->byte_len : 0, wc_flags,
+		   received ? completion->wc_flags : 0);
 	event->imm_data = parts & HAS_IMM ? completion->immediate : 0;
 	event->invalidated_rkey = parts & HAS_INVALIDATE ? completion->immediate : 0;
 	event->src_qp = parts & HAS_DATAGRAM ? completion->src_qp : 0;
 	event->vendor_err = parts & HAS_VENDOR_ERR ? completion->vendor_err : 0;
-	event->qp_num = completion->qp_num;
-	event->queue = completion->side;
+	STORE_PAIR(event, qp_num, completion->qp_num, queue, completion->side);
 	event->slid = parts & HAS_SLID ? completion->slid : 0;
 }

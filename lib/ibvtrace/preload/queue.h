@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <endian.h>
+
 #include "objects.h"
 #include "space.h"
 
@@ -58,7 +60,12 @@ ALWAYS_INLINE struct slot_array queue_slots(const struct work_queue *queue)
 
 ALWAYS_INLINE struct slot *slot_at(struct slot_array slots, uint64_t base, uint64_t number)
 {
-	return &((struct slots *)space_at(slots.offset))->slot[(number - 1 - base) & slots.mask];
+	struct slot *slot =
+		&((struct slots *)space_at(slots.offset))->slot[(number - 1 - base) & slots.mask];
+
+	/* gcc would otherwise keep the parts of this sum, in registers that a post is short of. */
+	__asm__("" : "+r"(slot));
+	return slot;
 }
 
 /* Whether only this thread posts to the queue, and a slot is free. */
@@ -99,19 +106,27 @@ ALWAYS_INLINE struct slot *queue_push(struct work_queue *queue, uint64_t *number
 	return slot_at(slots, load_relaxed(queue->base), *number);
 }
 
-ALWAYS_INLINE void slot_mark_send(struct work_queue *queue, struct slot *slot, uint32_t number,
-				  unsigned int flags)
+/* Returns the state of a send's slot. */
+ALWAYS_INLINE enum slot_state queue_note_send(struct work_queue *queue, uint32_t number,
+					      unsigned int flags)
 {
-	bool signaled = (flags & IBV_SEND_SIGNALED) | queue->signal_all;
-
-	store_relaxed(slot->state, signaled ? SLOT_SIGNALED : SLOT_SILENT);
-	if (signaled)
-		store_relaxed(queue->signaled, load_relaxed(queue->signaled) << 32 | number);
+	if (!(flags & IBV_SEND_SIGNALED) && !queue->signal_all)
+		return SLOT_SILENT;
+	store_relaxed(queue->signaled, load_relaxed(queue->signaled) << 32 | number);
+	return SLOT_SIGNALED;
 }
 
-ALWAYS_INLINE void slot_publish(struct slot *slot, uint64_t number)
+_Static_assert(offsetof(struct slot, number) == 56 && offsetof(struct slot, state) == 63,
+	       "a slot's last word has its number and four bytes");
+
+/* The last word of a slot makes it valid. */
+ALWAYS_INLINE void slot_publish(struct slot *slot, uint32_t number, uint8_t opcode,
+				uint8_t send_flags, uint8_t num_sge, enum slot_state state)
 {
-	store_release(slot->number, (uint32_t)number);
+	uint64_t bytes = opcode | send_flags << 8 | num_sge << 16 | state << 24;
+
+	__atomic_store_n((uint64_t *)&slot->number, htole64(htole32(number) | bytes << 32),
+			 __ATOMIC_RELEASE);
 }
 
 /* Takes back the `count` requests up to `last`, which the provider refused. */
@@ -133,9 +148,13 @@ ALWAYS_INLINE uint32_t queue_known_silent(const struct work_queue *queue, uint32
 {
 	uint64_t signaled = load_acquire(queue->signaled);
 	int32_t last = (int32_t)((uint32_t)signaled - retired);
+
+	if (last <= 1)
+		return 0;
+
 	int32_t earlier = (int32_t)((uint32_t)(signaled >> 32) - retired);
 
-	if (!signaled || last <= 0 || earlier > 0 || load_relaxed(queue->poster) == MANY_THREADS)
+	if (!signaled || earlier > 0 || load_relaxed(queue->poster) == MANY_THREADS)
 		return 0;
 	return last - 1;
 }
@@ -153,7 +172,7 @@ ALWAYS_INLINE struct slot *queue_match_in_order(struct work_queue *queue, uint64
 		return NULL;
 	if (side == QUEUE_SEND)
 		number += queue_known_silent(queue, number);
-	while (++number <= posted) {
+	while (likely(++number <= posted)) {
 		struct slot *slot = slot_at(slots, base, number);
 
 		if (unlikely(load_acquire(slot->number) != (uint32_t)number))
@@ -162,8 +181,10 @@ ALWAYS_INLINE struct slot *queue_match_in_order(struct work_queue *queue, uint64
 		uint8_t state = load_relaxed(slot->state);
 
 		*found = number;
-		if (state != SLOT_SILENT)
-			return state == SLOT_SIGNALED && slot->wr_id == wr_id ? slot : NULL;
+		if (likely(state == SLOT_SIGNALED))
+			return likely(slot->wr_id == wr_id) ? slot : NULL;
+		if (side == QUEUE_RECV || state != SLOT_SILENT)
+			return NULL;
 	}
 	return NULL;
 }

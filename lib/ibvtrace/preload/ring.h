@@ -2,6 +2,8 @@
 /* Writing records to this thread's ring. The thread must be in THREAD_BUSY. */
 #pragma once
 
+#include <endian.h>
+
 #include "emit.h"
 #include "tracer.h"
 
@@ -41,15 +43,23 @@ ALWAYS_INLINE void ring_commit(void *place, size_t size)
 		emit_record(place);
 }
 
-/* Writes all of a header that is not a call's, but for its time and `present`. */
-ALWAYS_INLINE void write_header(struct record *record, enum event_id id, size_t size, size_t tail,
-				struct site site)
+_Static_assert(offsetof(struct record, depth) == 7, "it ends the first word");
+
+/* These two write all of a header that is not a call's, but for `present`. */
+ALWAYS_INLINE void write_shape(struct record *record, enum event_id id, size_t size, size_t tail)
 {
 	const struct record start = { size + tail, id, tail, PHASE_ONCE };
+	uint64_t word;
 
-	memcpy(record, &start, offsetof(struct record, pid));
-	record->depth = self.depth;
+	memcpy(&word, &start, sizeof(word));
+	word |= htobe64(self.depth);
+	memcpy(record, &word, sizeof(word));
+}
+
+ALWAYS_INLINE void write_origin(struct record *record, struct site site, uint64_t time)
+{
 	memcpy(&record->pid, &self.pid, sizeof(self.pid) + sizeof(self.tid));
+	record->time = time;
 	record->caller = site.caller;
 	record->caller_up = site.up;
 }

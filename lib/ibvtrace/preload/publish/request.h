@@ -42,6 +42,7 @@ struct post {
 	uint32_t count;
 	uint64_t last;	    /* the number of the last request */
 	struct slot *slot;  /* and its slot, or NULL */
+	void *record;	    /* and its record, or NULL */
 	uint64_t time;	    /* if not 0, it stamps every request instead of the clock */
 	uint64_t bytes[2];  /* sent and read */
 	struct fault fault; /* what --inject does to it */
@@ -109,10 +110,29 @@ ALWAYS_INLINE size_t request_size(enum queue_side side, bool rare)
 	return rare ? sizeof(ibv_post_send_event) : COMMON_SEND;
 }
 
+ALWAYS_INLINE uint64_t post_time(const struct post *post)
+{
+	if (post->time)
+		return post->time;
+	return post->shared ? ticks_after(tracer.source) : ticks_now(tracer.source);
+}
+
+/* When and where, in the slot and the record that the post has taken. */
+ALWAYS_INLINE void post_stamp(const struct post *post, struct site site, uint64_t time)
+{
+	if (post->fast || likely(post->slot)) {
+		post->slot->time = time;
+		post->slot->caller = site.caller;
+		post->slot->caller_up = site.up;
+	}
+	if (post->fast || likely(post->record))
+		write_origin(post->record, site, time);
+}
+
 /*
  * The fast path, for one request with one SGE and no rare parts, from the only thread that posts to
- * its queue. If this returns true, publish that request and call thread_leave(). The clock is read
- * first, so that the rest of the work can overlap it.
+ * its queue. If this returns true, call post_stamp(), post_fill() and thread_leave(). Reading
+ * the request only between the first two keeps it in registers.
  */
 ALWAYS_INLINE bool post_begin_fast(struct post *post, struct object *object, enum event_id event)
 {
@@ -127,51 +147,65 @@ ALWAYS_INLINE bool post_begin_fast(struct post *post, struct object *object, enu
 		thread_leave();
 		return false;
 	}
-	ring_begin();
+	post->record = ring_begin();
 	post->time = ticks_now(INLINE_TICKS);
 	post->slot = queue_push_alone(post->queue, &post->last);
 	return true;
 }
 
-ALWAYS_INLINE void write_slot(const struct post *post, const struct request *request,
-			      struct site site, uint32_t sge_count, bool rare, uint64_t time)
+ALWAYS_INLINE bool has_rare_parts(const struct post *post, const struct request *request)
+{
+	return !post->fast && request->parts & RARE_PARTS;
+}
+
+ALWAYS_INLINE void write_slot(const struct post *post, const struct request *request)
 {
 	struct slot *slot = post->slot;
+	uint32_t sge_count = post->fast ? 1 : request->sge_count;
 	bool fits = post->fast || (request->parts & HAS_LENGTH && request->length < UINT32_MAX);
 
 	slot->wr_id = request->wr_id;
-	slot->time = time;
-	slot->caller = site.caller;
-	slot->caller_up = !post->fast && request->parts & IS_DIRECT ? SLOT_DIRECT : site.up;
-	slot->length = fits ? request->length : UINT32_MAX;
-	slot->num_sge = sge_count;
 	slot->addr = sge_count ? request->sges->addr : 0;
+	slot->length = fits ? request->length : UINT32_MAX;
 	slot->lkey = sge_count ? request->sges->lkey : 0;
-	if (post->side == QUEUE_SEND) {
-		slot->opcode = request->opcode;
-		slot->send_flags = request->send_flags;
-		slot->remote = request->remote_addr;
-		slot->rkey = request->rkey;
-		if (rare && request->parts & HAS_DATAGRAM)
-			slot_set_destination(slot, request->parts, &request->extras);
-		slot_mark_send(post->queue, slot, post->last, request->send_flags);
-	} else {
-		store_relaxed(slot->state, SLOT_SIGNALED);
-	}
-	slot_publish(slot, post->last);
+	if (!post->fast && request->parts & IS_DIRECT)
+		slot->caller_up = SLOT_DIRECT;
+	if (post->side == QUEUE_RECV)
+		return slot_publish(slot, post->last, 0, 0, sge_count, SLOT_SIGNALED);
+	slot->remote = request->remote_addr;
+	slot->rkey = request->rkey;
+	if (has_rare_parts(post, request) && request->parts & HAS_DATAGRAM)
+		slot_set_destination(slot, request->parts, &request->extras);
+	slot_publish(slot, post->last, request->opcode, request->send_flags, sge_count,
+		     queue_note_send(post->queue, post->last, request->send_flags));
 }
 
-/* Writes all but the header's fixed part and the SGEs. Sends and receives start alike. */
-ALWAYS_INLINE void write_request(void *place, const struct post *post,
-				 const struct request *request, bool rare)
+ALWAYS_INLINE size_t recorded_sges(const struct post *post, const struct request *request)
 {
-	receive_event *event = place;
+	if (post->fast)
+		return 1;
+	return request->sge_count < MOST_RECORDED_SGES ? request->sge_count : MOST_RECORDED_SGES;
+}
 
+ALWAYS_INLINE size_t record_size(const struct post *post, const struct request *request)
+{
+	return request_size(post->side, has_rare_parts(post, request)) +
+	       recorded_sges(post, request) * sizeof(struct sge);
+}
+
+/* Sends and receives start alike. */
+ALWAYS_INLINE void write_record(const struct post *post, const struct request *request)
+{
+	void *place = post->record;
+	receive_event *event = place;
+	size_t size = request_size(post->side, has_rare_parts(post, request));
+	size_t count = recorded_sges(post, request);
+
+	write_shape(place, post->event, size, count * sizeof(struct sge));
 	event->head.present = request->parts | HAS_NUMBER |
 			      (!post->fast && post->fault.delay ? IS_INJECTED : 0) |
-			      (load_relaxed(post->queue->untracked) ? 0 : HAS_QUEUED);
-	event->qp = post->object->serial;
-	event->number = post->last;
+			      (unlikely(load_relaxed(post->queue->untracked)) ? 0 : HAS_QUEUED);
+	STORE_PAIR(event, qp, post->object->serial, number, post->last);
 	event->queued = post->last - load_acquire(post->queue->freed);
 	event->chained = post->count;
 	event->overlapped = post->overlapped;
@@ -180,46 +214,16 @@ ALWAYS_INLINE void write_request(void *place, const struct post *post,
 	if (post->side == QUEUE_RECV) {
 		event->wr_id = request->wr_id;
 		event->length = request->length;
-		return;
+	} else {
+		write_send(place, request, has_rare_parts(post, request));
 	}
-	write_send(place, request, rare);
+	for (size_t i = 0; i < count; i++)
+		memcpy((struct sge *)((char *)place + size) + i, &request->sges[i],
+		       sizeof(struct sge));
 }
 
-ALWAYS_INLINE uint64_t post_time(const struct post *post)
+ALWAYS_INLINE void count_request(struct post *post, const struct request *request)
 {
-	if (post->fast || post->time)
-		return post->time;
-	return post->shared ? ticks_after(tracer.source) : ticks_now(tracer.source);
-}
-
-ALWAYS_INLINE void post_request(struct post *post, const struct request *request, struct site site)
-{
-	if (!post->fast && unlikely(tracer.checks_buffers) && post->side == QUEUE_SEND)
-		buffers_look();
-
-	bool rare = !post->fast && request->parts & RARE_PARTS;
-	uint32_t sge_count = post->fast ? 1 : request->sge_count;
-	size_t recorded = sge_count < MOST_RECORDED_SGES ? sge_count : MOST_RECORDED_SGES;
-	size_t size = request_size(post->side, rare);
-	size_t tail = recorded * sizeof(struct sge);
-	struct record *record = post->fast ? (void *)self.cursor : ring_reserve(size + tail, true);
-	uint64_t time = post_time(post);
-
-	if (!post->fast)
-		post->slot = queue_push(post->queue, &post->last);
-	if (post->fast || likely(post->slot))
-		write_slot(post, request, site, sge_count, rare, time);
-	if (post->fast || likely(record)) {
-		write_header(record, post->event, size, tail, site);
-		record->time = time;
-		write_request(record, post, request, rare);
-		for (size_t i = 0; i < recorded; i++)
-			memcpy((struct sge *)((char *)record + size) + i, &request->sges[i],
-			       sizeof(struct sge));
-		ring_commit(record, size + tail);
-	}
-	if (!post->fast && unlikely(tracer.checks_buffers) && !post->fault.error)
-		buffers_posted(post->object, post->side, post->last, request, site);
 	post->count++;
 	if (post->side == QUEUE_RECV || (!post->fast && wr_is(request->opcode, WR_LOCAL)))
 		return;
@@ -232,12 +236,37 @@ ALWAYS_INLINE void post_request(struct post *post, const struct request *request
 	}
 }
 
+ALWAYS_INLINE void post_fill(struct post *post, const struct request *request)
+{
+	if (post->fast || likely(post->record))
+		write_record(post, request);
+	if (post->fast || likely(post->slot))
+		write_slot(post, request);
+	count_request(post, request);
+	if (post->fast || likely(post->record))
+		ring_commit(post->record, record_size(post, request));
+}
+
+ALWAYS_INLINE void post_request(struct post *post, const struct request *request, struct site site)
+{
+	if (unlikely(tracer.checks_buffers) && post->side == QUEUE_SEND)
+		buffers_look();
+	post->record = ring_reserve(record_size(post, request), true);
+
+	uint64_t time = post_time(post);
+
+	post->slot = queue_push(post->queue, &post->last);
+	post_stamp(post, site, time);
+	post_fill(post, request);
+	if (unlikely(tracer.checks_buffers) && !post->fault.error)
+		buffers_posted(post->object, post->side, post->last, request, site);
+}
+
 /* The provider has refused the requests that `post` counts, which start with `wr_id`. */
 void post_refused(struct post post, uint64_t wr_id, int status, struct site site);
 
 /* The same after the fast path, which keeps only these across the provider's call. */
-void post_refused_fast(struct object *object, enum event_id event, const struct slot *slot,
-		       int status, struct site site);
+void post_refused_fast(struct object *object, enum event_id event, const struct slot *slot, int status, struct site site);
 
 /* Counts requests that pass unrecorded, as when a signal handler posts while we are busy. */
 void post_missed(enum event_id event, const void *queue, uint64_t count);

@@ -104,8 +104,9 @@ static int wr_complete(struct ibv_qp_ex *qp)
 	    unlikely(only->request.opcode > IBV_WR_RDMA_READ) || unlikely(only->has_length) ||
 	    !post_begin_fast(&post, object, EVENT_ibv_post_send))
 		return complete_batch(state, qp, THIS_SITE);
+	post_stamp(&post, only->site, post.time);
 	request_set_sges(&only->request, (struct ibv_sge *)(only + 1), 1, 1);
-	post_request(&post, &only->request, only->site);
+	post_fill(&post, &only->request);
 	thread_leave();
 
 	int status = state->saved.wr_complete(qp);

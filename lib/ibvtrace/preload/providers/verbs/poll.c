@@ -6,13 +6,12 @@
 #include "../../publish/completion.h"
 
 /* `known` names the members of `wc` that the provider gives. The last three are those of `wc`. */
-ALWAYS_INLINE void publish_wc_as(const struct poll *poll, const struct ibv_wc *wc, uint32_t known,
-				 unsigned int status, unsigned int opcode, unsigned int flags)
+ALWAYS_INLINE struct completion read_wc(const struct ibv_wc *wc, uint32_t known, unsigned int status,
+					unsigned int opcode, unsigned int flags)
 {
-	struct object *qp = known & HAS_QP_NUM ? completion_qp(poll->cq, wc->qp_num) : NULL;
-	const struct completion completion = {
+	return (struct completion){
 		.wr_id = wc->wr_id,
-		.parts = known,
+		.parts = known & ~IS_DIRECT,
 		.side = unlikely(status)      ? QUEUE_UNKNOWN :
 			wc_is_receive(opcode) ? QUEUE_RECV :
 						QUEUE_SEND,
@@ -26,26 +25,40 @@ ALWAYS_INLINE void publish_wc_as(const struct poll *poll, const struct ibv_wc *w
 		.vendor_err = wc->vendor_err,
 		.qp_num = wc->qp_num,
 	};
-
-	publish_completion(poll, qp, &completion);
 }
 
 NOINLINE static void publish_wc(const struct poll *poll, const struct ibv_wc *wc, uint32_t known)
 {
-	publish_wc_as(poll, wc, known & ~IS_DIRECT, wc->status, wc->opcode, wc->wc_flags);
+	struct object *qp = known & HAS_QP_NUM ? completion_qp(poll->cq, wc->qp_num) : NULL;
+	const struct completion completion = read_wc(wc, known, wc->status, wc->opcode, wc->wc_flags);
+
+	publish_completion(poll, qp, &completion);
 }
 
-/* The two usual completions each get a copy of the publisher that has lost its other cases. */
-ALWAYS_INLINE void publish_polled(const struct poll *poll, const struct ibv_wc *wc)
+/* The usual completions each get a copy of the publisher that has lost its other cases. */
+ALWAYS_INLINE bool publish_usual(const struct poll *poll, const struct ibv_wc *wc,
+				 unsigned int opcode, unsigned int flags)
 {
-	unsigned int opcode = wc->opcode;
+	struct object *qp = object_find_numbered(poll->cq->context, KIND_QP, wc->qp_num);
 
-	if (likely(!wc->status) && opcode <= IBV_WC_RDMA_READ)
-		publish_wc_as(poll, wc, ~IS_DIRECT, IBV_WC_SUCCESS, opcode, 0);
-	else if (likely(!wc->status) && opcode == IBV_WC_RECV && likely(!wc->wc_flags))
-		publish_wc_as(poll, wc, ~IS_DIRECT, IBV_WC_SUCCESS, IBV_WC_RECV, 0);
-	else
-		publish_wc(poll, wc, UINT32_MAX);
+	if (!object_alive(qp) || unlikely(wc_is_receive(opcode) && !qp->connected))
+		return false;
+
+	const struct completion completion =
+		read_wc(wc, ~(HAS_DATAGRAM | HAS_SLID), IBV_WC_SUCCESS, opcode, flags);
+
+	return publish_completion_fast(poll, qp, &completion);
+}
+
+NOINLINE static bool publish_success(const struct poll *poll, const struct ibv_wc *wc)
+{
+	if (wc->opcode <= IBV_WC_RDMA_WRITE)
+		return publish_usual(poll, wc, wc->opcode, 0);
+	if (wc->opcode == IBV_WC_RECV && likely(!wc->wc_flags))
+		return publish_usual(poll, wc, IBV_WC_RECV, 0);
+	if (wc->opcode == IBV_WC_RECV_RDMA_WITH_IMM && likely(wc->wc_flags == IBV_WC_WITH_IMM))
+		return publish_usual(poll, wc, IBV_WC_RECV_RDMA_WITH_IMM, IBV_WC_WITH_IMM);
+	return wc->opcode == IBV_WC_RDMA_READ && publish_usual(poll, wc, IBV_WC_RDMA_READ, 0);
 }
 
 /* A poll that finds a failure gets its stack. Flushes only follow one, and come in thousands. */
@@ -109,6 +122,21 @@ COLD static void miss_completions(const struct context_state *context, const str
 		count_dropped(true, count);
 }
 
+NOINLINE static void publish_polled(struct object *cq, struct ibv_wc *wc, int count,
+				    struct site site, uint64_t time)
+{
+	struct poll poll = { cq, site_of_poll(site, wc, count) };
+
+	/* Taking a stack publishes a record, and a ring is in the order of time. */
+	poll.time = poll.site.up == site.up && time ? time : ticks_after(tracer.source);
+	for (int i = 0; i < count; i++) {
+		if (unlikely(tracer.injects))
+			inject_and_publish(cq, &wc[i], ~IS_DIRECT, site);
+		else
+			publish_wc(&poll, &wc[i], UINT32_MAX);
+	}
+}
+
 NOINLINE static void polled(struct object *cq, struct ibv_wc *wc, int count, bool drained,
 			    struct site site)
 {
@@ -117,15 +145,18 @@ NOINLINE static void polled(struct object *cq, struct ibv_wc *wc, int count, boo
 		return;
 	}
 
-	struct poll poll = { cq, site_of_poll(site, wc, count) };
+	struct poll poll = { cq, site };
+	int done = 0;
 
-	poll.time = ticks_after(tracer.source);
-	for (int i = 0; i < count; i++) {
-		if (unlikely(tracer.injects))
-			inject_and_publish(cq, &wc[i], ~IS_DIRECT, site);
-		else
-			publish_polled(&poll, &wc[i]);
+	if (likely(tracer.has_fast_path) && likely(count > 0) &&
+	    likely(ring_has_room(sizeof(completion_event)))) {
+		ring_begin();
+		poll.time = ticks_after(INLINE_TICKS);
+		while (done < count && likely(!wc[done].status) && publish_success(&poll, &wc[done]))
+			done++;
 	}
+	if (unlikely(done < count))
+		publish_polled(cq, wc + done, count - done, site, poll.time);
 	if (unlikely(count < 0))
 		publish_poll_failure(cq, count, site);
 	else if (drained)

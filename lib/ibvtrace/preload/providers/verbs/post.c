@@ -53,13 +53,13 @@ static struct send_extras read_extras(const struct ibv_send_wr *wr, uint32_t par
 
 /* The fast path passes `fast`, and so a request with one SGE and an opcode up to RDMA_READ. */
 ALWAYS_INLINE void read_send(struct request *request, const struct object *qp,
-			     const struct ibv_send_wr *wr, bool fast)
+			     const struct ibv_send_wr *wr, unsigned int opcode, bool fast)
 {
 	/* The fast path has checked these, and saying so again spares it their other cases. */
-	if (fast && ((unsigned int)wr->opcode > IBV_WR_RDMA_READ || !wr->sg_list))
+	if (fast && (opcode > IBV_WR_RDMA_READ || !wr->sg_list))
 		__builtin_unreachable();
 
-	uint32_t parts = wr_parts(wr->opcode, fast ? IBV_QPT_RC : qp->qp_type);
+	uint32_t parts = wr_parts(opcode, fast ? IBV_QPT_RC : qp->qp_type);
 
 	/* The struct has room for a datagram's address, and only in place of remote memory. */
 	if (fast || parts & HAS_RKEY || !qp_type_is(qp->qp_type, QP_DATAGRAM))
@@ -68,7 +68,7 @@ ALWAYS_INLINE void read_send(struct request *request, const struct object *qp,
 	request->num_sge = fast ? 1 : wr->num_sge;
 	request->parts = parts;
 	request->wr_api = false;
-	request->opcode = wr->opcode;
+	request->opcode = opcode;
 	request->send_flags = wr->send_flags;
 	request->remote_addr = parts & HAS_REMOTE_ADDR ? wr->wr.rdma.remote_addr : 0;
 	request->rkey = parts & HAS_BIND	? wr->bind_mw.rkey :
@@ -77,7 +77,7 @@ ALWAYS_INLINE void read_send(struct request *request, const struct object *qp,
 						  0;
 	request->immediate = parts & HAS_INVALIDATE ? wr->invalidate_rkey : be32toh(wr->imm_data);
 	request_set_sges(request, wr->sg_list,
-			 !fast && wr_is(wr->opcode, WR_LOCAL) ? 0 : request->num_sge,
+			 !fast && wr_is(opcode, WR_LOCAL) ? 0 : request->num_sge,
 			 qp->max_send_sge);
 }
 
@@ -90,7 +90,7 @@ COLD static void refuse_sends(struct post post, const struct ibv_send_wr *wr,
 	struct request taken;
 
 	for (; bad && rest.count && each != *bad; each = each->next, rest.count--) {
-		read_send(&taken, post.object, each, false);
+		read_send(&taken, post.object, each, each->opcode, false);
 		rest.bytes[taken.opcode == IBV_WR_RDMA_READ] -= taken.length;
 	}
 	if (!rest.count) {
@@ -112,7 +112,7 @@ NOINLINE static int post_sends(struct ibv_qp *qp, struct ibv_send_wr *wr, struct
 	}
 	post_inject(&post);
 	for (const struct ibv_send_wr *each = wr; each && may_follow(&post); each = each->next) {
-		read_send(&request, post.object, each, false);
+		read_send(&request, post.object, each, each->opcode, false);
 		if (request.parts & RARE_PARTS)
 			request.extras = read_extras(each, request.parts);
 		post_request(&post, &request, site);
@@ -133,18 +133,32 @@ NOINLINE static int post_sends(struct ibv_qp *qp, struct ibv_send_wr *wr, struct
 #define IS_SINGLE(wr) \
 	(likely(wr) && likely(!(wr)->next) && likely((wr)->num_sge == 1) && likely((wr)->sg_list))
 
+ALWAYS_INLINE void publish_single(struct post *post, const struct ibv_send_wr *wr,
+				  unsigned int opcode)
+{
+	struct request request;
+
+	read_send(&request, post->object, wr, opcode, true);
+	post_fill(post, &request);
+}
+
 static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
 {
 	struct object *object = object_find(KIND_QP, qp);
-	struct request request;
 	struct post post;
 
 	if (!object_alive(object) || !IS_SINGLE(wr) ||
 	    unlikely((unsigned int)wr->opcode > IBV_WR_RDMA_READ) || unlikely(!object->connected) ||
 	    !post_begin_fast(&post, object, EVENT_ibv_post_send))
 		return post_sends(qp, wr, bad, THIS_SITE);
-	read_send(&request, object, wr, true);
-	post_request(&post, &request, THIS_SITE);
+	post_stamp(&post, THIS_SITE, post.time);
+	/* The two usual requests each get a copy of the publisher that has lost its other cases. */
+	if (wr->opcode == IBV_WR_RDMA_WRITE)
+		publish_single(&post, wr, IBV_WR_RDMA_WRITE);
+	else if (wr->opcode == IBV_WR_SEND)
+		publish_single(&post, wr, IBV_WR_SEND);
+	else
+		publish_single(&post, wr, wr->opcode);
 	thread_leave();
 
 	int status = object->context->ops.post_send(qp, wr, bad);
@@ -154,13 +168,14 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_
 	return status;
 }
 
-ALWAYS_INLINE void post_one_receive(struct post *post, const struct ibv_recv_wr *wr,
-				    struct site site)
+ALWAYS_INLINE struct request read_receive(const struct post *post, const struct ibv_recv_wr *wr)
 {
 	struct request request = { wr->wr_id, .num_sge = post->fast ? 1 : wr->num_sge };
 
+	if (post->fast && !wr->sg_list)
+		__builtin_unreachable();
 	request_set_sges(&request, wr->sg_list, request.num_sge, post->object->max_recv_sge);
-	post_request(post, &request, site);
+	return request;
 }
 
 COLD static void refuse_receives(struct post post, const struct ibv_recv_wr *wr,
@@ -207,8 +222,11 @@ NOINLINE static int post_receives(enum event_id event, void *queue, struct ibv_r
 		return real_receive(event, queue, provider(context_of(queue)))(queue, wr, bad);
 	}
 	post_inject(&post);
-	for (const struct ibv_recv_wr *each = wr; each && may_follow(&post); each = each->next)
-		post_one_receive(&post, each, site);
+	for (const struct ibv_recv_wr *each = wr; each && may_follow(&post); each = each->next) {
+		struct request request = read_receive(&post, each);
+
+		post_request(&post, &request, site);
+	}
 	thread_leave();
 
 	int status = post.fault.error ?:
@@ -230,7 +248,11 @@ ALWAYS_INLINE int post_receive(enum event_id event, void *queue, struct ibv_recv
 
 	if (!object_alive(object) || !IS_SINGLE(wr) || !post_begin_fast(&post, object, event))
 		return post_receives(event, queue, wr, bad, THIS_SITE);
-	post_one_receive(&post, wr, THIS_SITE);
+	post_stamp(&post, THIS_SITE, post.time);
+
+	struct request request = read_receive(&post, wr);
+
+	post_fill(&post, &request);
 	thread_leave();
 
 	int status = real_receive(event, queue, object->context)(queue, wr, bad);
