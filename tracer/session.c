@@ -119,7 +119,8 @@ static void show(struct session *session, const struct step *step)
 	}
 }
 
-__attribute__((noinline)) static void take(struct sink *sink, const char *host, const struct record *record)
+__attribute__((noinline)) static void take(struct sink *sink, const char *host,
+					   const struct record *record)
 {
 	struct session *session = (struct session *)sink;
 	struct step step;
@@ -150,7 +151,8 @@ static void take_quietly(struct sink *sink, const char *host, const struct recor
 	} else if (record->event == EVENT_completion &&
 		   rules_take_success(rules, host, record, &step)) {
 		jobs_take_completion(&session->jobs, &step);
-	} else if (record->event != EVENT_ibv_post_recv || !rules_take_receive(rules, host, record)) {
+	} else if (record->event != EVENT_ibv_post_recv ||
+		   !rules_take_receive(rules, host, record)) {
 		take(sink, host, record);
 	}
 }

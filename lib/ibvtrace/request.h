@@ -58,13 +58,13 @@ static inline void store_pair(void *first, uint32_t one, uint32_t other)
 	memcpy(first, &pair, sizeof(pair));
 }
 
-#define STORE_PAIR(place, first, one, second, other)                                        \
-	do {                                                                                \
+#define STORE_PAIR(place, first, one, second, other)                                          \
+	do {                                                                                  \
 		_Static_assert(sizeof((place)->first) == 4 && sizeof((place)->second) == 4 && \
-				       offsetof(typeof(*(place)), second) ==                \
-					       offsetof(typeof(*(place)), first) + 4,       \
-			       "two adjacent 32-bit fields");                               \
-		store_pair(&(place)->first, one, other);                                    \
+				       offsetof(typeof(*(place)), second) ==                  \
+					       offsetof(typeof(*(place)), first) + 4,         \
+			       "two adjacent 32-bit fields");                                 \
+		store_pair(&(place)->first, one, other);                                      \
 	} while (0)
 
 /* Writes the fields of a send's record from `opcode` on. */

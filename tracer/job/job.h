@@ -245,7 +245,6 @@ static inline struct member *member_of(const struct process *process)
 	return *ATTACHED(struct member *, process, &jobs_key);
 }
 
-
 /* names.c */
 struct members {
 	struct member **items;

@@ -54,7 +54,6 @@ static inline struct qp_use *use_of(const struct qp *qp)
 	return ATTACHED(struct qp_use, &qp->object, &jobs_key);
 }
 
-
 static inline bool is_waiting(enum activity activity)
 {
 	return activity == ACTIVITY_POLLING || activity == ACTIVITY_AWAITING_EVENT;

@@ -10,8 +10,9 @@ void *object_add(struct process *process, enum kind kind, uint32_t serial);
 /* Creates the object if it is not yet known. Returns NULL for serial 0. */
 static inline void *object_get(struct process *process, enum kind kind, uint32_t serial)
 {
-	return !serial ? NULL :
-			 process_object(process, kind, serial) ?: object_add(process, kind, serial);
+	return !serial				     ? NULL :
+	       process_object(process, kind, serial) ?:
+						       object_add(process, kind, serial);
 }
 
 void apply_lifetime(struct step *step);

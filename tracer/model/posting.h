@@ -90,9 +90,10 @@ struct post {
  * Does the work of model_apply() and model_settle() for a plain post to a live QP, in a fraction
  * of their time. For any other post it changes nothing, and returns false.
  */
-__attribute__((always_inline)) static inline bool
-model_apply_post(struct model *model, const char *host, const struct record *record, bool is_send,
-		 struct post *post)
+__attribute__((always_inline)) static inline bool model_apply_post(struct model *model,
+								   const char *host,
+								   const struct record *record,
+								   bool is_send, struct post *post)
 {
 	const ibv_post_send_event *send = (const void *)record;
 	const receive_event *receive = (const void *)record;
@@ -121,8 +122,9 @@ void apply_completion(struct step *restrict step, const completion_event *restri
 static inline bool model_apply_success(struct model *model, const char *host,
 				       const completion_event *event, struct step *step)
 {
-	struct thread *thread =
-		event->status || event->head.replay ? NULL : model_caller(model, host, &event->head);
+	struct thread *thread = event->status || event->head.replay ?
+					NULL :
+					model_caller(model, host, &event->head);
 
 	if (!thread)
 		return false;

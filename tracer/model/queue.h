@@ -130,8 +130,8 @@ struct request *queue_match(const struct queue *queue, const completion_event *c
 void queue_take(struct queue *queue, struct request *request, struct request *out);
 
 /*
- * Does the work of queue_match() and queue_take() for the usual success, which is that of the oldest
- * request. Returns it, valid until the next push; or else NULL, having changed nothing.
+ * Does the work of queue_match() and queue_take() for the usual success, which is that of the
+ * oldest request. Returns it, valid until the next push; or else NULL, having changed nothing.
  */
 static inline struct request *queue_take_oldest(struct queue *queue, uint32_t number)
 {

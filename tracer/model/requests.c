@@ -258,8 +258,7 @@ static bool take_oldest(struct step *step, const completion_event *event)
 {
 	struct qp *qp = step->qp;
 
-	if (event->status || !record_has(&event->head, HAS_NUMBER) ||
-	    step->process->requests_lost)
+	if (event->status || !record_has(&event->head, HAS_NUMBER) || step->process->requests_lost)
 		return false;
 	step->queue = event->queue == QUEUE_SEND ? &qp->send :
 		      event->queue == QUEUE_RECV ? qp_receive_queue(qp) :

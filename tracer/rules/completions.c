@@ -5,9 +5,9 @@
  * in Linux's sw/rxe, as rxe_comp.c and rxe_resp.c call it.
  */
 #include "checks.h"
-#include "model/posting.h"
 #include "ibvtrace/segment.h"
 #include "injected.h"
+#include "model/posting.h"
 #include "symbols.h"
 
 /* How long flushes are waited for, and how long the peer has to show why a QP failed. */

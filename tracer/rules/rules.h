@@ -37,9 +37,9 @@ void rules_init(struct rules *rules, struct model *model, report_function *repor
 void rules_step(struct rules *rules, const struct step *step);
 
 /*
- * Shortcuts, which do the work of model_apply(), rules_step() and model_settle() for the usual ibv_post_send,
- * ibv_post_recv and completion in a fraction of their time. Where one returns NULL or false, those
- * must be called.
+ * Shortcuts, which do the work of model_apply(), rules_step() and model_settle() for the usual
+ * ibv_post_send, ibv_post_recv and completion in a fraction of their time. Where one returns NULL
+ * or false, those must be called.
  */
 struct qp *rules_take_send(struct rules *rules, const char *host,
 			   const struct record *restrict record);

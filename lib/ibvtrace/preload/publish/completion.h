@@ -140,7 +140,8 @@ ALWAYS_INLINE void write_match(completion_event *event, const struct poll *poll,
 			       const struct completion *completion, const struct match *match)
 {
 	/* A direct request that was found in this same look may have been posted at any time. */
-	bool timed = match->slot && !(completion->parts & IS_DIRECT && match->slot->time >= poll->began);
+	bool timed =
+		match->slot && !(completion->parts & IS_DIRECT && match->slot->time >= poll->began);
 
 	event->head.present |= (match->slot ? HAS_NUMBER : 0) | (timed ? HAS_LATENCY : 0);
 	event->number = match->number;
@@ -161,8 +162,8 @@ ALWAYS_INLINE void write_polled(completion_event *event, const struct poll *poll
 }
 
 /*
- * The fast path, for a success on a live QP: that of the first signaled request of a queue that only
- * this thread polls. For any other it returns false, having published nothing.
+ * The fast path, for a success on a live QP: that of the first signaled request of a queue that
+ * only this thread polls. For any other it returns false, having published nothing.
  */
 ALWAYS_INLINE bool publish_completion_fast(const struct poll *poll, struct object *qp,
 					   const struct completion *completion)

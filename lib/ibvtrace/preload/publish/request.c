@@ -68,7 +68,8 @@ COLD void post_refused(struct post post, uint64_t wr_id, int status, struct site
 	errno = error;
 }
 
-COLD void post_refused_fast(struct object *object, enum event_id event, const struct slot *slot, int status, struct site site)
+COLD void post_refused_fast(struct object *object, enum event_id event, const struct slot *slot,
+			    int status, struct site site)
 {
 	struct post post = post_to(object, event);
 

@@ -266,7 +266,8 @@ ALWAYS_INLINE void post_request(struct post *post, const struct request *request
 void post_refused(struct post post, uint64_t wr_id, int status, struct site site);
 
 /* The same after the fast path, which keeps only these across the provider's call. */
-void post_refused_fast(struct object *object, enum event_id event, const struct slot *slot, int status, struct site site);
+void post_refused_fast(struct object *object, enum event_id event, const struct slot *slot,
+		       int status, struct site site);
 
 /* Counts requests that pass unrecorded, as when a signal handler posts while we are busy. */
 void post_missed(enum event_id event, const void *queue, uint64_t count);

@@ -6,8 +6,9 @@
 #include "../../publish/completion.h"
 
 /* `known` names the members of `wc` that the provider gives. The last three are those of `wc`. */
-ALWAYS_INLINE struct completion read_wc(const struct ibv_wc *wc, uint32_t known, unsigned int status,
-					unsigned int opcode, unsigned int flags)
+ALWAYS_INLINE struct completion read_wc(const struct ibv_wc *wc, uint32_t known,
+					unsigned int status, unsigned int opcode,
+					unsigned int flags)
 {
 	return (struct completion){
 		.wr_id = wc->wr_id,
@@ -30,7 +31,8 @@ ALWAYS_INLINE struct completion read_wc(const struct ibv_wc *wc, uint32_t known,
 NOINLINE static void publish_wc(const struct poll *poll, const struct ibv_wc *wc, uint32_t known)
 {
 	struct object *qp = known & HAS_QP_NUM ? completion_qp(poll->cq, wc->qp_num) : NULL;
-	const struct completion completion = read_wc(wc, known, wc->status, wc->opcode, wc->wc_flags);
+	const struct completion completion =
+		read_wc(wc, known, wc->status, wc->opcode, wc->wc_flags);
 
 	publish_completion(poll, qp, &completion);
 }
@@ -152,7 +154,8 @@ NOINLINE static void polled(struct object *cq, struct ibv_wc *wc, int count, boo
 	    likely(ring_has_room(sizeof(completion_event)))) {
 		ring_begin();
 		poll.time = ticks_after(INLINE_TICKS);
-		while (done < count && likely(!wc[done].status) && publish_success(&poll, &wc[done]))
+		while (done < count && likely(!wc[done].status) &&
+		       publish_success(&poll, &wc[done]))
 			done++;
 	}
 	if (unlikely(done < count))

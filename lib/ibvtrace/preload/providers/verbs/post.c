@@ -77,8 +77,7 @@ ALWAYS_INLINE void read_send(struct request *request, const struct object *qp,
 						  0;
 	request->immediate = parts & HAS_INVALIDATE ? wr->invalidate_rkey : be32toh(wr->imm_data);
 	request_set_sges(request, wr->sg_list,
-			 !fast && wr_is(opcode, WR_LOCAL) ? 0 : request->num_sge,
-			 qp->max_send_sge);
+			 !fast && wr_is(opcode, WR_LOCAL) ? 0 : request->num_sge, qp->max_send_sge);
 }
 
 /* Some providers leave `bad` unset, and then nothing is known to have been taken. */
