@@ -65,7 +65,10 @@ def test_a_killed_mpi_rank_is_told_from_those_that_abort_over_it(mlx5, shared):
     under = [*FLIGHT, "-o", shared / "flight"]
     start_troubled(mlx5, command("mpi", shared, "kill", under=under))
     mlx5.wait_for(f"ibvtrace report {shared}/flight | grep 'job-hung.: rank 2 is gone'")
-    mlx5.wait_for(f"ibvtrace report {shared}/flight | grep -A1 'First failure' | grep 'rank 2'")
+    text = report(mlx5, shared / "flight").stdout
+    assert "error[job-hung]: rank 2 is gone" in text
+    # The others fail only if they send to it after its death, and they may have sent before.
+    assert re.findall(r"First failure\n.*rank (\d)", text) in ([], ["2"])
 
 
 @pytest.mark.parametrize("stack", ["mpi", "ring"])

@@ -88,15 +88,20 @@ static void open_silence(struct job *job, uint64_t length, uint64_t now)
 	size_t count = job->running.count;
 	uint64_t most_sent = NTH_VALUE(&job->running, running, last_send, count / 2);
 	size_t ahead = 0;
+	bool level = true;
 
-	list_for_each(struct member, member, &job->running, running)
+	list_for_each(struct member, member, &job->running, running) {
 		ahead += is_ahead(member);
+		level &= !member->surplus && !member->leads && !member->wrapped;
+	}
 	list_for_each(struct member, member, &job->running, running) {
 		struct lateness *lateness = &member->lateness;
 
-		lateness->is_behind =
-			member->last_send && (member->last_send + length / 8 < most_sent ||
-					      (2 * ahead >= count && !is_ahead(member)));
+		/* While all are level, the one that sent last longest ago has only finished first.
+		 */
+		lateness->is_behind = member->last_send && !level &&
+				      (member->last_send + length / 8 < most_sent ||
+				       (2 * ahead >= count && !is_ahead(member)));
 		lateness->resumed = lateness->led = false;
 	}
 	job->silence = length;

@@ -137,6 +137,8 @@ ALWAYS_INLINE void publish_single(struct post *post, const struct ibv_send_wr *w
 {
 	struct request request;
 
+	if (!post->fast)
+		__builtin_unreachable();
 	read_send(&request, post->object, wr, opcode, true);
 	post_fill(post, &request);
 }
