@@ -23,9 +23,21 @@ void buf_free(struct buf *buf);
 /* Returns room for `more` bytes and a terminator; the caller advances the length. */
 static inline char *buf_reserve(struct buf *buf, size_t more)
 {
-	if (buf->capacity - buf->length <= more)
+	if (__builtin_expect(buf->capacity - buf->length <= more, 0))
 		buf_grow(buf, more);
 	return buf->data + buf->length;
+}
+
+/* Takes in what was written from buf_reserve()'s pointer up to `end`. */
+static inline void buf_commit(struct buf *buf, const char *end)
+{
+	buf->length = end - buf->data;
+}
+
+/* For room that is reserved, like the functions of digits.h. The text becomes a few stores. */
+static inline char *write_literal(char *at, const char *text)
+{
+	return mempcpy(at, text, strlen(text));
 }
 
 static inline void buf_bytes(struct buf *buf, const void *bytes, size_t count)

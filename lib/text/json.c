@@ -99,18 +99,22 @@ void json_str(struct buf *out, const char *key, const char *text)
 
 void json_hex(struct buf *out, const char *key, uint64_t value)
 {
-	json_key(out, key);
-	buf_char(out, '"');
-	buf_hex(out, value);
-	buf_char(out, '"');
+	char *at = json_reserve(out, key, NUMBER_ROOM + 2);
+
+	*at++ = '"';
+	at = write_hex(at, value);
+	*at++ = '"';
+	buf_commit(out, at);
 }
 
 void json_time(struct buf *out, const char *key, uint64_t epoch_ns)
 {
-	json_key(out, key);
-	buf_char(out, '"');
-	buf_uint(out, epoch_ns / 1000000000);
-	buf_char(out, '.');
-	buf_uint_padded(out, epoch_ns % 1000000000, 9);
-	buf_char(out, '"');
+	char *at = json_reserve(out, key, 2 * NUMBER_ROOM + 3);
+
+	*at++ = '"';
+	at = write_decimal(at, epoch_ns / 1000000000);
+	*at++ = '.';
+	at = write_9_digits(at, epoch_ns % 1000000000);
+	*at++ = '"';
+	buf_commit(out, at);
 }

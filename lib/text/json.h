@@ -8,24 +8,30 @@
 #include <stdbool.h>
 
 #include "buf.h"
+#include "digits.h"
 
-/* Starts a member whose value the caller appends. It is inline so that a key is a few stores. */
-static inline void json_key(struct buf *out, const char *key)
+/* Only where such a function is inlined is its key's length known, and writing it a few stores. */
+#define WITH_KEY static inline __attribute__((always_inline))
+
+/* Starts a member, and returns `room` bytes for its value, which the caller commits. */
+WITH_KEY char *json_reserve(struct buf *out, const char *key, size_t room)
 {
 	size_t length = key ? strlen(key) : 0;
-	char *end = buf_reserve(out, length + strlen(",\"\":"));
+	char *at = buf_reserve(out, strlen(",\"\":") + length + room);
 
 	/* The last byte written tells whether a comma is due, so the writer needs no state. */
-	if (out->length && end[-1] != '{' && end[-1] != '[' && end[-1] != '\n')
-		*end++ = ',';
-	if (key) {
-		*end++ = '"';
-		memcpy(end, key, length + 1);
-		end += length;
-		*end++ = '"';
-		*end++ = ':';
-	}
-	out->length = end - out->data;
+	if (out->length && at[-1] != '{' && (key || (at[-1] != '[' && at[-1] != '\n')))
+		*at++ = ',';
+	if (!key)
+		return at;
+	*at++ = '"';
+	return write_literal(mempcpy(at, key, length), "\":");
+}
+
+/* Starts a member whose value the caller appends. */
+static inline void json_key(struct buf *out, const char *key)
+{
+	buf_commit(out, json_reserve(out, key, 0));
 }
 
 static inline void json_null(struct buf *out, const char *key)
@@ -36,8 +42,7 @@ static inline void json_null(struct buf *out, const char *key)
 
 static inline void json_uint(struct buf *out, const char *key, uint64_t value)
 {
-	json_key(out, key);
-	buf_uint(out, value);
+	buf_commit(out, write_decimal(json_reserve(out, key, NUMBER_ROOM), value));
 }
 
 void json_object(struct buf *out, const char *key);

@@ -4,27 +4,34 @@
 #include <errno.h>
 #include <stdlib.h>
 
-static void scaled(struct buf *buf, uint64_t value, uint64_t step, const char *const *units)
+#include "digits.h"
+
+/* Inline, so that the divisions by `step` are by a constant. */
+static inline __attribute__((always_inline)) void scaled(struct buf *buf, uint64_t value,
+							 uint64_t step, const char *const *units)
 {
+	uint64_t whole = value;
 	uint64_t unit = 1;
 
-	for (; units[1] && value / unit >= step; units++)
+	for (; units[1] && whole >= step; units++) {
+		whole /= step;
 		unit *= step;
-
-	uint64_t whole = value / unit;
-
-	buf_uint(buf, whole);
-	if (unit > 1 && whole < 100) {
-		uint64_t hundredths = value % unit * 100 / unit;
-
-		buf_char(buf, '.');
-		if (whole < 10)
-			buf_uint_padded(buf, hundredths, 2);
-		else
-			buf_uint(buf, hundredths / 10);
 	}
-	buf_char(buf, ' ');
-	buf_str(buf, *units);
+
+	char *at = write_decimal(buf_reserve(buf, NUMBER_ROOM + strlen(".00 KiB")), whole);
+
+	if (unit > 1 && whole < 100) {
+		uint64_t hundredths = (value - whole * unit) * 100 / unit;
+
+		*at++ = '.';
+		*at++ = (char)('0' + hundredths / 10);
+		if (whole < 10)
+			*at++ = (char)('0' + hundredths % 10);
+	}
+	*at++ = ' ';
+	for (const char *name = *units; *name; name++)
+		*at++ = *name;
+	buf_commit(buf, at);
 }
 
 void buf_duration(struct buf *buf, uint64_t ns)

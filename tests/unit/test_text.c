@@ -40,10 +40,12 @@ static void check_around(uint64_t edge)
 		WRITES(buf_uint(&out, value), expected);
 		snprintf(expected, sizeof(expected), "%09" PRIu64, value);
 		WRITES(buf_uint_padded(&out, value, 9), expected);
+		snprintf(expected, sizeof(expected), "0x%" PRIx64, value);
+		WRITES(buf_hex(&out, value), expected);
 	}
 }
 
-START_TEST(decimals_are_printfs_wherever_their_length_may_change)
+START_TEST(numbers_are_printfs_wherever_their_length_may_change)
 {
 	uint64_t ten = 1;
 
@@ -51,6 +53,14 @@ START_TEST(decimals_are_printfs_wherever_their_length_may_change)
 		check_around(ten);
 	for (int power = 0; power < 64; power++)
 		check_around(1ULL << power);
+}
+
+START_TEST(the_tables_of_digits_are_whole)
+{
+	for (uint64_t value = 0; value < 1000; value++) {
+		check_around(value);
+		check_around(value * 1001001001);
+	}
 }
 
 START_TEST(numbers_are_decimal_or_hex)
@@ -102,7 +112,8 @@ START_TEST(unknown_constants_are_shown)
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, numbers);
-	tcase_add_test(tests, decimals_are_printfs_wherever_their_length_may_change);
+	tcase_add_test(tests, numbers_are_printfs_wherever_their_length_may_change);
+	tcase_add_test(tests, the_tables_of_digits_are_whole);
 	tcase_add_test(tests, numbers_are_decimal_or_hex);
 	tcase_add_test(tests, hostile_text_stays_text);
 	tcase_add_test(tests, json_nests);
