@@ -23,7 +23,8 @@ rdmadump_core_sources = files(
   'print/packet.c', 'print/storage.c')
 rdmadump_core = declare_dependency(
   link_with: static_library('rdmadump_core', rdmadump_core_sources,
-    dependencies: [flows, libpcap]),
+    dependencies: [flows, libpcap],
+    gnu_symbol_visibility: 'hidden'),
   include_directories: rdmadump_include,
   dependencies: [capfile, flows, libpcap])
 

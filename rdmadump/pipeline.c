@@ -190,27 +190,25 @@ void pipeline_start(struct pipeline *pipeline)
 	});
 }
 
-void pipeline_add(struct pipeline *pipeline, const struct frame *frame,
+void pipeline_add(struct pipeline *pipeline, struct frame *frame,
 		  const struct capfile_interface *interface)
 {
-	struct frame cut = *frame;
-
 	if (pipeline->done)
 		return;
-	if (cut.captured > pipeline->options->snap_length)
-		cut.captured = pipeline->options->snap_length;
+	if (frame->captured > pipeline->options->snap_length)
+		frame->captured = pipeline->options->snap_length;
 	pipeline->frames++;
-	pipeline->frame = &cut;
+	pipeline->frame = frame;
 	pipeline->keep = false;
-	flows_add(pipeline->flows, &cut);
+	flows_add(pipeline->flows, frame);
 	pipeline->frame = NULL;
 	if (!pipeline->keep || !pipeline->savefile)
 		return;
 	if (pipeline->comment.length) {
-		cut.comment = pipeline->comment.data;
-		cut.comment_length = pipeline->comment.length;
+		frame->comment = pipeline->comment.data;
+		frame->comment_length = pipeline->comment.length;
 	}
-	stop_for(pipeline, savefile_write(pipeline->savefile, &cut, interface));
+	stop_for(pipeline, savefile_write(pipeline->savefile, frame, interface));
 }
 
 void pipeline_flush(struct pipeline *pipeline)

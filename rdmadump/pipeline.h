@@ -32,7 +32,8 @@ struct pipeline {
 
 /* The caller has set the first four members, and zeroed the rest. */
 void pipeline_start(struct pipeline *pipeline);
-void pipeline_add(struct pipeline *pipeline, const struct frame *frame,
+/* The frame is cut to the snap length, and may be given a comment. */
+void pipeline_add(struct pipeline *pipeline, struct frame *frame,
 		  const struct capfile_interface *interface);
 /* Called before waiting for input, so that output never lingers. */
 void pipeline_flush(struct pipeline *pipeline);

@@ -206,5 +206,6 @@ void flows_finish(struct flows *flows)
 	for (size_t i = 0; i < count; i++)
 		table_finish(flows, all[i]);
 	free(all);
+	free(flows->spare);
 	free(flows);
 }

@@ -16,13 +16,15 @@ void *budget_allocate(struct budget *budget, size_t size)
 	if (size > budget->left)
 		return NULL;
 	budget->left -= size;
-	return allocate(size);
+	/* glibc's calloc() passes over the thread's cache of small blocks. */
+	return memset(reallocate(NULL, 1, size), 0, size);
 }
 
 void budget_free(struct budget *budget, void *memory, size_t size)
 {
-	if (memory)
-		budget->left += size;
+	if (!memory)
+		return;
+	budget->left += size;
 	free(memory);
 }
 
@@ -53,8 +55,10 @@ void sequence_advance(struct sequence *sequence, uint32_t psn, uint32_t skipped,
 	if (sequence->started) {
 		uint32_t step = psn_distance(psn, sequence->highest);
 
-		set_unseen(sequence, psn + 1, step, false, budget);
-		set_unseen(sequence, psn, MIN(skipped, HISTORY - 1), true, budget);
+		if (sequence->unseen)
+			set_unseen(sequence, psn + 1, step, false, budget);
+		if (skipped)
+			set_unseen(sequence, psn, MIN(skipped, HISTORY - 1), true, budget);
 		sequence->span = MIN(sequence->span + step, LONGEST_SPAN);
 	}
 	sequence->started = true;

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#define CACHE_LINE 64
+
 /* InfiniBand's packets all have LIDs, but only some have GIDs. */
 struct key key_for(const struct packet *packet, enum key_kind kind, uint64_t value)
 {
@@ -53,23 +55,35 @@ struct place table_find(struct flows *flows, const struct key *key)
 	return link ? (struct place){ link->tracked, link->side } : (struct place){ 0 };
 }
 
+/* The idlest connection has left the processor's caches, so the next one is fetched in advance. */
+static void evict(struct flows *flows)
+{
+	struct tracked *idlest = TAILQ_FIRST(&flows->by_use);
+	const char *next = (const char *)TAILQ_NEXT(idlest, by_use);
+
+	for (size_t offset = 0; offset < sizeof(*idlest); offset += CACHE_LINE)
+		__builtin_prefetch(next + offset);
+	table_finish(flows, idlest);
+	flows->evicted++;
+}
+
 struct place table_add(struct flows *flows, const struct key *key, const struct packet *packet)
 {
-	if (flows->count == FLOWS_MAX_CONNECTIONS) {
-		table_finish(flows, TAILQ_FIRST(&flows->by_use));
-		flows->evicted++;
-	}
+	if (flows->count == FLOWS_MAX_CONNECTIONS)
+		evict(flows);
 
-	struct tracked *tracked = allocate(sizeof(*tracked));
+	struct tracked *tracked = flows->spare ?: allocate(sizeof(*tracked));
+	struct connection *connection = &tracked->connection;
 
-	tracked->connection = (struct connection){
-		.ends = { { key->source, QP_UNKNOWN }, { key->destination, QP_UNKNOWN } },
-		.protocol = packet->protocol,
-		.service = opcode_service(packet->bth.opcode),
-		.queue = QUEUE_UNKNOWN,
-		.first_frame = packet->frame->number,
-		.first_time = packet->frame->time,
-	};
+	flows->spare = NULL;
+	connection->ends[0].address = key->source;
+	connection->ends[1].address = key->destination;
+	connection->ends[0].qp = connection->ends[1].qp = QP_UNKNOWN;
+	connection->protocol = packet->protocol;
+	connection->service = opcode_service(packet->bth.opcode);
+	connection->queue = QUEUE_UNKNOWN;
+	connection->first_frame = packet->frame->number;
+	connection->first_time = packet->frame->time;
 	TAILQ_INSERT_TAIL(&flows->by_use, tracked, by_use);
 	flows->count++;
 	return (struct place){ tracked, 0 };
@@ -121,7 +135,9 @@ void table_remove(struct flows *flows, struct tracked *tracked)
 	free(tracked->connection.labels);
 	TAILQ_REMOVE(&flows->by_use, tracked, by_use);
 	flows->count--;
-	free(tracked);
+	free(flows->spare);
+	explicit_bzero(tracked, sizeof(*tracked));
+	flows->spare = tracked;
 }
 
 void table_finish(struct flows *flows, struct tracked *tracked)

@@ -79,6 +79,8 @@ struct flows {
 	LIST_HEAD(bucket, link) buckets[TABLE_BUCKETS];
 	TAILQ_HEAD(, tracked) by_use; /* idlest first */
 	size_t count;
+	struct tracked
+		*spare; /* the last one removed, since a full table is about to add another */
 	uint64_t evicted;
 	struct budget history; /* for sequences and pending requests */
 	struct budget held;    /* for TCP segments that came early */

@@ -18,7 +18,7 @@ enum service {
 };
 
 /* What a packet is for, in terms that iWARP shares. */
-enum operation {
+enum __attribute__((packed)) operation {
 	OPERATION_NONE,
 	OPERATION_SEND,
 	OPERATION_WRITE,
@@ -59,11 +59,12 @@ enum header {
 	HEADER_PAUSE = 1 << 20,
 };
 
+/* At 16 bytes it is returned in registers. */
 struct opcode {
 	const char *name; /* without the service; NULL if reserved or a vendor's own */
-	enum operation operation;
 	uint32_t headers; /* those after the BTH */
-	bool first;	  /* of its message */
+	enum operation operation;
+	bool first; /* of its message */
 	bool last;
 };
 

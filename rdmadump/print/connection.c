@@ -245,37 +245,56 @@ static void print_end(struct buf *out, const struct connection *connection, unsi
 		put_uint((struct fields){ out, STYLE_LINE }, "qp", end->qp);
 }
 
-/* There may be millions of rows, which printf would take most of the time over. */
-static void print_cell(struct buf *out, size_t width, void (*format)(struct buf *, uint64_t),
-		       uint64_t value)
+/* Leaves a space, and what more puts a text of this length at the right of its cell. */
+static char *indent_cell(char *at, size_t width, size_t length)
 {
-	static const char spaces[WIDEST_CELL + 1] = "                ";
-	size_t start = out->length;
-
-	memcpy(buf_reserve(out, sizeof(spaces)), spaces, sizeof(spaces));
-	out->length += width + 1;
-	if (!value) {
-		out->data[start + width] = format == buf_uint ? '0' : '-';
-		return;
-	}
-	format(out, value);
-
-	/* The text is now just after its cell, and moves back into it. */
-	size_t length = out->length - (start + width + 1);
-	size_t shift = MIN(length, width);
-
-	memmove(out->data + start + width + 1 - shift, out->data + start + width + 1, length);
-	out->length -= shift;
+	memset(at, ' ', WIDEST_CELL + 1);
+	return at + 1 + width - MIN(length, width);
 }
 
-static void print_row(struct buf *out, const char *arrow, const struct row *row)
+/* There may be millions of rows, which printf would take most of the time over. */
+static void print_counts(struct buf *out, const uint64_t *values)
+{
+	char *at = buf_reserve(out, (size_t)COLUMNS * (WIDEST_CELL + NUMBER_ROOM));
+
+#pragma GCC unroll 16
+	for (enum column column = 0; column < COLUMNS; column++) {
+		uint64_t value = values[column];
+
+		at = indent_cell(at, columns[column].width, value < 10 ? 1 : decimal_length(value));
+		at = write_decimal(at, value);
+	}
+	buf_commit(out, at);
+}
+
+/* A value with its unit, or a dash for 0. */
+static void print_amount(struct buf *out, size_t width, void (*format)(struct buf *, uint64_t),
+			 uint64_t value)
+{
+	char text[2 * NUMBER_ROOM] = "-";
+	size_t start = out->length;
+	size_t length = 1;
+
+	if (value) {
+		format(out, value);
+		length = out->length - start;
+		memcpy(text, out->data + start, length);
+		out->length = start;
+	}
+
+	char *at = indent_cell(buf_reserve(out, WIDEST_CELL + 1 + sizeof(text)), width, length);
+
+	memcpy(at, text, sizeof(text));
+	buf_commit(out, at + length);
+}
+
+static void print_row(struct buf *out, char arrow, const struct row *row)
 {
 	buf_str(out, "  ");
-	buf_str(out, arrow);
-	for (enum column column = 0; column < COLUMNS; column++)
-		print_cell(out, columns[column].width, buf_uint, row->values[column]);
-	print_cell(out, 10, buf_size, row->bytes_per_second);
-	print_cell(out, 9, buf_duration, row->resending_ns);
+	buf_char(out, arrow);
+	print_counts(out, row->values);
+	print_amount(out, 10, buf_size, row->bytes_per_second);
+	print_amount(out, 9, buf_duration, row->resending_ns);
 	put_latency((struct fields){ out, STYLE_LINE }, NULL, &row->latency);
 	buf_char(out, '\n');
 }
@@ -357,7 +376,7 @@ void print_connection(struct printer *printer, const struct connection *connecti
 	buf_char(out, '\n');
 	for (unsigned int side = 0; side < 2; side++) {
 		if (!is_empty(&rows[side]))
-			print_row(out, side ? "<" : ">", &rows[side]);
+			print_row(out, side ? '<' : '>', &rows[side]);
 	}
 	print_operations(printer, connection);
 	print_unanswered(out, connection);

@@ -31,29 +31,53 @@ void put_bytes(struct fields to, const char *key, const uint8_t *bytes, size_t c
 		count--;
 	if (!count)
 		return;
-	put_key(to, key);
-	quote_if_json(to);
-	buf_hex_bytes(to.out, bytes, count);
-	quote_if_json(to);
+
+	char *at = begin_string(to, key, 2 * count);
+
+	for (size_t i = 0; i < count; i++)
+		at = write_hex_byte(at, bytes[i]);
+	end_string(to, at);
+}
+
+struct address_text {
+	struct address address;
+	char text[ADDRESS_TEXT_SIZE];
+	uint8_t length;
+};
+
+/* A collision costs only time, so one multiplication will do. */
+static size_t slot_of(const struct address *address)
+{
+	uint64_t words[2];
+
+	memcpy(words, address, sizeof(words));
+	return (words[0] ^ be64toh(words[1])) * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS);
+}
+
+static __attribute__((noinline)) char *write_new_address(char *at, const struct address *address,
+							 struct address_text *cached)
+{
+	cached->address = *address;
+	address_format(address, cached->text);
+	cached->length = strlen(cached->text);
+	return mempcpy(at, cached->text, cached->length);
 }
 
 /* Formatting an address takes longer than all the rest of a line, and the same few recur. */
+char *write_address(char *at, const struct address *address)
+{
+	static struct address_text cache[1 << CACHE_BITS];
+	struct address_text *cached = &cache[slot_of(address)];
+
+	if (!cached->length || !address_equal(&cached->address, address))
+		return write_new_address(at, address, cached);
+	memcpy(at, cached->text, ADDRESS_TEXT_SIZE);
+	return at + cached->length;
+}
+
 void buf_address(struct buf *out, const struct address *address)
 {
-	static struct {
-		struct address address;
-		uint8_t length;
-		char text[ADDRESS_TEXT_SIZE];
-	} cache[1 << CACHE_BITS];
-	size_t slot = address_hash(address, 0) >> (64 - CACHE_BITS);
-
-	if (!cache[slot].length || !address_equal(&cache[slot].address, address)) {
-		cache[slot].address = *address;
-		address_format(address, cache[slot].text);
-		cache[slot].length = strlen(cache[slot].text);
-	}
-	memcpy(buf_reserve(out, ADDRESS_TEXT_SIZE), cache[slot].text, ADDRESS_TEXT_SIZE);
-	out->length += cache[slot].length;
+	buf_commit(out, write_address(buf_reserve(out, ADDRESS_TEXT_SIZE), address));
 }
 
 void buf_address_and_port(struct buf *out, const struct address *address, uint16_t port)
@@ -67,17 +91,19 @@ void buf_address_and_port(struct buf *out, const struct address *address, uint16
 	buf_uint(out, port);
 }
 
-void buf_mac(struct buf *out, const uint8_t *mac)
+char *write_mac(char *at, const uint8_t *mac)
 {
-	static const char digits[] = "0123456789abcdef";
-	char *at = buf_reserve(out, strlen("00:00:00:00:00:00:"));
-
+#pragma GCC unroll 6
 	for (int i = 0; i < 6; i++) {
-		*at++ = digits[mac[i] >> 4];
-		*at++ = digits[mac[i] & 15];
+		at = write_hex_byte(at, mac[i]);
 		*at++ = ':';
 	}
-	out->length = at - 1 - out->data;
+	return at - 1;
+}
+
+void buf_mac(struct buf *out, const uint8_t *mac)
+{
+	buf_commit(out, write_mac(buf_reserve(out, MAC_ROOM), mac));
 }
 
 const char *protocol_name(enum protocol protocol)

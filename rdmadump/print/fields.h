@@ -16,8 +16,11 @@ struct fields {
 	enum style style;
 };
 
-/* Only where these are inlined is a key's length known, and writing it a few stores. */
-#define WITH_KEY static inline __attribute__((always_inline))
+#define MAC_ROOM sizeof("00:00:00:00:00:00")
+
+/* These two are for room that is reserved, and return the end, like those of text/digits.h. */
+char *write_address(char *at, const struct address *address);
+char *write_mac(char *at, const uint8_t *mac);
 
 void buf_address(struct buf *out, const struct address *address);
 /* "192.0.2.1:80" or "[2001:db8::1]:80". */
@@ -34,53 +37,64 @@ static inline void put_heading(struct fields to, const char *heading)
 	buf_char(to.out, ':');
 }
 
+/* Starts a field, and returns `room` bytes for its value, which the caller commits. */
+WITH_KEY char *begin_field(struct fields to, const char *key, size_t room)
+{
+	size_t length = strlen(key);
+
+	if (to.style == STYLE_JSON)
+		return json_reserve(to.out, key, room);
+
+	char *at = buf_reserve(to.out, length + 2 + room);
+
+	*at++ = ' ';
+	at = mempcpy(at, key, length);
+	*at++ = ' ';
+	return at;
+}
+
+static inline char *quote_if_json(struct fields to, char *at)
+{
+	if (to.style == STYLE_JSON)
+		*at++ = '"';
+	return at;
+}
+
+/* The same for a value that JSON has as a string, and which end_string() commits. */
+WITH_KEY char *begin_string(struct fields to, const char *key, size_t room)
+{
+	return quote_if_json(to, begin_field(to, key, room + 2));
+}
+
+static inline void end_string(struct fields to, char *end)
+{
+	buf_commit(to.out, quote_if_json(to, end));
+}
+
+/* Starts a field whose value the caller appends. */
 WITH_KEY void put_key(struct fields to, const char *key)
 {
-	if (to.style == STYLE_JSON) {
-		json_key(to.out, key);
-		return;
-	}
-
-	size_t length = strlen(key);
-	char *at = buf_reserve(to.out, length + 2);
-
-	at[0] = ' ';
-	*(char *)mempcpy(at + 1, key, length) = ' ';
-	to.out->length += length + 2;
+	buf_commit(to.out, begin_field(to, key, 0));
 }
 
 WITH_KEY void put_uint(struct fields to, const char *key, uint64_t value)
 {
-	put_key(to, key);
-	if (value < 10)
-		buf_char(to.out, (char)('0' + value));
-	else
-		buf_uint(to.out, value);
+	buf_commit(to.out, write_decimal(begin_field(to, key, NUMBER_ROOM), value));
 }
 
 /* Keys and identifiers of up to 32 bits: hex in text, and a number in JSON. */
 WITH_KEY void put_hex32(struct fields to, const char *key, uint32_t value)
 {
-	put_key(to, key);
-	if (to.style == STYLE_JSON)
-		buf_uint(to.out, value);
-	else
-		buf_hex(to.out, value);
-}
+	char *at = begin_field(to, key, NUMBER_ROOM);
 
-static inline void quote_if_json(struct fields to)
-{
-	if (to.style == STYLE_JSON)
-		buf_char(to.out, '"');
+	buf_commit(to.out,
+		   to.style == STYLE_JSON ? write_decimal(at, value) : write_hex(at, value));
 }
 
 /* Hex in both, since JSON readers round large numbers. */
 WITH_KEY void put_hex64(struct fields to, const char *key, uint64_t value)
 {
-	put_key(to, key);
-	quote_if_json(to);
-	buf_hex(to.out, value);
-	quote_if_json(to);
+	end_string(to, write_hex(begin_string(to, key, NUMBER_ROOM), value));
 }
 
 void put_set_flag(struct fields to, const char *key);
@@ -97,26 +111,20 @@ WITH_KEY void put_word(struct fields to, const char *key, const char *word)
 {
 	if (!word)
 		return;
-	put_key(to, key);
-	quote_if_json(to);
-	buf_str(to.out, word);
-	quote_if_json(to);
+
+	size_t length = strlen(word);
+
+	end_string(to, mempcpy(begin_string(to, key, length), word, length));
 }
 
 WITH_KEY void put_address(struct fields to, const char *key, const struct address *address)
 {
-	put_key(to, key);
-	quote_if_json(to);
-	buf_address(to.out, address);
-	quote_if_json(to);
+	end_string(to, write_address(begin_string(to, key, ADDRESS_TEXT_SIZE), address));
 }
 
 WITH_KEY void put_mac(struct fields to, const char *key, const uint8_t *mac)
 {
-	put_key(to, key);
-	quote_if_json(to);
-	buf_mac(to.out, mac);
-	quote_if_json(to);
+	end_string(to, write_mac(begin_string(to, key, MAC_ROOM), mac));
 }
 
 /* Anyone's text. */

@@ -53,16 +53,18 @@ static void print_time(struct printer *printer, uint64_t time)
 		time = print_difference(printer, time);
 
 	time_t second = (time_t)(time / SECOND);
-	uint64_t fraction = time % SECOND;
+	uint32_t fraction = time % SECOND;
 
 	if (!printer->has_clock || second != printer->clock_second)
 		format_second(printer, second);
 	printer->has_clock = true;
-	buf_bytes(&printer->out, printer->clock, printer->clock_length);
-	if (printer->verbose)
-		buf_uint_padded(&printer->out, fraction, 9);
-	else
-		buf_uint_padded(&printer->out, fraction / 1000, 6);
+
+	char *at = buf_reserve(&printer->out, sizeof(printer->clock) + NUMBER_ROOM);
+
+	memcpy(at, printer->clock, sizeof(printer->clock));
+	at += printer->clock_length;
+	at = printer->verbose ? write_9_digits(at, fraction) : write_6_digits(at, fraction / 1000);
+	buf_commit(&printer->out, at);
 }
 
 static void print_link_header(struct buf *out, const struct packet *packet)
@@ -97,10 +99,10 @@ static void print_ends(struct buf *out, const struct packet *packet)
 		buf_str(out, " > ");
 		buf_address_and_port(out, &packet->destination, packet->destination_port);
 	} else if (packet->headers & (HEADER_IP | HEADER_GRH | HEADER_LRH)) {
-		buf_char(out, ' ');
-		buf_address(out, &packet->source);
-		buf_str(out, " > ");
-		buf_address(out, &packet->destination);
+		char *at = buf_reserve(out, 2 * (ADDRESS_TEXT_SIZE + strlen(" > ")));
+
+		at = write_address(write_literal(at, " "), &packet->source);
+		buf_commit(out, write_address(write_literal(at, " > "), &packet->destination));
 	} else if (packet->headers & HEADER_ETHERNET) {
 		buf_char(out, ' ');
 		buf_mac(out, packet->ethernet.source);
@@ -111,12 +113,14 @@ static void print_ends(struct buf *out, const struct packet *packet)
 
 static void print_word(struct buf *out, const char *word)
 {
-	buf_char(out, ' ');
-	buf_str(out, word);
+	size_t length = strlen(word);
+	char *at = buf_reserve(out, 1 + length);
+
+	buf_commit(out, mempcpy(write_literal(at, " "), word, length));
 }
 
 /* " NAME", or " what 0x1f" if it has none. */
-static void print_name(struct buf *out, const char *name, const char *what, uint64_t value)
+static inline void print_name(struct buf *out, const char *name, const char *what, uint64_t value)
 {
 	print_word(out, name ? name : what);
 	if (!name) {
@@ -146,9 +150,10 @@ static void print_refusal(struct printer *printer, const struct extensions *ext)
 
 static void print_size(struct buf *out, size_t bytes)
 {
-	buf_str(out, ", ");
-	buf_uint(out, bytes);
-	buf_str(out, bytes == 1 ? " byte" : " bytes");
+	char *at = buf_reserve(out, NUMBER_ROOM + strlen(",  bytes"));
+
+	at = write_decimal(write_literal(at, ", "), bytes);
+	buf_commit(out, bytes == 1 ? write_literal(at, " byte") : write_literal(at, " bytes"));
 }
 
 static bool carries_data(const struct packet *packet)
@@ -328,7 +333,7 @@ void print_line(struct printer *printer, const struct packet *packet,
 	} else {
 		print_word(out, protocol_name(packet->protocol));
 	}
-	if (!printer->quiet)
+	if (analysis->storage && !printer->quiet)
 		put_storage((struct fields){ out, STYLE_LINE }, analysis);
 	print_notes(printer, packet, analysis);
 	/* Each part begins with a space, which the first does not need. */
