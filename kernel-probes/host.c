@@ -3,8 +3,13 @@
 
 #include <linux/capability.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "host/proc.h"
+
+#define FIRST_PID_NAMESPACE 0xeffffffcU
 
 static bool exists(const char *directory, const char *name, const char *rest)
 {
@@ -59,4 +64,13 @@ bool module_can_be_probed(const char *module, struct buf *why)
 		return false;
 	}
 	return true;
+}
+
+uint32_t own_pid_namespace(void)
+{
+	struct stat status;
+
+	if (stat(proc_path(0, "ns/pid").text, &status) || status.st_ino == FIRST_PID_NAMESPACE)
+		return 0;
+	return status.st_ino;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "text/buf.h"
 
@@ -17,3 +18,6 @@ bool module_can_be_probed(const char *module, struct buf *why);
 
 /* Of those that are built in, only some are seen. */
 bool module_is_present(const char *module);
+
+/* As the programs name it: by its inode, or 0 for the first. */
+uint32_t own_pid_namespace(void);

@@ -56,6 +56,8 @@ struct probes;
  */
 struct probes *probes_load(const struct probe_plan *plan, struct buf *messages);
 bool probes_attach(struct probes *probes, struct buf *messages);
+/* Does both. */
+struct probes *probes_start(const struct probe_plan *plan, struct buf *messages);
 /* What is in the ring can still be read. */
 void probes_detach(struct probes *probes);
 void probes_close(struct probes *probes);

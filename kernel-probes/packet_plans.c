@@ -3,7 +3,7 @@
 
 #include "base/count.h"
 
-static struct probes *start(const struct probe_plan *plan, struct buf *messages)
+struct probes *probes_start(const struct probe_plan *plan, struct buf *messages)
 {
 	struct probes *probes = probes_load(plan, messages);
 
@@ -24,9 +24,9 @@ struct probes *probes_capture_loopback(uint32_t device, uint32_t snap_length, si
 	};
 	struct probe_capture_settings settings = { device, snap_length };
 
-	return start(&(struct probe_plan){ IMAGE_LOOPBACK, &feature, 1, &settings, sizeof(settings),
-					   ring_size },
-		     messages);
+	return probes_start(&(struct probe_plan){ IMAGE_LOOPBACK, &feature, 1, &settings,
+						  sizeof(settings), ring_size },
+			    messages);
 }
 
 struct probes *probes_capture_mads(uint32_t device, size_t ring_size, struct buf *messages)
@@ -46,9 +46,9 @@ struct probes *probes_capture_mads(uint32_t device, size_t ring_size, struct buf
 	};
 	struct probe_capture_settings settings = { device };
 
-	return start(&(struct probe_plan){ IMAGE_MAD, features, COUNT(features), &settings,
-					   sizeof(settings), ring_size },
-		     messages);
+	return probes_start(&(struct probe_plan){ IMAGE_MAD, features, COUNT(features), &settings,
+						  sizeof(settings), ring_size },
+			    messages);
 }
 
 struct probes *probes_count_bytes(struct buf *messages)
@@ -61,5 +61,5 @@ struct probes *probes_count_bytes(struct buf *messages)
 		.is_essential = true,
 	};
 
-	return start(&(struct probe_plan){ IMAGE_BYTES, &feature, 1 }, messages);
+	return probes_start(&(struct probe_plan){ IMAGE_BYTES, &feature, 1 }, messages);
 }

@@ -1,15 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Which functions and tracepoints the tracing programs attach to. */
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/count.h"
 #include "host.h"
-#include "host/proc.h"
 #include "plans.h"
 
-#define FIRST_PID_NAMESPACE 0xeffffffcU
 #define MAX_FEATURES 48
 
 /* How many copies of those programs bpf/data.bpf.c and bpf/async.bpf.c have. */
@@ -186,15 +183,6 @@ static void add_drivers(struct features *features, struct buf *messages)
 	if (!count)
 		buf_str(messages, "kernel consumers' posts and completions are not shown: no known "
 				  "driver is loaded; add the device first\n");
-}
-
-static uint32_t own_pid_namespace(void)
-{
-	struct stat status;
-
-	if (stat(proc_path(0, "ns/pid").text, &status) || status.st_ino == FIRST_PID_NAMESPACE)
-		return 0;
-	return status.st_ino;
 }
 
 static void choose(struct probes *probes, const struct probe_choice *choice)

@@ -13,6 +13,7 @@
 #include <bpf/bpf_tracing.h>
 
 #define MAX_ERRNO 4095
+#define MAX_PID_NAMESPACE_LEVEL 32
 
 char LICENSE[] SEC("license") __weak = "Dual MIT/GPL";
 
@@ -97,4 +98,29 @@ static __always_inline const void *as_number(const void *pointer)
 
 	bpf_probe_read_kernel(&copy, sizeof(copy), &pointer);
 	return copy;
+}
+
+/* A thread's number in a PID namespace (0 is the first), or 0 if it is outside of it. */
+static __noinline __attribute__((unused)) __u32 number_in(const struct task_struct *task,
+							  __u32 pid_namespace)
+{
+	if (!pid_namespace)
+		return BPF_CORE_READ(task, pid);
+
+	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
+	__u32 level = BPF_CORE_READ(pid, level);
+
+	for (__u32 i = 0; i <= MAX_PID_NAMESPACE_LEVEL && i <= level; i++) {
+		const struct upid *upid = (void *)(numbers + i * bpf_core_type_size(struct upid));
+
+		if (BPF_CORE_READ(upid, ns, ns.inum) == pid_namespace)
+			return BPF_CORE_READ(upid, nr);
+	}
+	return 0;
+}
+
+static __always_inline const struct task_struct *current_task(void)
+{
+	return (const struct task_struct *)bpf_get_current_task();
 }

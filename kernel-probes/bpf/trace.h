@@ -5,8 +5,6 @@
 #include "common.h"
 #include "kernel-probes/events.h"
 
-#define MAX_PID_NAMESPACE_LEVEL 32
-
 extern const volatile struct probe_trace_settings settings;
 
 struct {
@@ -25,27 +23,9 @@ struct {
 } followed SEC(".maps") __weak;
 
 /* A thread's number for the reader, or 0 if it is outside the reader's namespace. */
-static __noinline __u32 number_of(const struct task_struct *task)
+static __always_inline __u32 number_of(const struct task_struct *task)
 {
-	if (!settings.pid_namespace)
-		return BPF_CORE_READ(task, pid);
-
-	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
-	__u32 level = BPF_CORE_READ(pid, level);
-
-	for (__u32 i = 0; i <= MAX_PID_NAMESPACE_LEVEL && i <= level; i++) {
-		const struct upid *upid = (void *)(numbers + i * bpf_core_type_size(struct upid));
-
-		if (BPF_CORE_READ(upid, ns, ns.inum) == settings.pid_namespace)
-			return BPF_CORE_READ(upid, nr);
-	}
-	return 0;
-}
-
-static __always_inline const struct task_struct *current_task(void)
-{
-	return (const struct task_struct *)bpf_get_current_task();
+	return number_in(task, settings.pid_namespace);
 }
 
 /* Each of these sets an event's owner, and returns false if the reader must not see it. */
