@@ -16,6 +16,7 @@ enum probe_image {
 	IMAGE_LOOPBACK,
 	IMAGE_MAD,
 	IMAGE_BYTES,
+	IMAGE_SOCKETS,
 };
 
 #define FEATURE_MAX_HOOKS 8

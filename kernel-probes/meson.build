@@ -4,7 +4,7 @@ bpf_clang = find_program('clang', required: get_option('ebpf'))
 bpftool = find_program('bpftool', '/usr/sbin/bpftool', required: get_option('ebpf'))
 have_ebpf = libbpf.found() and bpf_clang.found() and bpftool.found()
 
-probes_sources = files('host.c', 'packet_plans.c', 'trace_plan.c')
+probes_sources = files('host.c', 'packet_plans.c', 'socket_plan.c', 'trace_plan.c')
 if have_ebpf
   subdir('bpf')
   probes_sources += [files('images.c', 'loader.c', 'reading.c', 'types.c'), skeletons]

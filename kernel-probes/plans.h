@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The four uses of the probes. Each returns them attached, or NULL; either way `messages` gains
+ * The uses of the probes. Each returns them attached, or NULL; either way `messages` gains
  * the lines of probes_load(), for the user.
  */
 #pragma once
@@ -10,6 +10,7 @@
 #include "events.h"
 #include "loader.h"
 #include "packets.h"
+#include "sockets.h"
 
 struct trace_request {
 	const struct probe_choice *choices; /* the owners to show; with none, all */
@@ -32,3 +33,9 @@ struct probes *probes_capture_mads(uint32_t device, size_t ring_size, struct buf
 /* This map takes a struct probe_qp_key to a struct probe_qp_bytes. The reader removes dead QPs. */
 #define BYTES_MAP "bytes"
 struct probes *probes_count_bytes(struct buf *messages);
+
+/*
+ * Gives SMC sockets to the threads that this process traces with ptrace(2), on x86-64. Each record
+ * is a struct probe_socket_event.
+ */
+struct probes *probes_switch_sockets(bool require_rdma, struct buf *messages);

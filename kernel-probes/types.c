@@ -12,8 +12,8 @@
 
 #define MOST_WANTED 256
 
-/* Those that define what bpf/kernel.h declares, unless the kernel itself does. */
-static const char *const modules[] = { "ib_core", "ib_uverbs", "rdma_cm", "rdma_rxe" };
+/* Those that define what bpf/kernel.h and bpf/smc.h declare, unless the kernel itself does. */
+static const char *const modules[] = { "ib_core", "ib_uverbs", "rdma_cm", "rdma_rxe", "smc" };
 
 struct wanted {
 	const char *name;

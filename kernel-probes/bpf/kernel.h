@@ -71,6 +71,12 @@ struct task_struct {
 	char comm[16];
 	struct task_struct *group_leader;
 	struct task_struct *real_parent;
+	struct task_struct *parent; /* its tracer, if it has one */
+	unsigned int ptrace;
+	struct {
+		unsigned long sig[1];
+	} blocked;
+	struct files_struct *files;
 	struct pid *thread_pid;
 	const struct cred *cred;
 	struct signal_struct *signal;
@@ -320,6 +326,8 @@ struct uverbs_attr_bundle {
 };
 
 struct file {
+	struct inode *f_inode;
+	struct hlist_head *f_ep;
 	void *private_data;
 };
 

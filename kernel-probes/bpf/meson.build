@@ -17,6 +17,7 @@ images = {
   'loopback': ['loopback'],
   'mad': ['mad'],
   'bytes': ['bytes'],
+  'sockets': ['sockets'],
 }
 
 skeletons = []

@@ -9,7 +9,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define SMC_FAMILY 43 /* AF_SMC */
+#define SMC_FAMILY 43	    /* AF_SMC */
+#define SMC_IP_PROTOCOL 256 /* IPPROTO_SMC, since Linux 6.11 */
 #define SMC_EID_LENGTH 32
 
 /* These have the kernel's numbers. */
