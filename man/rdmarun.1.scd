@@ -6,20 +6,20 @@ rdmarun - run the TCP connections of an unmodified program over RDMA
 
 # SYNOPSIS
 
-*rdmarun* [*-rvq*] [*--*] _command_ [_argument_...]
+*rdmarun* [*-rvq*] [*--preload*] [*--*] _command_ [_argument_...]
 
 *rdmarun --setup*
 
 # DESCRIPTION
 
-*rdmarun* gives _command_ and its children SMC sockets in place of TCP sockets.
+*rdmarun* gives _command_ and its descendants SMC sockets in place of TCP sockets.
 SMC-R is the kernel's own stream protocol over RoCE. A connection starts as TCP, on
 the same address and port, and moves to RDMA if both ends can. Otherwise it stays
 on TCP, so a peer without *rdmarun* still works. No other process is affected.
 
 ```
-server$ rdmarun python3 -m http.server
-client$ rdmarun curl -sO http://server:8000/file
+server$ sudo rdmarun python3 -m http.server
+client$ sudo rdmarun curl -sO http://server:8000/file
 rdmarun: 1 connection over RDMA on rxe0
 ```
 
@@ -27,18 +27,38 @@ When the command ends, a summary on standard error counts its connections by how
 they went, with the reason for each that did not use RDMA. The first fall-back of
 each kind is also told when it happens.
 
+It works in one of two ways, and the two ends need not use the same.
+
+[[ *Way*
+:[ *When*
+:[ *Switches*
+|  supervisor
+:  as root, on x86-64 with Linux 6.11 or later
+:  any 64-bit program, also static and Go
+|  preload
+:  otherwise, or with *--preload*
+:  programs that create sockets through the shared libc
+
+To run a command as an ordinary user under the supervisor, use
+*sudo rdmarun runuser -u* _user_ *--* _command_.
+
 # OPTIONS
 
 *-r*, *--require*
-	Refuse a connection that falls back to TCP: *connect*(2) fails with
-	ECONNREFUSED, and *accept*(2) drops the caller and goes on. Connections
-	within the machine are allowed.
+	Refuse a connection that falls back to TCP. The program's *connect*(2) fails,
+	or a non-blocking one's connection does before it carries data. A caller is
+	dropped: under the supervisor, the program accepts a connection that has
+	been reset. Connections within the machine are allowed.
 
 *-v*, *--verbose*
 	Tell how each connection goes, as it is established.
 
 *-q*, *--quiet*
 	Tell of no connection, unless *--require* fails.
+
+*--preload*
+	Do without the supervisor, so that a debugger can attach, and the command is
+	not traced.
 
 *--setup*
 	Prepare the host and exit.
@@ -59,25 +79,64 @@ It says what it changed. The changes last until the next boot.
 SMC differs from TCP in two ways that lose data, and *rdmarun* makes up for both.
 
 - A blocking send returns a short count when the buffer is full. *rdmarun* sends the
-  rest, for *write*, *writev*, *send*, *sendto*, *sendmsg*, *sendmmsg* and *sendfile*.
+  rest. As on TCP, a signal or SO_SNDTIMEO ends the call with the count so far.
 - SMC drops what a slow peer has not yet had room for, 2 seconds after *close* or
-  *shutdown*, and at once when the process exits. *rdmarun* keeps such a socket open
-  until the data has left, in the background if the command has ended. It gives up
-  when the peer has taken nothing for 5 minutes. In a process that outlives
-  *rdmarun*, the closing call waits instead.
+  *shutdown*, and at once when the process ends. *rdmarun* keeps such a socket open
+  until the data has left, in the background if the command has ended. Like TCP, it
+  gives up on a closed socket whose peer takes nothing for minutes: after 5.
 
-This takes a preloaded library, so a program is switched only if it loads the
-library and creates its sockets through libc. *Static, Go and set-user-ID programs
-stay on TCP*, and their connections are not counted.
+## With the supervisor
 
-These cases remain less safe than TCP, if the peer is slower than the sender:
+This holds however a program sends or closes: with its own system calls, by *exec*
+or *close_range*, or by being killed. The supervisor is a process named
+*smc-supervisor*. It lives until the last of the command's descendants and their
+connections have ended, even if *rdmarun* is killed, so daemons keep their RDMA. The
+summary counts what was connected before the command ended.
 
-- A process that dies of a signal, or whose socket is closed by *exec* or
-  *close_range*, loses what was still in the send buffer. So do all processes of a
-  container that ends.
-- Short counts and closes are SMC's own where a switched socket is used without
-  libc's calls above: through io_uring, raw system calls, or in a process that got
-  the socket but not the library.
+Data is still at risk in these cases:
+
+- The supervisor gets SIGKILL, the only signal that ends it. The programs run on,
+  with TCP for new sockets, and *rdmarun* says so. A thread that blocks SIGCHLD may
+  be left stopped until it gets SIGCONT. As the first process of a container,
+  *rdmarun* waits for the data before it exits.
+- A process that the supervisor does not trace makes a blocking send: one outside
+  the command that was passed the socket, or one under a debugger.
+- The supervisor cannot hold a socket, such as one that io_uring accepts without a
+  descriptor. The summary says so.
+
+## With the preload library
+
+The library sees only calls to libc. It finishes *write*, *writev*, *send*, *sendto*,
+*sendmsg*, *sendmmsg* and *sendfile*. Whenever one of those or *fflush* leaves data
+unsent, it passes the socket to *rdmarun*, so that the data survives any end of the
+process. Static, Go and set-user-ID programs stay on TCP, and their connections
+are not counted.
+
+Data is still at risk in these cases, of which the summary reminds:
+
+- A switched socket is written with raw system calls or io_uring, or by a process
+  that got the socket but not the library.
+- stdio writes without an *fflush*, and the process is killed or calls *exec* before
+  the peer has read.
+- A process that has outlived *rdmarun* is killed or calls *exec*. When such a process
+  closes a socket or exits, it waits for its peer.
+
+# WHAT A PROGRAM MAY NOTICE
+
+The supervisor traces the command with *ptrace*(2). It stops a thread at a signal, a
+fork, a new connection, a short send and a close, and not at other system calls.
+
+- *gdb*(1) and *strace*(1) cannot attach from outside. When the command itself starts
+  one, the supervisor lets go of its target, whose new sockets are TCP.
+- AddressSanitizer's search for leaks is turned off, since it needs *ptrace*.
+- A signal that the program ignores can make an *epoll_wait* that has a time limit
+  fail with EINTR, and so too a blocking *connect* during SMC's handshake. It can
+  shorten a blocking write to a terminal, and, except for root, one to a Unix socket.
+- SO_LINGER is on. A static program sees SMC's numbers in SO_PROTOCOL and SO_DOMAIN.
+- A request for MPTCP, which Go's listeners make by default, gets SMC too.
+
+Linux lets about 38 supervisors run on a host. Any more use the preload, and say so;
+put one *rdmarun* in front of a launcher, not one in front of each rank.
 
 # EXIT STATUS
 
@@ -94,8 +153,8 @@ sends to *rdmarun* to end or reload it are passed on.
 # NOTES
 
 SMC-R runs on RoCE alone, not on InfiniBand, iWARP or EFA, and on RoCE v2 only over
-IPv4. An IPv6 socket that connects to an IPv4 address, as Java's do, is replaced with
-an IPv4 one, unless it is bound or in an epoll set. Setting up a connection
+IPv4. In a dynamically linked program, an IPv6 socket that connects to an IPv4
+address, as Java's do, is replaced with an IPv4 one, unless it is bound or in an epoll set. Setting up a connection
 takes longer than on TCP, so it suits those that last. Its data bypasses the host's
 firewall and *tcpdump*(1); *rdmadump*(1) shows it.
 

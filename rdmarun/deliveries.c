@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <dirent.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -10,31 +11,56 @@
 struct held_socket {
 	struct delivery delivery;
 	enum notice_kind kind;
+	pid_t sender;
+	ino_t inode;
+	uint64_t received_at;
 };
 
 static struct held_socket *held;
 static size_t held_count;
 
-void add_delivery(int fd, enum notice_kind kind)
+static void release(size_t i)
 {
-	held = reallocate(held, held_count + 1, sizeof(*held));
-	held[held_count++] = (struct held_socket){ { .fd = fd }, kind };
+	close(held[i].delivery.fd);
+	held[i] = held[--held_count];
 }
 
-bool advance_deliveries(void)
+/* A notice about a socket replaces its sender's earlier request to hold it. */
+void add_delivery(int fd, const struct notice *notice)
 {
+	struct stat status = { 0 };
+
+	fstat(fd, &status);
+	for (size_t i = held_count; i-- > 0;) {
+		if (held[i].kind == NOTICE_HOLD && held[i].inode == status.st_ino &&
+		    held[i].sender == notice->sender)
+			release(i);
+	}
+	held = reallocate(held, held_count + 1, sizeof(*held));
+	held[held_count++] = (struct held_socket){
+		{ .fd = fd }, notice->kind, notice->sender, status.st_ino, clock_ns(CLOCK_MONOTONIC)
+	};
+}
+
+int advance_deliveries(void)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC), interval = HOLD_TIME;
+
 	for (size_t i = held_count; i-- > 0;) {
 		struct delivery *delivery = &held[i].delivery;
+		enum notice_kind kind = held[i].kind;
 
-		if (delivery_continues(delivery))
+		if (kind == NOTICE_HOLD && now - held[i].received_at < 2 * HOLD_TIME)
 			continue;
-		if (held[i].kind != NOTICE_CLOSE)
-			shutdown(delivery->fd,
-				 held[i].kind == NOTICE_SHUT_BOTH ? SHUT_RDWR : SHUT_WR);
-		close(delivery->fd);
-		held[i] = held[--held_count];
+		if (delivery_continues(delivery)) {
+			interval = MIN(interval, delivery_interval(delivery));
+			continue;
+		}
+		if (kind == NOTICE_SHUT_WRITING || kind == NOTICE_SHUT_BOTH)
+			shutdown(delivery->fd, kind == NOTICE_SHUT_BOTH ? SHUT_RDWR : SHUT_WR);
+		release(i);
 	}
-	return held_count > 0;
+	return held_count ? (int)(interval / MILLISECOND) : -1;
 }
 
 static bool is_held(int fd)
@@ -64,10 +90,11 @@ static void close_other_descriptors(void)
 
 void detach_deliveries(void)
 {
-	if (!advance_deliveries())
+	if (advance_deliveries() < 0)
 		return;
 
-	pid_t pid = fork();
+	/* When the first process of a container ends, the kernel kills all others. */
+	pid_t pid = getpid() == 1 ? -1 : fork();
 
 	if (pid > 0)
 		return;
@@ -75,8 +102,8 @@ void detach_deliveries(void)
 		setsid();
 		close_other_descriptors();
 	}
-	while (advance_deliveries())
-		poll(NULL, 0, DELIVERY_INTERVAL_MS);
+	for (int interval; (interval = advance_deliveries()) >= 0;)
+		poll(NULL, 0, interval);
 	if (pid == 0)
 		_exit(0);
 }

@@ -3,9 +3,16 @@ if not have_rdmarun
   subdir_done()
 endif
 
-executable('rdmarun', 'deliveries.c', 'main.c', 'setup.c', 'summary.c',
+if host_machine.cpu_family() == 'x86_64'
+  supervisor = files('supervisor/connections.c', 'supervisor/supervisor.c', 'supervisor/threads.c',
+    'supervisor/transfers.c')
+else
+  supervisor = files('supervisor/unsupported.c')
+endif
+
+executable('rdmarun', 'deliveries.c', 'main.c', 'preloading.c', 'setup.c', 'summary.c', supervisor,
   c_args: '-DLIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
-  dependencies: host,
+  dependencies: kernel_probes,
   install: true)
 
 # It is loaded into programs that have no sanitizer's runtime.

@@ -7,11 +7,22 @@
 #include <string.h>
 #include <sys/un.h>
 
-/* The socket's name, then the secret. Any process can find the name, but not the secret. */
+#include "base/clock.h"
+
+/*
+ * The socket's name, then the secret. Any process can find the name, but not the secret. Without
+ * this variable the supervisor is in charge, and the library only hides what a socket really is.
+ */
 #define CHANNEL_VARIABLE "RDMARUN_CHANNEL"
 #define REQUIRE_VARIABLE "RDMARUN_REQUIRE"
 #define NAME_LENGTH 16
 #define SECRET_LENGTH 16
+
+/*
+ * For this long after a NOTICE_HOLD the library sends no other for the socket. rdmarun holds it for
+ * twice as long, and then until its data has left.
+ */
+#define HOLD_TIME (100 * MILLISECOND)
 
 enum notice_kind {
 	/* A connection was established. */
@@ -24,6 +35,8 @@ enum notice_kind {
 	NOTICE_CLOSE,
 	NOTICE_SHUT_WRITING,
 	NOTICE_SHUT_BOTH,
+	/* The program goes on using this one, and may be killed. */
+	NOTICE_HOLD,
 };
 
 union peer_address {
@@ -35,8 +48,10 @@ union peer_address {
 struct notice {
 	char secret[SECRET_LENGTH];
 	uint32_t kind;
+	int32_t sender;
 	uint32_t reason, peer_reason;
 	uint32_t is_accepted;
+	uint32_t is_unguarded; /* the supervisor could not hold its socket */
 	union peer_address peer;
 	char device[64];
 };

@@ -8,6 +8,8 @@
 #include "rdmarun.h"
 #include "text/message.h"
 
+#define UNGUARDED ", but rdmarun could not hold the socket, so a slow peer can miss the last data"
+
 /* Connections that turned out alike. */
 struct outcome {
 	struct notice first;
@@ -47,7 +49,8 @@ static struct text describe_outcome(const struct notice *notice, bool require)
 
 	switch (notice->kind) {
 	case NOTICE_RDMA:
-		snprintf(out.text, sizeof(out.text), "over RDMA on %.63s", notice->device);
+		snprintf(out.text, sizeof(out.text), "over RDMA on %.63s%s", notice->device,
+			 notice->is_unguarded ? UNGUARDED : "");
 		break;
 	case NOTICE_LOCAL:
 		snprintf(out.text, sizeof(out.text), "within this machine, without RDMA");
@@ -73,6 +76,7 @@ static struct text describe_outcome(const struct notice *notice, bool require)
 static bool is_alike(const struct notice *a, const struct notice *b)
 {
 	return a->kind == b->kind && a->reason == b->reason && a->peer_reason == b->peer_reason &&
+	       a->is_unguarded == b->is_unguarded &&
 	       strncmp(a->device, b->device, sizeof(a->device)) == 0;
 }
 
@@ -81,7 +85,7 @@ static bool missed_rdma(const struct notice *notice)
 	return notice->kind != NOTICE_RDMA && notice->kind != NOTICE_LOCAL;
 }
 
-void record_connection(const struct notice *notice, const struct reporting *reporting)
+void record_connection(const struct notice *notice)
 {
 	size_t i = 0;
 
@@ -92,13 +96,13 @@ void record_connection(const struct notice *notice, const struct reporting *repo
 	outcomes[i].count++;
 
 	/* A server may never end, so the first fall-back of each kind is told at once. */
-	if (reporting->verbose ||
-	    (outcomes[i].count == 1 && missed_rdma(notice) && !reporting->quiet))
+	if (reporting.verbose ||
+	    (outcomes[i].count == 1 && missed_rdma(notice) && !reporting.quiet))
 		print_message("connection %s %s", describe_peer(notice).text,
-			      describe_outcome(notice, reporting->require).text);
+			      describe_outcome(notice, reporting.require).text);
 }
 
-bool summarize(const struct reporting *reporting)
+bool summarize(void)
 {
 	bool some_used = false, some_missed = false;
 
@@ -108,14 +112,20 @@ bool summarize(const struct reporting *reporting)
 
 		some_used |= outcome->first.kind == NOTICE_RDMA;
 		some_missed |= missed;
-		if (!reporting->quiet || (missed && reporting->require))
+		if (!reporting.quiet || (missed && reporting.require))
 			print_message("%lu connection%s %s", outcome->count,
 				      outcome->count == 1 ? "" : "s",
-				      describe_outcome(&outcome->first, reporting->require).text);
+				      describe_outcome(&outcome->first, reporting.require).text);
 	}
-	if (!outcome_count && (!reporting->quiet || reporting->require))
-		print_message("saw no connection; any that static or Go programs made used TCP");
-	else if (reporting->require && !some_used && !some_missed)
+	if (!outcome_count && (!reporting.quiet || reporting.require))
+		print_message("saw no connection%s",
+			      reporting.is_supervised ?
+				      "" :
+				      "; any that static or Go programs made used TCP");
+	else if (reporting.require && !some_used && !some_missed)
 		print_message("no connection went over RDMA, which --require asks for");
+	if (some_used && !reporting.is_supervised && !reporting.quiet)
+		print_message("the preload library guards only data that is sent through libc; see "
+			      "SAFETY OF THE DATA in rdmarun(1)");
 	return some_used && !some_missed;
 }

@@ -6,22 +6,24 @@
 #pragma once
 
 #include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 
 /* TCP too gives up on a closed socket whose peer takes nothing for minutes. */
 #define DELIVERY_PATIENCE (300 * SECOND)
-/* No event tells that the send buffer has become empty. */
-#define DELIVERY_INTERVAL_MS 5
 
 struct delivery {
 	int fd;
 	int unsent;
 	uint64_t moved_at;
+	bool is_still_open; /* in the program, for which TCP would wait without limit */
 };
 
 static inline int unsent_bytes(int fd)
@@ -38,9 +40,20 @@ static inline bool delivery_continues(struct delivery *delivery)
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	int unsent = unsent_bytes(delivery->fd);
 
+	/* TCP sends corked data after 200 ms, and SMC only when it is told to. */
+	if (unsent && !delivery->unsent)
+		setsockopt(delivery->fd, IPPROTO_TCP, TCP_CORK, &(int){ 0 }, sizeof(int));
 	if (unsent != delivery->unsent)
 		delivery->moved_at = now;
 	delivery->unsent = unsent;
 	return unsent > 0 && poll(&broken, 1, 0) <= 0 &&
-	       now - delivery->moved_at < DELIVERY_PATIENCE;
+	       (delivery->is_still_open || now - delivery->moved_at < DELIVERY_PATIENCE);
+}
+
+/* No event tells that the send buffer has become empty, so it is asked, less often as it stalls. */
+static inline uint64_t delivery_interval(const struct delivery *delivery)
+{
+	uint64_t stalled = clock_ns(CLOCK_MONOTONIC) - delivery->moved_at;
+
+	return MIN(MAX(stalled / 4, MILLISECOND), 100 * MILLISECOND);
 }

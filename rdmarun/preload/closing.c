@@ -11,33 +11,62 @@
 #include <unistd.h>
 
 #include "../unsent.h"
+#include "host/smc.h"
 #include "preload.h"
 
 /* Returns true if rdmarun has the socket now. Otherwise nothing is left to deliver. */
 static bool hand_over(int fd, enum notice_kind kind)
 {
 	struct delivery delivery = { .fd = fd };
+	const struct descriptor *state = descriptor(fd);
 	int saved = errno;
-	bool is_taken = false;
+	bool is_taken = false, may_be_held = kind == NOTICE_CLOSE && state && state->held_at;
 
 	settle(fd);
-	if (is_smc(fd) && delivery_continues(&delivery)) {
+	if (needs_guard(fd) && (may_be_held || delivery_continues(&delivery))) {
 		is_taken = notify(&(struct notice){ .kind = kind }, fd);
 		while (!is_taken && delivery_continues(&delivery))
-			poll(NULL, 0, DELIVERY_INTERVAL_MS);
+			poll(NULL, 0, (int)(delivery_interval(&delivery) / MILLISECOND));
 	}
 	errno = saved;
 	return is_taken;
 }
 
+void hold_unsent(int fd)
+{
+	struct descriptor *state = descriptor(fd);
+
+	if (is_supervised || !state || state->is_no_socket)
+		return;
+
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	int saved = errno;
+
+	if (state->held_at && now - state->held_at < HOLD_TIME)
+		return;
+
+	int domain = socket_option(fd, SO_DOMAIN);
+
+	state->is_no_socket = domain < 0;
+	if (domain == SMC_FAMILY && unsent_bytes(fd)) {
+		state->held_at = now;
+		notify(&(struct notice){ .kind = NOTICE_HOLD }, fd);
+	}
+	errno = saved;
+}
+
 /* Closing takes a socket out of its epoll set, but not while rdmarun has it open too. */
 static void before_close(int fd)
 {
-	const struct descriptor *state = descriptor(fd);
+	struct descriptor *state = descriptor(fd);
 	int saved = errno;
 
 	if (hand_over(fd, NOTICE_CLOSE) && state && state->epoll_owner == getpid())
 		real(epoll_ctl)(state->epoll, EPOLL_CTL_DEL, fd, NULL);
+	if (state && (state->held_at || state->is_no_socket)) {
+		state->held_at = 0;
+		state->is_no_socket = false;
+	}
 	errno = saved;
 }
 
@@ -78,13 +107,22 @@ EXPORT int fclose(FILE *stream)
 	int saved = errno, fd = fileno(stream);
 
 	errno = saved;
-	if (!is_smc(fd))
-		return real(fclose)(stream);
 
-	int flushed = fflush(stream);
+	int flushed = needs_guard(fd) ? fflush(stream) : 0;
 
 	before_close(fd);
 	return real(fclose)(stream) ? EOF : flushed;
+}
+
+/* stdio writes without calling write(). */
+EXPORT int fflush(FILE *stream)
+{
+	int result = real(fflush)(stream), saved = errno;
+
+	if (stream)
+		hold_unsent(fileno(stream));
+	errno = saved;
+	return result;
 }
 
 EXPORT int shutdown(int fd, int how)
@@ -99,7 +137,8 @@ EXPORT int shutdown(int fd, int how)
 static void hand_over_all(bool flush)
 {
 	_Alignas(struct dirent64) char entries[1024];
-	int directory = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int directory =
+		is_supervised ? -1 : open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	long size;
 
 	if (directory < 0)
@@ -110,7 +149,7 @@ static void hand_over_all(bool flush)
 			int fd = name[0] == '.' ? -1 : (int)strtol(name, NULL, 10);
 
 			/* glibc's fcloseall() is the flush that exit() would do after this. */
-			if (flush && is_smc(fd)) {
+			if (flush && needs_guard(fd)) {
 				fcloseall();
 				flush = false;
 			}

@@ -22,7 +22,7 @@ EXPORT int socket(int domain, int type, int protocol)
 {
 	int saved = errno, fd = -1;
 
-	if ((domain == AF_INET || domain == AF_INET6) &&
+	if (!is_supervised && (domain == AF_INET || domain == AF_INET6) &&
 	    (type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC)) == SOCK_STREAM &&
 	    (protocol == 0 || protocol == IPPROTO_TCP))
 		fd = real(socket)(SMC_FAMILY, type,
@@ -121,7 +121,7 @@ EXPORT int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t length)
 	int result = connect_unmapped(fd, address.__sockaddr__, length);
 	struct descriptor *state = descriptor(fd);
 
-	if (!state)
+	if (!state || is_supervised)
 		return result;
 	if (result == 0) {
 		state->is_connecting = false;
@@ -142,7 +142,7 @@ EXPORT int accept4(int listener, __SOCKADDR_ARG address, socklen_t *length, int 
 	for (;;) {
 		int fd = start_afresh(real(accept4)(listener, address, length, flags));
 
-		if (fd < 0 || report(fd, true))
+		if (fd < 0 || is_supervised || report(fd, true))
 			return fd;
 		real(close)(fd);
 		if (length)

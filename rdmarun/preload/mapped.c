@@ -79,7 +79,8 @@ static bool replace_with_ipv4(int fd)
 	    !IN6_IS_ADDR_UNSPECIFIED(&local.v6.sin6_addr))
 		return false;
 
-	int other = real(socket)(SMC_FAMILY, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	int other =
+		real(socket)(is_supervised ? AF_INET : SMC_FAMILY, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
 	if (other < 0)
 		return false;

@@ -16,7 +16,7 @@ WRAPPED(DEFINE_REAL)
 
 static struct descriptor descriptors[MAX_DESCRIPTORS];
 static char channel[NAME_LENGTH + SECRET_LENGTH];
-bool rdma_is_required;
+bool rdma_is_required, is_supervised;
 
 /* Servers overwrite their environment to set their titles, so it is read once. */
 __attribute__((constructor)) static void start(void)
@@ -25,7 +25,8 @@ __attribute__((constructor)) static void start(void)
 
 #define FIND_REAL(name) real_##name = dlsym(RTLD_NEXT, #name);
 	WRAPPED(FIND_REAL)
-	if (value && strlen(value) == sizeof(channel))
+	is_supervised = !value || strlen(value) != sizeof(channel);
+	if (!is_supervised)
 		memcpy(channel, value, sizeof(channel));
 	rdma_is_required = getenv(REQUIRE_VARIABLE) != NULL;
 }
@@ -46,7 +47,13 @@ int socket_option(int fd, int name)
 
 bool is_smc(int fd)
 {
-	return socket_option(fd, SO_DOMAIN) == SMC_FAMILY;
+	return socket_option(fd, SO_DOMAIN) == SMC_FAMILY ||
+	       (is_supervised && socket_option(fd, SO_PROTOCOL) == SMC_IP_PROTOCOL);
+}
+
+bool needs_guard(int fd)
+{
+	return !is_supervised && is_smc(fd);
 }
 
 /* A socket is opened for each notice, since programs close descriptors that they do not know. */
@@ -63,6 +70,7 @@ bool notify(struct notice *notice, int fd)
 	int saved = errno;
 
 	memcpy(notice->secret, channel + NAME_LENGTH, SECRET_LENGTH);
+	notice->sender = getpid();
 	if (fd >= 0) {
 		struct cmsghdr *header = (struct cmsghdr *)control;
 

@@ -16,7 +16,7 @@
 	X(socket) X(connect) X(accept4) X(getsockopt) X(getsockname) X(getpeername) \
 	X(write) X(writev) X(sendto) X(sendmsg) X(sendmmsg) X(sendfile) \
 	X(read) X(readv) X(recvfrom) X(recvmsg) \
-	X(close) X(shutdown) X(dup2) X(dup3) X(fclose) X(epoll_ctl) X(_exit)
+	X(close) X(shutdown) X(dup2) X(dup3) X(fclose) X(fflush) X(epoll_ctl) X(_exit)
 /* clang-format on */
 
 #define DECLARE_REAL(name) extern void *real_##name;
@@ -29,19 +29,27 @@ struct descriptor {
 	bool is_connecting; /* its connect() has returned, and the outcome is not reported yet */
 	int epoll;	    /* the set to which it was last added, */
 	pid_t epoll_owner;  /* by this process; 0 if it is in none */
+	uint64_t held_at;   /* when rdmarun was last asked to hold it, or 0 */
+	bool is_no_socket;
 	ino_t posing_inode; /* that of an IPv4 socket which poses as an IPv6 one, or 0 */
 };
 
 extern bool rdma_is_required;
+/* The supervisor switches, guards and reports the sockets, so the library does none of that. */
+extern bool is_supervised;
 
 /* NULL for a descriptor beyond the table. */
 struct descriptor *descriptor(int fd);
 
-/* These three keep errno. A socket that has fallen back to TCP is no longer SMC's. */
+/* These four keep errno. A socket that has fallen back to TCP is no longer SMC's. */
 int socket_option(int fd, int name);
 bool is_smc(int fd);
+bool needs_guard(int fd);
 /* Passes `fd` along unless it is -1. Returns false if rdmarun did not get the notice. */
 bool notify(struct notice *notice, int fd);
+
+/* After a send, passes a socket with unsent data to rdmarun, in case the process is killed. */
+void hold_unsent(int fd);
 
 /* connect(), after replacing an IPv6 socket that is to reach an IPv4 host. */
 int connect_unmapped(int fd, const struct sockaddr *address, socklen_t length);

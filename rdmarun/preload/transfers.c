@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * A blocking send on TCP takes all of its data. On SMC it returns as soon as the buffer is full,
- * so these wrappers send the rest. stdio does so itself.
+ * so these wrappers send the rest. stdio does so itself. A non-blocking send goes on until it
+ * fails, since only then does SMC signal the next room to an edge-triggered epoll set.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -32,16 +33,14 @@ static bool may_transfer(int fd, int flags)
 }
 
 /* As on TCP, a signal, a timeout or an error ends the call with the count so far. */
-static ssize_t send_rest(int fd, const struct iovec *parts, size_t count, int flags, ssize_t sent)
+static ssize_t send_parts(int fd, const struct iovec *parts, size_t count, int flags, ssize_t sent)
 {
 	size_t skip = sent;
 	int saved = errno;
 
-	if (sent <= 0)
-		return sent;
 	for (; count && skip >= parts->iov_len; parts++, count--)
 		skip -= parts->iov_len;
-	if (!count || !is_smc(fd) || !is_blocking(fd, flags))
+	if (!count || !needs_guard(fd))
 		return sent;
 	for (; count; parts++, count--, skip = 0) {
 		while (skip < parts->iov_len) {
@@ -56,6 +55,15 @@ static ssize_t send_rest(int fd, const struct iovec *parts, size_t count, int fl
 			skip += more;
 			sent += more;
 		}
+	}
+	return sent;
+}
+
+static ssize_t send_rest(int fd, const struct iovec *parts, size_t count, int flags, ssize_t sent)
+{
+	if (sent > 0) {
+		sent = send_parts(fd, parts, count, flags, sent);
+		hold_unsent(fd);
 	}
 	return sent;
 }
@@ -103,7 +111,7 @@ EXPORT int sendmmsg(int fd, struct mmsghdr *messages, unsigned int count, int fl
 {
 	if (!may_transfer(fd, flags))
 		return -1;
-	if (!is_smc(fd) || !is_blocking(fd, flags))
+	if (!needs_guard(fd))
 		return real(sendmmsg)(fd, messages, count, flags);
 	for (unsigned int done = 0; done < count; done++) {
 		const struct msghdr *message = &messages[done].msg_hdr;
@@ -128,10 +136,11 @@ EXPORT ssize_t sendfile64(int fd, int file, off64_t *offset, size_t size)
 
 	ssize_t sent = real(sendfile)(fd, file, offset, size), more;
 
-	if (sent <= 0 || (size_t)sent == size || !is_smc(fd) || !is_blocking(fd, 0))
+	if (sent <= 0 || !needs_guard(fd))
 		return sent;
 	while ((size_t)sent < size && (more = real(sendfile)(fd, file, offset, size - sent)) > 0)
 		sent += more;
+	hold_unsent(fd);
 	return sent;
 }
 

@@ -3,6 +3,7 @@
 
 With "late", it reads nothing until a line arrives on its standard input."""
 
+import contextlib
 import socket
 import sys
 
@@ -16,6 +17,8 @@ if sys.argv[3:]:
     callers = list(callers)
     input()
 for caller in callers:
-    data = caller.makefile("rb").read()
+    data = b""
+    with contextlib.suppress(ConnectionResetError):
+        data = caller.makefile("rb").read()
     print(len(data) if PATTERN.startswith(data) else "damaged", flush=True)
     caller.close()

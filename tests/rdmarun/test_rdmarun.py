@@ -13,11 +13,14 @@ from harness import SOURCE
 HERE = SOURCE / "tests/rdmarun"
 DOCTOR = ["rdmadoctor", "--no-loopback"]
 PORTS = itertools.count(7900)
-SENDS = ["write", "send", "writev", "sendmmsg", "sendfile", "stdio"]
-ENDS = ["exit", "_exit", "close", "shutdown"]
+SENDS = ["write", "send", "writev", "sendmmsg", "sendfile", "stdio", "epoll", "early"]
+ENDS = ["exit", "_exit", "close", "shutdown", "exec", "kill", "alarm", "timeout"]
+# The supervisor takes seconds to start in an emulated guest, so it runs only where it is tested.
+PRELOAD = ["rdmarun", "--preload"]
+SUPERVISORS = "pgrep -x smc-supervisor"
 
 
-def start_receiver(guest, count, *arguments, wrapper=("rdmarun",)):
+def start_receiver(guest, count, *arguments, wrapper=PRELOAD):
     port = next(PORTS)
     receiver = guest.start([*wrapper, "/usr/bin/python3", "-S", HERE / "receiver.py", port, count,
                             *arguments])
@@ -32,53 +35,98 @@ def test_root_sets_up_what_a_user_is_told_to(two_hosts):
     assert "loaded the kernel module smc\n" in refused.stderr
     assert "run: sudo rdmarun --setup" in refused.stderr
     assert '"smc":"no-enterprise-id"' in guest.run([*DOCTOR, "--json"], check=False).stdout
-    assert "added the SMC enterprise ID RDMASCOPE" in guest.run("rdmarun true").stderr
+    assert "added the SMC enterprise ID RDMASCOPE" in guest.run([*PRELOAD, "true"]).stderr
     assert guest.run("rdmarun --setup", user="lab").stderr == ""
     assert "SMC-R ready" in guest.run(DOCTOR, user="lab", check=False).stdout
 
 
-def test_a_sender_that_ignores_counts_loses_nothing(two_hosts):
-    receiver, where = start_receiver(two_hosts[1], len(SENDS))
-    sender = two_hosts[0].run(["rdmarun", "--require", "careless_sender", *where, *SENDS])
+@pytest.mark.parametrize("user, program, ways", [
+    ("root", "careless_sender_static", [*SENDS, "raw", "masked"]),
+    ("lab", "careless_sender", SENDS),
+], ids=["supervisor", "preload"])
+def test_a_sender_that_ignores_counts_loses_nothing(two_hosts, user, program, ways):
+    receiver, where = start_receiver(two_hosts[1], len(ways))
+    sender = two_hosts[0].run(["rdmarun", "--require", program, *where, *ways], user=user)
     receiver.wait(check=True)
-    assert receiver.stdout.split() == ["400000"] * len(SENDS)
+    assert receiver.stdout.split() == ["400000"] * len(ways)
     for end in sender, receiver:
-        assert f"rdmarun: {len(SENDS)} connections over RDMA on rxe0\n" in end.stderr
+        assert f"rdmarun: {len(ways)} connections over RDMA on rxe0\n" in end.stderr
+    assert ("guards only data that is sent through libc" in sender.stderr) == (user == "lab")
 
 
-def test_data_outlives_its_sender_and_rdmatop_shows_the_connections(two_hosts):
-    receiver, where = start_receiver(two_hosts[1], len(ENDS), "late")
-    sender = two_hosts[0].run(["rdmarun", "--require", "careless_sender", *where, *ENDS])
+@pytest.mark.parametrize("user, ways", [("root", [*ENDS, "raw-close"]), ("lab", ENDS)],
+                         ids=["supervisor", "preload"])
+def test_data_outlives_its_sender_and_rdmatop_shows_the_connections(two_hosts, user, ways):
+    receiver, where = start_receiver(two_hosts[1], len(ways), "late")
+    sender = two_hosts[0].run(["rdmarun", "--require", "careless_sender", *where, *ways], user=user)
     sample = json.loads(two_hosts[1].run("rdmatop --json -n 1").stdout)
     (owner,) = [owner for owner in sample["processes"] if owner["smc"]]
-    assert "receiver.py" in owner["command"] and len(owner["smc"]) == len(ENDS)
+    assert "receiver.py" in owner["command"] and len(owner["smc"]) == len(ways)
     assert {(each["transport"], each["device"], each["local"]) for each in owner["smc"]} == {
         ("rdma", "rxe0", f"{where[0]}:{where[1]}")}
     receiver.write("read now\n")
     receiver.wait(check=True)
-    assert len(sender.stdout.split()) == len(ENDS)
+    assert len(sender.stdout.split()) == len(ways)
     assert receiver.stdout == sender.stdout
 
 
-def test_a_plain_peer_works_unless_rdma_is_required(two_hosts):
-    receiver, where = start_receiver(two_hosts[1], 2, wrapper=())
-    command = ["careless_sender", *where, "write"]
-    assert "1 connection over TCP: the peer uses plain TCP" in two_hosts[0].run(
-        ["rdmarun", *command]).stderr
-    refused = two_hosts[0].run(["rdmarun", "--require", *command], check=False)
+@pytest.mark.parametrize("user", ["root", "lab"], ids=["supervisor", "preload"])
+def test_require_refuses_a_plain_peer(two_hosts, user):
+    receiver, where = start_receiver(two_hosts[1], 1, wrapper=())
+    refused = two_hosts[0].run(["rdmarun", "--require", "careless_sender", *where, "write"],
+                               user=user, check=False)
     assert refused.returncode == 1
-    assert "refused by --require: the peer uses plain TCP" in refused.stderr
+    assert "connect: Connection refused" in refused.stderr
+    assert "1 connection refused by --require: the peer uses plain TCP" in refused.stderr
     receiver.wait(check=True)
-    assert receiver.stdout.split() == ["400000", "0"]
+    assert receiver.stdout.split() == ["0"]
 
 
-def test_a_static_program_stays_on_tcp(two_hosts):
-    receiver, where = start_receiver(two_hosts[1], 1)
-    sender = two_hosts[0].run(["rdmarun", "careless_sender_static", *where, "write"])
-    assert "stay on TCP" in sender.stderr
+def test_without_root_a_plain_peer_works_and_a_static_program_stays_on_tcp(two_hosts):
+    receiver, where = start_receiver(two_hosts[1], 2, wrapper=())
+    dynamic, static = (two_hosts[0].run(["rdmarun", program, *where, "write"], user="lab")
+                       for program in ("careless_sender", "careless_sender_static"))
+    assert "1 connection over TCP: the peer uses plain TCP" in dynamic.stderr
+    assert "stay on TCP" in static.stderr and "as root" in static.stderr
     receiver.wait(check=True)
-    assert receiver.stdout.split() == ["400000"]
-    assert "1 connection over TCP: the peer uses plain TCP" in receiver.stderr
+    assert receiver.stdout.split() == ["400000"] * 2
+
+
+def test_a_daemon_is_switched_and_nobody_else(two_hosts):
+    guest = two_hosts[0]
+    plain, plain_place = start_receiver(two_hosts[1], 1, wrapper=())
+    receiver, place = start_receiver(two_hosts[1], 2)
+    send = "careless_sender_static {} {} write".format
+    guest.run("mkfifo /tmp/rdmarun-go")
+    command = guest.run(["rdmarun", "sh", "-c", f"""
+        unaware_of_tracer && {send(*plain_place)} || exit
+        setsid -f sh -c 'cat /tmp/rdmarun-go; {send(*place)}' > /dev/null 2>&1
+        exit 7"""], check=False)
+    assert command.returncode == 7, command.stderr
+    assert "1 connection over TCP: the peer uses plain TCP" in command.stderr
+    guest.run(f"{SUPERVISORS} && {send(*place)}")
+    receiver.wait_for_output("the peer uses plain TCP")
+    guest.run(": > /tmp/rdmarun-go; rm /tmp/rdmarun-go")
+    for each, count in (plain, 1), (receiver, 2):
+        each.wait(check=True)
+        assert each.stdout.split() == ["400000"] * count
+    assert "1 connection over RDMA" in receiver.stderr
+    guest.wait_for(f"! {SUPERVISORS}")
+
+
+def test_a_send_that_is_under_way_survives_the_supervisor(two_hosts):
+    guest = two_hosts[0]
+    receiver, where = start_receiver(two_hosts[1], 1, "late")
+    sender = guest.start(["rdmarun", "-v", "careless_sender_static", *where, "stdio"])
+    sender.wait_for_output("over RDMA")
+    guest.wait_for("pgrep -r t careless_sender")
+    guest.run(f"kill -KILL $({SUPERVISORS} -P {sender.pid})")
+    sender.wait_for_output("the supervisor was killed")
+    receiver.write("read now\n")
+    assert sender.wait() == 0
+    receiver.wait(check=True)
+    # What the peer had no room for at the exit is lost, as the message says.
+    assert int(receiver.stdout) >= 400000 - 65536
 
 
 def test_http_server_with_curl_and_java(two_hosts, host, shared):
@@ -113,10 +161,10 @@ def test_http_server_with_curl_and_java(two_hosts, host, shared):
     (["sh", "-c", "exit 7"], 7, "saw no connection"),
     (["--require", "true"], 125, "saw no connection"),
     (["--require", "careless_sender_static"], 125, "stay on TCP"),
-    (["no-such-command"], 127, "cannot run no-such-command"),
+    (["/no/such/command"], 127, "cannot run /no/such/command"),
     ([], 125, "no command"),
 ])
 def test_exit_status(two_hosts, arguments, status, message):
-    result = two_hosts[0].run(["rdmarun", *arguments], check=False)
+    result = two_hosts[0].run(["rdmarun", *arguments], user="lab", check=False)
     assert result.returncode == status
     assert message in result.stderr
