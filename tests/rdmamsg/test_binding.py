@@ -208,6 +208,14 @@ def test_a_fallback_is_never_silent():
             assert client.transport == server.transport == listener.transport == TCP
 
 
+def test_a_listener_that_asked_for_tcp_has_not_fallen_back():
+    with rdmamsg.listen("127.0.0.1", 0, transport="tcp") as listener:
+        with pytest.warns(rdmamsg.FallbackWarning):
+            client = rdmamsg.connect(*listener.getsockname())
+        with client, warnings.catch_warnings(action="error"), listener.accept()[0] as server:
+            assert server.transport_reason == "TCP (as asked)"
+
+
 def test_the_environment_can_insist(monkeypatch):
     monkeypatch.setenv("RDMAMSG_TRANSPORT", "tcp")
     with warnings.catch_warnings(action="error"), rdmamsg.listen("127.0.0.1", 0) as listener:

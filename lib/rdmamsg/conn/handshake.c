@@ -13,6 +13,12 @@ static bool caller_fell_back(const struct conn *conn)
 	       conn->link->transport != transports[0];
 }
 
+/* A listener that asked for TCP has got what it wanted, whatever its caller tried first. */
+static bool listener_fell_back(const struct conn *conn, const struct frame *hello)
+{
+	return conn->handle.settings.transport == RDMAMSG_ANY && hello->key & HELLO_FELL_BACK;
+}
+
 int handshake_send_hello(struct conn *conn)
 {
 	struct frame hello = {
@@ -75,7 +81,7 @@ int on_hello(struct conn *conn, const struct frame_part *part)
 		return 0;
 
 	conn->is_open = true;
-	conn->fell_back = conn->dialer ? caller_fell_back(conn) : hello->key & HELLO_FELL_BACK;
+	conn->fell_back = conn->dialer ? caller_fell_back(conn) : listener_fell_back(conn, hello);
 	describe_transport(conn);
 	if (conn->dialer)
 		address_set_port(&conn->link->remote, dial_port(conn));
