@@ -19,12 +19,14 @@ output. It uses RDMA where both ends can, and TCP otherwise, and says which on s
 is a terminal which the data does not use, it shows progress there while in the foreground.
 
 Each end exits when the other has written out all of its input, however slowly that came, and has no
-more to say. An input that is plainly not in use is not waited for:
+more to say. It closes its standard output as soon as the other has finished. An input that is not in use
+is given up:
 
 - a listener's terminal, once the caller has finished;
 - a caller's terminal, once the listener has sent something and finished;
-- a pipe or socket that a listener inherited, as under *ssh*(1), if it is still silent when the caller
-  has finished an upload. A pipeline's pipe is always waited for.
+- a pipe or socket that a listener got from *ssh*(1), *sudo*(8) or another program that keeps it open,
+  if it is still silent 5 s after the caller has finished an upload. *rdmacat* then says so.
+  *--recv-only* spares that wait. A pipeline's pipe, as in *cat | rdmacat -l*, is read to its end.
 
 # SECURITY
 

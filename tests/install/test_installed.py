@@ -85,7 +85,7 @@ def test_rdmadump_decodes_and_answers_wireshark(installed):
 def test_rdmacat_uses_the_installed_library(installed):
     assert str(installed.prefix) in installed.output("ldd $(command -v rdmacat) | grep librdmamsg")
     port = free_port()
-    listener = installed.start(["rdmacat", "-l", "127.0.0.1", port])
+    listener = installed.start(["rdmacat", "-l", "127.0.0.1", port], input="")
     installed.host.wait_for_listener(port)
     installed.output(f"echo hello | rdmacat 127.0.0.1 {port}")
     assert (listener.wait(), listener.stdout) == (0, "hello\n")

@@ -3,6 +3,7 @@
 
 import os
 import re
+import sys
 import time
 
 import pytest
@@ -20,12 +21,53 @@ def listen(host, redirections="", options="", **arguments):
 
 
 @pytest.mark.parametrize("data", [DATA, b""], ids=["data", "nothing"])
-@pytest.mark.parametrize("stdin", ["", "</dev/null", "<&-"], ids=["idle", "empty", "closed"])
+@pytest.mark.parametrize("stdin", ["</dev/null", "<&-"], ids=["empty", "closed"])
 def test_both_ends_exit_after_an_upload(host, data, stdin):
     listener, port = listen(host, stdin)
     host.run(["rdmacat", "127.0.0.1", port], input=data)
     listener.wait(check=True)
     assert listener.stdout_bytes == data
+
+
+def test_an_inherited_input_that_stays_silent_is_given_up(host):
+    uploads = []
+    for data in DATA, b"":
+        listener, port = listen(host)
+        uploads.append((data, listener, host.start(["rdmacat", "127.0.0.1", port], input=data)))
+    for data, listener, caller in uploads:
+        assert caller.wait() == listener.wait() == 0
+        assert listener.stdout_bytes == data
+        assert "sent nothing: stdin was silent for 5 s" in listener.stderr
+
+
+def test_an_answer_to_the_whole_upload_is_delivered(host):
+    """The listener's parent holds the pipe, and writes once it has read everything."""
+    program = """
+import subprocess
+from subprocess import PIPE
+with subprocess.Popen("rdmacat -l 127.0.0.1 0".split(), stdin=PIPE, stdout=PIPE) as listener:
+    listener.stdin.write(listener.stdout.read().upper())
+"""
+    parent = host.start([sys.executable, "-c", program])
+    parent.wait_for_output(")")
+    port = re.search(r"port (\d+)", parent.stderr)[1]
+    assert host.run(["rdmacat", "127.0.0.1", port], input="request").stdout == "REQUEST"
+    parent.wait(check=True)
+
+
+def test_a_pipeline_is_waited_for_through_a_wrapper(host):
+    """The second listener starts to wait later, so its giving up shows that the first has not."""
+    patient = host.start("cat | timeout 170 rdmacat -l 127.0.0.1 0")
+    patient.wait_for_output(")")
+    caller = host.start(["rdmacat", "127.0.0.1", re.search(r"port (\d+)", patient.stderr)[1]],
+                        input="request")
+    patient.wait_for_output("request")
+    _, port = listen(host)
+    host.run(["rdmacat", "127.0.0.1", port], input="request")
+    patient.write("late")
+    patient.close_stdin()
+    assert caller.wait() == patient.wait() == 0
+    assert caller.stdout == "late"
 
 
 def test_both_ways_at_once(host, shared):
@@ -77,7 +119,8 @@ def test_a_listener_fails_if_its_caller_stored_nothing(host):
 
 
 @pytest.mark.parametrize("pipeline, calling", [
-    ("", "--recv-only"), ("", "</dev/null"), ("cat |", "--recv-only"), ("cat |", "<<<request")])
+    ("", "--recv-only"), ("", "</dev/null"), ("", "<<<request"), ("cat |", "--recv-only"),
+    ("cat |", "<<<request")])
 def test_a_listeners_late_input_is_delivered(host, pipeline, calling):
     listener = host.start(f"{pipeline} rdmacat -l 127.0.0.1 0")
     listener.wait_for_output(")")
@@ -103,7 +146,7 @@ def test_a_killed_sender_is_no_end_of_file(host):
 
 def test_progress_shows_only_on_a_terminal(host, shared):
     (shared / "data").write_bytes(DATA)
-    listener, port = listen(host)
+    listener, port = listen(host, "</dev/null")
     caller = host.run(f"rdmacat 127.0.0.1 {port} <{shared}/data", terminal=(24, 80))
     assert re.search(r"\rsent 2.86 MiB, received 0 B in .*/s\x1b\[K\r\n$", caller.stdout)
     listener.wait(check=True)
@@ -111,9 +154,9 @@ def test_progress_shows_only_on_a_terminal(host, shared):
 
 
 def test_quiet_still_says_a_fallback(host):
-    _, port = listen(host)
+    _, port = listen(host, "</dev/null")
     assert "falling back to TCP" in host.run(f"rdmacat -q 127.0.0.1 {port}", input="").stderr
-    _, port = listen(host)
+    _, port = listen(host, "</dev/null")
     assert host.run(f"rdmacat -q -t tcp 127.0.0.1 {port}", input="").stderr == ""
 
 
@@ -152,7 +195,7 @@ def test_help_and_version(host):
 
 def test_rdma_is_chosen_across_a_link(lab, shared):
     port = guest_port()
-    listener = lab.start(["rdmacat", "-l", port])
+    listener = lab.start(["rdmacat", "-l", port], input="")
     listener.wait_for_output("using RDMA and TCP")
     caller = Checked(lab, shared, ["rdmacat", "-s", "198.51.100.1", "198.51.100.2", port],
                      input=DATA)
@@ -171,7 +214,7 @@ def test_rdma_is_chosen_across_a_link(lab, shared):
 ])
 def test_transport_choice(lab, listening, calling, said):
     port = guest_port()
-    listener = lab.start(f"rdmacat -l {listening} {port}")
+    listener = lab.start(f"rdmacat -l {listening} {port}", input="")
     listener.wait_for_output("listening on")
     calling = calling.format(address=lab.address, name=lab.name)
     assert said in lab.run(f"rdmacat -w 120 {calling} {port}", input="hello").stderr
@@ -181,14 +224,14 @@ def test_transport_choice(lab, listening, calling, said):
 
 def test_too_little_locked_memory_is_named(lab):
     port = guest_port()
-    lab.start(["rdmacat", "-l", port]).wait_for_output("listening on")
+    lab.start(["rdmacat", "-l", port], input="").wait_for_output("listening on")
     said = lab.run(f"ulimit -l 16; rdmacat -w 120 {lab.address} {port}", user="lab", input="")
     assert re.search(r"falling back to TCP .*\(ulimit -l\) is 16 KiB", said.stderr)
 
 
 def test_other_rdma_programs_are_turned_away(lab):
     port = guest_port()
-    listener = lab.start(["rdmacat", "-l", port])
+    listener = lab.start(["rdmacat", "-l", port], input="")
     listener.wait_for_output("listening on")
     assert "REJECTED" in lab.run(f"rping -c -a {lab.address} -p {port}", check=False).stderr
     lab.run(f"rdmacat -t rdma -w 120 {lab.address} {port}", input="next")

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The standard streams. */
 #include <dirent.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <poll.h>
 #include <stdio.h>
@@ -52,6 +53,17 @@ bool write_output(const void *data, size_t size)
 	return true;
 }
 
+/* The descriptor stays taken, or the library might open something there. */
+void end_output(void)
+{
+	int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+	if (null < 0)
+		return;
+	dup2(null, STDOUT_FILENO);
+	close(null);
+}
+
 ssize_t read_input(void *buffer, size_t capacity)
 {
 	ssize_t count = read(STDIN_FILENO, buffer, capacity);
@@ -78,20 +90,40 @@ bool input_is_device(void)
 	return fstat(STDIN_FILENO, &input) || S_ISCHR(input.st_mode);
 }
 
+static bool is_same_file(int directory, const char *name, const struct stat *wanted)
+{
+	struct stat file;
+
+	return !fstatat(directory, name, &file, 0) && file.st_dev == wanted->st_dev &&
+	       file.st_ino == wanted->st_ino;
+}
+
+/* Passes over commands that only hand their stdin on, such as timeout(1) or a script. */
+static pid_t creator_of_input(const struct stat *input)
+{
+	struct proc_stat stat = { .ppid = getppid() };
+
+	while (stat.ppid && is_same_file(AT_FDCWD, proc_path(stat.ppid, "fd/0").text, input)) {
+		if (!proc_read_stat(stat.ppid, &stat))
+			return 0;
+	}
+	return stat.ppid;
+}
+
 /* A shell keeps neither end of a pipeline's pipes. sshd and sudo cannot be looked into. */
 bool input_is_inherited(void)
 {
-	struct stat input, file;
+	struct stat input;
 
 	if (fstat(STDIN_FILENO, &input) || !S_ISFIFO(input.st_mode))
 		return true;
 
-	DIR *directory = opendir(proc_path(getppid(), "fd").text);
+	pid_t creator = creator_of_input(&input);
+	DIR *directory = creator ? opendir(proc_path(creator, "fd").text) : NULL;
 	bool is_shared = !directory;
 
 	for (struct dirent *entry; !is_shared && (entry = readdir(directory));)
-		is_shared = !fstatat(dirfd(directory), entry->d_name, &file, 0) &&
-			    file.st_dev == input.st_dev && file.st_ino == input.st_ino;
+		is_shared = is_same_file(dirfd(directory), entry->d_name, &input);
 	if (directory)
 		closedir(directory);
 	return is_shared;

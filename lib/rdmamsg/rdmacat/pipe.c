@@ -9,6 +9,7 @@
 #include "rdmacat.h"
 
 #define DEFAULT_CHUNK (256 << 10)
+#define INPUT_PATIENCE_S 5
 
 struct pipe {
 	const struct command *command;
@@ -28,8 +29,10 @@ static bool pass_output(struct pipe *pipe)
 	void *data;
 	ssize_t size = rdmamsg_recv_alloc(pipe->conn, &data, RDMAMSG_DONTWAIT);
 
-	if (size == RDMAMSG_EOF)
+	if (size == RDMAMSG_EOF) {
 		pipe->peer_ended = true;
+		end_output();
+	}
 	if (size == RDMAMSG_EOF || size == -EAGAIN)
 		return true;
 	if (size < 0) {
@@ -95,10 +98,19 @@ static bool is_finished(const struct pipe *pipe)
 		return pipe->peer_ended || !pipe->command->receives;
 	if (!pipe->peer_ended || pipe->unsent || input_is_waiting())
 		return false;
-	if (pipe->command->listens)
-		return isatty(STDIN_FILENO) ||
-		       (pipe->has_received && !pipe->has_sent && input_is_inherited());
-	return pipe->has_received && isatty(STDIN_FILENO);
+	return (pipe->command->listens || pipe->has_received) && isatty(STDIN_FILENO);
+}
+
+/*
+ * How long to wait for stdin, in milliseconds, or -1. After an upload, a pipe that ssh or a job's
+ * launcher holds open may be about to bring an answer, or may stay silent and open for ever.
+ */
+static int input_patience(const struct pipe *pipe)
+{
+	bool may_be_unused = pipe->command->listens && pipe->peer_ended && pipe->has_received &&
+			     !pipe->has_sent && !pipe->unsent && input_is_inherited();
+
+	return may_be_unused ? INPUT_PATIENCE_S * 1000 : -1;
 }
 
 static bool copy(struct pipe *pipe, int fd)
@@ -108,8 +120,15 @@ static bool copy(struct pipe *pipe, int fd)
 			{ fd, (pipe->peer_ended ? 0 : POLLIN) | (pipe->unsent ? POLLOUT : 0) },
 			{ pipe->input_ended || pipe->unsent ? -1 : STDIN_FILENO, POLLIN },
 		};
+		int ready = poll(watched, 2, input_patience(pipe));
 
-		if (poll(watched, 2, -1) < 0 && errno != EINTR) {
+		if (!ready) {
+			if (!pipe->command->quiet)
+				report("sent nothing: stdin was silent for %d s (--recv-only does not wait)",
+				       INPUT_PATIENCE_S);
+			break;
+		}
+		if (ready < 0 && errno != EINTR) {
 			report("cannot poll: %s", strerror(errno));
 			return false;
 		}

@@ -48,12 +48,14 @@ int report_failure(void);
 const char *address_text(const struct sockaddr_storage *address);
 /* Writes to stdout. Returns false after saying why it could not. */
 bool write_output(const void *data, size_t size);
+/* Lets whoever reads stdout see its end. */
+void end_output(void);
 /* Reads stdin. Returns -EAGAIN if there is nothing now, and another error after saying it. */
 ssize_t read_input(void *buffer, size_t capacity);
 bool input_is_waiting(void);
 /* Whether stdin is a terminal, /dev/null or the like. */
 bool input_is_device(void);
-/* Whether stdin comes from the parent, as under ssh, and not from a pipeline or a redirection. */
+/* Whether stdin comes from an ancestor, as under ssh, not from a pipeline or a redirection. */
 bool input_is_inherited(void);
 
 /* progress.c */
