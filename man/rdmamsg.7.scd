@@ -83,8 +83,13 @@ descriptor is closed on exec.
 message and then *RDMAMSG_EOF*. It waits for the peer's answer for the peer timeout at most, and longer
 only while a handle without a timeout has data that the peer has no room for. A call that another
 thread is making on such a handle does not return. Only *rdmamsg_close*(3) tells whether delivery
-succeeded. After a fatal signal, *\_exit*(2) or *execve*(2), the peer gets *-ECONNRESET* instead of the
-messages that had not left.
+succeeded.
+
+A message whose send has returned may still be in this process's memory, and no kernel holds a copy as
+it would for a socket. A fatal signal, *\_exit*(2), *quick_exit*(3) or *execve*(2) loses it, over either
+transport. The peer receives the messages up to some point, whole and in order, and then
+*-ECONNRESET*. It never gets *RDMAMSG_EOF* with any missing. So call *rdmamsg_close*(3), on a blocking
+handle, before a process ends in such a way, as the children of Python's *multiprocessing* do.
 
 # ENVIRONMENT
 

@@ -17,10 +17,11 @@ HEALTHY = ["all_sizes", "both_send_first", "no_copy", "many_connections", "regio
            "forked_callers"]
 KILLED = ["killed_receiver", "killed_sender"]
 BAD_KEYS = ["stale_key", "foreign_key"]
+EXITS = ["exit_without_close", "exit_at_once"]
 ACROSS_VETH = ["198.51.100.2", "198.51.100.1"]
 
 
-@pytest.mark.parametrize("scenario", HEALTHY + KILLED + BAD_KEYS + ["exit_without_close"])
+@pytest.mark.parametrize("scenario", HEALTHY + KILLED + BAD_KEYS + EXITS)
 def test_over_tcp(host, scenario):
     host.run(["msg_scenario", scenario, "tcp", "127.0.0.1"])
 
@@ -33,6 +34,10 @@ def test_over_rdma(lab, shared, scenario):
 def test_exit_delivers_over_rdma(lab, shared):
     run = Checked(lab, shared, ["msg_scenario", "exit_without_close", "rdma", lab.address])
     assert {rule for rule, _ in run.findings()} <= {"leak"}
+
+
+def test_a_loss_at_a_sudden_exit_shows_over_rdma(lab):
+    lab.run(["msg_scenario", "exit_at_once", "rdma", lab.address])
 
 
 @pytest.mark.parametrize("scenario", KILLED)

@@ -39,6 +39,29 @@ static void receive_from_exited(void)
 	EXPECT(rdmamsg_close(conn), 0);
 }
 
+static void send_and_vanish(void)
+{
+	struct rdmamsg *conn = open_connection();
+
+	for (size_t i = 0; i < SMALL_MESSAGES; i++)
+		send_pattern(conn, 400, i, 0);
+	EXPECT(rdmamsg_shutdown(conn), 0);
+	_exit(EXIT_SUCCESS);
+}
+
+/* How many arrive is not promised, but a loss must never pass for the end. */
+static void receive_from_vanished(void)
+{
+	struct rdmamsg *conn = open_connection();
+	size_t count = 0;
+	ssize_t result;
+
+	while ((result = rdmamsg_next_size(conn, 0)) >= 0)
+		receive_pattern(conn, 400, count++);
+	EXPECT_TRUE(result == -ECONNRESET || (result == RDMAMSG_EOF && count == SMALL_MESSAGES));
+	rdmamsg_close(conn);
+}
+
 static void serve_own_children(void)
 {
 	for (size_t i = 0; i < CHILDREN; i++) {
@@ -66,6 +89,7 @@ static void stand_by(void)
 
 const struct scenario process_scenarios[] = {
 	{ "exit_without_close", send_and_exit, receive_from_exited },
+	{ "exit_at_once", send_and_vanish, receive_from_vanished },
 	{ "forked_callers", serve_own_children, stand_by },
 	{},
 };
