@@ -159,7 +159,8 @@ void print_survey(struct buf *out, bool colour, const struct survey *survey,
 	print_report(out, colour, report);
 
 	const char *links =
-		phrase("%zu of %s work", count_good(survey), counted(survey->link_count, "link"));
+		phrase("%zu of %s work%s", count_good(survey), counted(survey->link_count, "link"),
+		       survey->link_count == 1 ? "s" : "");
 
 	print_verdict(out, colour, report, phrase("Fit for RDMA: %s", links),
 		      phrase("Not fit for RDMA: %s", links));

@@ -89,9 +89,12 @@ void print_verdict(struct page *page, const struct job *job, bool sentences)
 	if (sentences)
 		buf_printf(out, "  %s%s%s\n", job->verdict, job->stragglers ? " " : "",
 			   job->stragglers ?: "");
-	if (buf_missing_members(&missing, job))
-		buf_printf(out, "  not seen: ranks %s, of which there is no trace\n",
-			   buf_text(&missing));
+
+	uint64_t missing_count = buf_missing_members(&missing, job);
+
+	if (missing_count)
+		buf_printf(out, "  not seen: rank%s %s, of which there is no trace\n",
+			   missing_count > 1 ? "s" : "", buf_text(&missing));
 	print_gap(page, all, is_untraced, "the calls of untraced");
 	print_gap(page, all, is_unseen, "the requests in some queues of");
 	print_gap(page, all, is_lossy, "some records of");

@@ -2,11 +2,14 @@
 #include "follow.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "snapshot/copier.h"
 #include "snapshot/replay.h"
+#include "status.h"
 
 struct history {
 	struct feed feed;
@@ -81,11 +84,32 @@ static void resume_rings(struct tracee *tracee, const struct segment_view *copy)
 	tracee->dropped_other = copy->header->dropped_other;
 }
 
+static void exit_on_truncation(int number)
+{
+	static const char message[] =
+		"ibvtrace: a file that was being followed has been truncated\n";
+
+	(void)!write(STDERR_FILENO, message, sizeof(message) - 1);
+	_exit(EXIT_OURS);
+}
+
+/* The file of `flight -o` has no seal, so its owner can take the pages of our mapping away. */
+static void expect_truncation(void)
+{
+	sigset_t bus;
+
+	sigemptyset(&bus);
+	sigaddset(&bus, SIGBUS);
+	signal(SIGBUS, exit_on_truncation);
+	pthread_sigmask(SIG_UNBLOCK, &bus, NULL);
+}
+
 void follow_processes(const struct pid_list *processes, struct merge *merge,
 		      const struct clock_map *clocks, struct list *tracees)
 {
 	struct history *histories = allocate_array(processes->count, sizeof(*histories));
 
+	expect_truncation();
 	for (size_t i = 0; i < processes->count; i++)
 		read_history(&histories[i], processes->pids[i], merge);
 	merge_drain(merge, UINT64_MAX);
