@@ -1,6 +1,7 @@
 loop_dependencies = [rig, standin, dependency('threads')]
 executable('verbs_loop', 'verbs_loop.c', dependencies: loop_dependencies)
 executable('many_objects', 'many_objects.c', dependencies: loop_dependencies)
+executable('all_to_all', 'all_to_all.c', dependencies: [rig, dependency('libibverbs')])
 shared_module('empty_preload', 'empty_preload.c')
 
 bench_ust = dependency('lttng-ust', required: get_option('lttng'))

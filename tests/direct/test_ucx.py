@@ -59,6 +59,9 @@ def test_every_kind_of_request_is_counted_exactly(mlx5, shared, ucx, transport, 
     assert len(events.named("completion", opcode="RECV", byte_len=110)) == 700
     assert len(events.named("completion", opcode="RDMA_READ", byte_len=5000)) == 700
     assert bool(events.named("devx_create_qp")) == (devx == "y")
+    # libmlx5 implements ibv_alloc_dm() with a call to its own mlx5dv_alloc_dm().
+    assert not events.named("mlx5dv_alloc_dm")
+    assert not events.named("finding", rule="leak")
     assert_whole_and_healthy(events)
 
     write = events.named("ibv_post_send", length=3000)[0]
