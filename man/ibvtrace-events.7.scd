@@ -124,7 +124,8 @@ string of hex digits. Later versions may add keys and events.
 
 *rank\_summary*
 	A process of a job: *rank*, *state*, *quiet\_ns*, *sent\_bytes*, *received\_bytes*,
-	*send\_bytes\_per\_second*, *waiting\_on*, and *complete* if all of it was seen.
+	*send\_bytes\_per\_second*, *waiting\_on*, *main\_thread* (the call that it is in, as
+	text), and *complete* if all of it was seen.
 
 *counter\_summary*
 	A port counter that moved: *device*, *port\_num*, *name*, *kind*, *change* and

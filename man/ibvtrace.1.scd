@@ -254,7 +254,8 @@ what moves. They work for the process's own user and for root. If the program ha
 the tracer's descriptor, a user needs permission to *ptrace*(2) it. The stack of a thread that
 sleeps or is stopped needs that too, and can end early in code that keeps a frame
 pointer; that of a thread that runs needs *perf_event_open*(2). Otherwise its wait
-channel is shown.
+channel is shown. In CPython 3.8 to 3.14, the Python frames stand in for the
+interpreter's; before 3.11, in the main thread alone.
 
 Of a process that is not traced they give its state, its threads, and the QPs that
 netlink lists, with whether their PSNs move. A pid that cannot be read is named, the
@@ -309,6 +310,11 @@ The ranks
 	For each its state, how long it has been quiet, its bytes, its rate, and whom it
 	waits for. Similar ranks share a row, which has their means. Of the ranks that make no
 	poll, one that is *asleep* uses no CPU, and one that is *busy, not polling* does.
+
+Where the main threads are
+	From snapshots of a job that makes no progress or is not traced: the ranks, grouped
+	by the call that their main thread is in, with two of its callers. A rank that has
+	entered another collective than the rest stands out here.
 
 First failure
 	The earliest error finding, death by a signal or non-zero exit, and then the

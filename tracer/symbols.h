@@ -12,6 +12,23 @@ const struct call_site *call_site_of(const struct process *process, struct place
 /* The same place, with what `up` would be if it named no stack. */
 struct place place_without_stack(const struct process *process, struct place place);
 
+/* Innermost first, without those that start a thread. Python's stand in for its interpreter's. */
+struct frames {
+	const struct call_site **at;
+	size_t count;
+};
+
+/* The result lasts until symbols_free(). */
+struct frames thread_frames(const struct process *process, const thread_state_event *event);
+
+static inline bool is_python_frame(const struct call_site *frame)
+{
+	return frame->file && !frame->module;
+}
+
+/* Whether a Python file is part of an installed package, and so not the program's own. */
+bool is_python_library(const char *file);
+
 /* Takes note of a record that names a call site or a stack. Others are ignored. */
 void symbols_learn(const struct process *process, const struct record *record);
 

@@ -4,10 +4,12 @@
 import re
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
 from job.helpers import FLIGHT, culprits, judged, mpi, outcome, ring
+from recording.helpers import eventually
 from report.helpers import complaints, events, gcore, report
 
 RANKS = 4
@@ -59,6 +61,23 @@ def test_the_rank_that_hangs_is_named(mlx5, host, shared, stack, trouble):
     if trouble == "sleep":
         assert re.search(r"stack .*\n(.*\n)? +load_next_batch \(trouble.h:\d+\)", text)
     assert report(host, "--findings", snapshots, check=False).returncode == 1
+
+
+@pytest.mark.parametrize("under", [FLIGHT, ()], ids=["traced", "untraced"])
+def test_a_rank_in_another_call_than_the_rest_stands_out(mlx5, host, shared, under):
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("this host forbids the perf events that catch a running thread's stack")
+    job = start_troubled(mlx5, command("mpi", shared, "poll", under=under))
+
+    def stands_out():
+        """A thread that gets no CPU between the two readings has no stack in that snapshot."""
+        mlx5.run(["ibvtrace", "snapshot", "-o", shared / "snapshots", "-p", job.pid])
+        return re.search(r"Where the main threads are.*\n"
+                         r"  2      P?MPI_Recv < main \(mpi_steps.c:\d+\)\n"
+                         r"  0-1,3  P?MPI_Allreduce < communicate \(mpi_steps.c:\d+\)",
+                         report(host, shared / "snapshots").stdout)
+
+    assert eventually(stands_out)
 
 
 def test_a_killed_mpi_rank_is_told_from_those_that_abort_over_it(mlx5, shared):

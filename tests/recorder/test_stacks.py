@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from harness import BUILD, SOURCE, skip_under_sanitizers
-from recording.helpers import Report
+from recording.helpers import Report, eventually
 from tracer.helpers import LEAKS_ALLOWED, trace
 
 PROGRAMS = SOURCE / "tests/recorder/programs"
@@ -107,3 +107,37 @@ def test_a_daemon_thread_may_call_while_python_shuts_down(mlx5, shared, python):
     library = BUILD / "tests/recorder/programs/libwrapper.so"
     events = trace(mlx5, shared, python, "-X", "dev", script, library)
     assert events.counts["ibv_alloc_pd"] == 1
+
+
+@pytest.mark.parametrize("python", PYTHONS)
+def test_python_frames_from_outside_are_those_of_its_own_traceback(host, shared, python):
+    """Long gaps, long lines and loops give each kind of entry in a table of lines."""
+    script = shared / "tr\u00e4in.py"
+    script.write_text(
+        "import os, sys, threading, traceback\n"
+        "def tell():\n"
+        "    stack = traceback.extract_stack(sys._getframe(1))\n"
+        "    frames = ' '.join(f'{frame.name}:{frame.lineno}' for frame in reversed(stack))\n"
+        "    os.write(1, f'{threading.get_native_id()} {frames}\\n'.encode())\n"
+        "def batches():\n"
+        "    for size in range(3):\n"
+        + "        size += 1\n" * 200 + "\n" * 400 +
+        "        if size > 201:\n"
+        "            yield tell() or os.read(\n"
+        "                0,\n"
+        "                1)\n"
+        "def step():\n"
+        "    return sum(1 for batch in batches())\n"
+        "threading.Thread(target=step).start()\n"
+        "step()\n")
+    process = host.start([python, script])
+    eventually(lambda: process.stdout.count("\n") == 2)
+    told = dict(line.split(" ", 1) for line in process.stdout.splitlines())
+    for thread in told:
+        host.wait_for(f"grep -q '^0 ' /proc/{thread}/syscall")
+    text = host.run(["ibvtrace", "report", "-p", process.pid]).stdout
+    seen = {thread: " ".join(map(":".join, re.findall(r"(\S+) \(\S+\.py:(\d+)\)", lines)))
+            for thread, lines in re.findall(r"thread (\d+).*\n((?:      .*\n)*)", text)}
+    assert seen == told
+    assert "<module> (tr\\\\u00e4in.py:" in text and "PyEval" not in text
+    process.close_stdin()

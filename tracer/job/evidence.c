@@ -103,38 +103,44 @@ static const char *the_frame(const struct call_site *site)
 	return buf_text(out);
 }
 
-/* Of neighbouring frames in somebody else's library, the outermost says the most. */
-static bool is_inner_detail(const struct thread_stack *stack, size_t i)
+/*
+ * Of neighbouring frames in somebody else's library, the outermost says the most. Of Python
+ * packages the innermost is shown too, since it names the operation.
+ */
+static bool is_inner_detail(struct frames frames, size_t i)
 {
-	const struct call_site *site = stack->frames[i];
+	const struct call_site *site = frames.at[i];
 
-	if (i + 1 == stack->depth || !site->module || !stack->frames[i + 1]->module)
+	if (i + 1 == frames.count)
 		return false;
-	return !strcmp(site->module, stack->frames[i + 1]->module) &&
+
+	const struct call_site *caller = frames.at[i + 1];
+
+	if (is_python_frame(site))
+		return i && is_python_frame(frames.at[i - 1]) && is_python_library(site->file) &&
+		       is_python_frame(caller) && is_python_library(caller->file);
+	return site->module && caller->module && !strcmp(site->module, caller->module) &&
 	       (!site->file || !strncmp(site->module, "/usr/lib", 8) ||
 		!strncmp(site->module, "/lib", 4));
-}
-
-/* All threads have the same frames beneath their own. */
-static bool is_start_up(const struct call_site *site)
-{
-	return site->function && (!strncmp(site->function, "__libc_start", 12) ||
-				  !strcmp(site->function, "start_thread"));
 }
 
 static void add_thread(struct finding *finding, const struct thread_stack *stack, size_t most)
 {
 	const char *wait = the_text(stack->wait_channel, SIZE_MAX);
+	struct frames frames = stack->frames;
+	bool in_python = frames.count && is_python_frame(frames.at[frames.count - 1]);
 
-	if (!stack->tid || (!stack->depth && !*wait))
+	if (!stack->tid || (!frames.count && !*wait))
 		return;
 	ADD_DETAIL(finding, "stack", "thread %u, in state %s%s%s", stack->tid,
 		   the_text(&stack->state, 1), *wait ? " in " : "", wait);
-	for (size_t i = 0; i < stack->depth && most && !is_start_up(stack->frames[i]); i++) {
-		if (is_inner_detail(stack, i))
+	for (size_t i = 0, shown = 0; i < frames.count && shown < most; i++) {
+		/* Half of the lines are kept for the Python code. */
+		if (is_inner_detail(frames, i) ||
+		    (in_python && !is_python_frame(frames.at[i]) && shown >= most / 2))
 			continue;
-		ADD_DETAIL(finding, "", "  %s", the_frame(stack->frames[i]));
-		most--;
+		ADD_DETAIL(finding, "", "  %s", the_frame(frames.at[i]));
+		shown++;
 	}
 }
 

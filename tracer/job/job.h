@@ -8,8 +8,7 @@
 #include "dependencies.h"
 #include "findings/finding.h"
 #include "model/model.h"
-
-#define STACK_DEPTH 32
+#include "symbols.h"
 
 /* What one member sends to another. */
 struct route {
@@ -47,8 +46,7 @@ struct thread_stack {
 	uint32_t tid; /* 0 if the thread was not seen */
 	char state;
 	char wait_channel[sizeof(field_label) + 1];
-	const struct call_site *frames[STACK_DEPTH];
-	size_t depth;
+	struct frames frames;
 };
 
 /* The oldest signaled send of a member that has not completed. */

@@ -47,17 +47,10 @@ void count_polls(const struct step *step)
 static void take_thread(struct thread_stack *stack, const struct step *step)
 {
 	const thread_state_event *event = (const void *)step->record;
-	const uint8_t *frames = record_tail(step->record);
 
 	*stack = (struct thread_stack){ step->record->tid, event->state[0] };
 	memcpy(stack->wait_channel, event->wait_channel, sizeof(event->wait_channel));
-	for (size_t i = 0; i < step->record->tail / sizeof(uint64_t) && i < STACK_DEPTH; i++) {
-		struct place place = { 0 };
-
-		memcpy(&place.caller, frames + i * sizeof(uint64_t), sizeof(uint64_t));
-		stack->frames[stack->depth] = call_site_of(step->process, place);
-		stack->depth += stack->frames[stack->depth] != NULL;
-	}
+	stack->frames = thread_frames(step->process, event);
 }
 
 void take_sample(struct member *member, const struct step *step)

@@ -122,6 +122,17 @@ static void print_tables(struct job_view *view, struct page *page, int level)
 	}
 }
 
+static void print_stacks(struct job_view *view, struct page *page, int level)
+{
+	static const size_t most[LEVELS] = { 2, 4, 8, SIZE_MAX };
+	size_t count = 0;
+
+	list_for_each(struct job, job, &page->jobs->all, link) {
+		if (job_is_parallel(job) && (level > 1 || !count++))
+			print_stack_groups(page, job, most[level]);
+	}
+}
+
 static void print_failure_list(struct job_view *view, struct page *page, int level)
 {
 	static const size_t most_kinds[LEVELS] = { 1, 2, 6, 0 };
@@ -220,8 +231,8 @@ static void print_repeats(struct job_view *view, struct page *page, int level)
 
 /* In the order of the page, which is also that of their claims to its lines. */
 static section_function *const sections[] = {
-	print_verdicts, print_tables,	 print_failure_list, print_mild,	  print_repeats,
-	print_counters, print_heat_maps, print_pair_table,   print_slowest_table,
+	print_verdicts, print_tables,	print_stacks,	 print_failure_list, print_mild,
+	print_repeats,	print_counters, print_heat_maps, print_pair_table,   print_slowest_table,
 };
 
 static size_t count_lines(const struct buf *text)

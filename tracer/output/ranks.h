@@ -14,6 +14,12 @@ void print_verdict(struct page *page, const struct job *job, bool sentences);
 void print_ranks(struct page *page, const struct job *job, size_t most_rows);
 void write_job(struct page *page, const struct job *job, uint64_t now);
 
+/* stack_groups.c */
+/* "PMPI_Recv < shift (app.c:17) < main (app.c:60)", or "" if its stack is not known. */
+const char *the_main_call(const struct member *member);
+/* For a job that may stand still: its ranks by that call, in `most` lines. */
+void print_stack_groups(struct page *page, const struct job *job, size_t most);
+
 /* heat_map.c */
 /* Neighbouring ranks share a cell, if there are more than `most_cells` of them. */
 void print_heat_map(struct page *page, const struct job *job, size_t most_cells);

@@ -3,11 +3,12 @@
 
 #include "ibvtrace/constants.h"
 #include "phrases.h"
+#include "symbols.h"
 
 static void print_thread(struct buf *out, const struct step *step)
 {
 	const thread_state_event *event = (const void *)step->record;
-	const uint8_t *frames = record_tail(step->record);
+	struct frames frames = thread_frames(step->process, event);
 
 	buf_printf(out, "  thread %u (%s): state %s", step->record->tid,
 		   the_text(event->name, sizeof(event->name)),
@@ -18,11 +19,9 @@ static void print_thread(struct buf *out, const struct step *step)
 	if (event->busy_ns)
 		buf_printf(out, ", on a CPU for %s between the looks",
 			   the_duration(event->busy_ns));
-	for (size_t i = 0; i < step->record->tail / sizeof(uint64_t); i++) {
-		struct place place = { 0 };
-
-		memcpy(&place.caller, frames + i * sizeof(uint64_t), sizeof(uint64_t));
-		buf_place(out, "\n      ", step->process, place);
+	for (size_t i = 0; i < frames.count; i++) {
+		buf_str(out, "\n      ");
+		buf_call_site(out, frames.at[i]);
 	}
 	buf_char(out, '\n');
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Call sites with their callers, from the call_stack records of each process. */
+/* Call sites with their callers, from the call_stack and thread_state records of each process. */
 #include "stacks.h"
 
 #include <stdlib.h>
@@ -18,7 +18,8 @@ struct stack {
 	char *python_text;
 };
 
-static struct map stacks; /* by process and id */
+static struct map stacks;	 /* by process and id */
+static struct map thread_stacks; /* by their number, from 1 on */
 
 static const uint64_t *frames_of(const struct stack *stack)
 {
@@ -68,7 +69,7 @@ static void add_caller(struct call_site *site, const struct call_site *caller, b
 		site->own = caller;
 }
 
-static bool is_python_library(const char *file)
+bool is_python_library(const char *file)
 {
 	return strstr(file, "-packages/") || strstr(file, "/lib/python3") ||
 	       strstr(file, "<frozen ");
@@ -161,14 +162,59 @@ const struct call_site *stack_site(const struct process *process, struct place p
 	return &stack->site;
 }
 
-void stacks_free(void)
+/* All threads have the same frames beneath their own. */
+static bool is_start_up(const struct call_site *site)
 {
-	map_for_each(struct stack, stack, &stacks) {
+	return site->function && (!strncmp(site->function, "__libc_start", 12) ||
+				  !strcmp(site->function, "start_thread"));
+}
+
+static bool is_interpreter(const struct call_site *site)
+{
+	return site->module && strstr(strrchr(site->module, '/') ?: "", "python3.");
+}
+
+struct frames thread_frames(const struct process *process, const thread_state_event *event)
+{
+	const char *tail = record_tail(&event->head);
+	size_t size = event->frame_count * sizeof(uint64_t);
+
+	if (size > event->head.tail || thread_stacks.count >= MOST_KNOWN_STACKS)
+		return (struct frames){ 0 };
+
+	struct stack *stack = allocate(sizeof(*stack));
+
+	map_put(&thread_stacks, thread_stacks.count + 1, stack);
+	for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+		struct place place = { 0 };
+
+		memcpy(&place.caller, tail + at, sizeof(uint64_t));
+
+		const struct call_site *frame = frame_site(process, place);
+
+		if (!frame || is_start_up(frame) ||
+		    (size < event->head.tail && is_interpreter(frame)))
+			break;
+		add_caller(&stack->site, frame, false);
+	}
+	add_python_callers(stack, tail + size, event->head.tail - size);
+	return (struct frames){ stack->site.callers, stack->site.caller_count };
+}
+
+static void free_all(struct map *map)
+{
+	map_for_each(struct stack, stack, map) {
 		free(stack->event);
 		free(stack->site.callers);
 		free(stack->python);
 		free(stack->python_text);
 		free(stack);
 	}
-	map_free(&stacks);
+	map_free(map);
+}
+
+void stacks_free(void)
+{
+	free_all(&stacks);
+	free_all(&thread_stacks);
 }

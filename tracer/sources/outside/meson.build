@@ -1,4 +1,4 @@
-tracer_sources += files('process.c', 'threads.c', 'unwind.c', 'waits.c')
+tracer_sources += files('process.c', 'python.c', 'threads.c', 'unwind.c', 'waits.c')
 if rdmares.found()
   tracer_sources += files('ports.c', 'qps.c', 'tcp.c')
 else

@@ -81,7 +81,9 @@ static bool read_thread(thread_state_event *state, const struct thread_reading *
 void thread_readings_compare(struct thread_readings *first, record_taker *take, void *context)
 {
 	struct unwinder *unwinder = unwinder_new(first->pid);
+	struct python python = unwinder ? unwinder_python(unwinder) : (struct python){ 0 };
 	struct map modules = { 0 };
+	struct buf tail = { 0 };
 
 	for (const struct thread_reading *thread = first->threads;
 	     thread < first->threads + first->count; thread++) {
@@ -98,11 +100,20 @@ void thread_readings_compare(struct thread_readings *first, record_taker *take, 
 			map_put(&modules, ((module_event *)module)->start, first);
 			take(module, context);
 		}
-		if (!read_thread(record_init(&buffer, EVENT_thread_state, PHASE_ONCE), thread))
+
+		thread_state_event *state = record_init(&buffer, EVENT_thread_state, PHASE_ONCE);
+
+		if (!read_thread(state, thread))
 			continue;
-		record_set_tail(&buffer, frames, count * sizeof(*frames));
+		state->frame_count = count;
+		tail.length = 0;
+		buf_bytes(&tail, frames, count * sizeof(*frames));
+		python_stack(&python, thread->tid, &tail,
+			     sizeof(buffer) - sizeof(*state) - sizeof(uint64_t));
+		record_set_tail(&buffer, tail.data, tail.length);
 		take(&buffer.record, context);
 	}
+	buf_free(&tail);
 	map_free(&modules);
 	unwinder_free(unwinder);
 }

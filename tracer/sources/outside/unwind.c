@@ -223,6 +223,11 @@ void unwinder_free(struct unwinder *unwinder)
 	free(unwinder);
 }
 
+struct python unwinder_python(const struct unwinder *unwinder)
+{
+	return python_find(unwinder->dwfl, unwinder->pid, unwinder->memory);
+}
+
 static int take_frame(Dwfl_Frame *frame, void *context)
 {
 	struct unwinder *unwinder = context;

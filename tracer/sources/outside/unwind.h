@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "ibvtrace/record.h"
+#include "python.h"
 
 #define MOST_FRAMES 48
 
@@ -18,6 +19,7 @@ void cpu_sample_free(struct cpu_sample *sample);
 /* NULL if the process may not be inspected. */
 struct unwinder *unwinder_new(pid_t pid);
 void unwinder_free(struct unwinder *unwinder);
+struct python unwinder_python(const struct unwinder *unwinder);
 
 /* Returns the number of return addresses. `sample` may be NULL. */
 size_t unwind_thread(struct unwinder *unwinder, pid_t tid, const struct cpu_sample *sample,

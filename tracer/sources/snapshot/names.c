@@ -59,12 +59,14 @@ static void name_record(struct naming *naming, const struct record *record)
 {
 	const call_stack_event *stack = (const void *)record;
 	const uint64_t *frames = record_tail(record);
-	size_t count = record->tail / sizeof(*frames);
+	size_t count = record->event == EVENT_call_stack ?
+			       stack->frame_count :
+		       record->event == EVENT_thread_state ?
+			       ((const thread_state_event *)record)->frame_count :
+			       0;
 
-	if (record->event == EVENT_call_stack && stack->frame_count < count)
-		count = stack->frame_count;
-	else if (record->event != EVENT_call_stack && record->event != EVENT_thread_state)
-		count = 0;
+	if (count > record->tail / sizeof(*frames))
+		return;
 	for (size_t i = 0; i < count; i++)
 		name_place(naming, (struct place){ frames[i] }, record->time);
 	if (count && record->event == EVENT_call_stack)
