@@ -416,6 +416,9 @@ Drift is followed as messages pass. Between hosts, the order of events that no
 message separates is only as sure as that margin. Hosts that have the same name
 are told apart as _NAME_*#*_N_.
 
+More than 8 traces are first decoded into unnamed files in *TMPDIR* or _/var/tmp_, of at most
+2 GiB in all and half of what is free. A trace that finds no room takes 5 MiB of memory instead.
+
 ## Your own LTTng sessions
 
 ```

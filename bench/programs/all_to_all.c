@@ -33,6 +33,8 @@ int main(int argc, char **argv)
 
 	if (fd < 0 || rank >= ranks || ranks > MOST_RANKS)
 		errx(2, "usage: all_to_all FILE, with at most %d ranks", MOST_RANKS);
+	/* If one rank fails, the others must not wait for it for ever. */
+	alarm(600);
 	must_succeed(ftruncate(fd, sizeof(struct meeting)));
 
 	struct meeting *meeting =

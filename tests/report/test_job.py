@@ -2,9 +2,11 @@
 """report -c on a job, and traces beside their captures, on two hosts whose clocks are 5 s apart."""
 
 import re
+import shutil
 
 from rdmadump.helpers import tshark
 from report.helpers import events, lines, record, report
+from tracer.helpers import LEAKS_ALLOWED
 
 KIB = 1024
 MPIRUN = ("mpirun --allow-run-as-root --mca plm_rsh_agent labsh --host lab1:2,lab2:2 "
@@ -40,6 +42,26 @@ def test_traffic_counts_unsignaled_requests_but_not_failed_ones(mlx5, shared):
     record(mlx5, shared / "trace", "wreck", "burst", "bad-key", "overflow")
     pair, = events(lines(mlx5, "-c", shared / "trace"), "traffic")
     assert (pair["requests"], pair["bytes"], pair["errors"]) == (9, 9000 + 6 * 64, 1)
+
+
+def test_many_traces_read_the_same_through_temporary_files(mlx5, host, shared):
+    """A second host name makes it read them twice, to compare clocks."""
+    record(mlx5, shared / "job" / "0", "wreck", "burst", "bad-key")
+    mlx5.run(["unshare", "--map-root-user", "--uts", "sh", "-c",
+              f"hostname other && ibvtrace record -o {shared}/job/1 wreck burst"])
+    for copy in range(2, 10):
+        shutil.copytree(shared / "job" / "1", shared / "job" / str(copy))
+
+    def reading(directory, *injection):
+        process = host.run(["strace", "-o", shared / "calls", "-e", "trace=openat,write",
+                            *injection, "ibvtrace", "report", "--json", shared / "job"],
+                           env={"TMPDIR": directory} | LEAKS_ALLOWED)
+        return process.stdout, (shared / "calls").read_text().count("O_TMPFILE")
+
+    direct, files = reading(shared / "missing")
+    assert files == 0 and "lkey-unknown" in direct
+    assert reading(shared) == (direct, 10)
+    assert reading(shared, "-e", "inject=write:error=ENOSPC:when=2") == (direct, 10)
 
 
 def test_a_refusal_is_seen_on_the_wire(two_hosts, host, shared):

@@ -40,7 +40,7 @@ static void trim(struct queue *queue)
 
 static void grow(struct queue *queue)
 {
-	size_t capacity = queue->capacity ? 2 * queue->capacity : 2;
+	size_t capacity = queue->capacity ? 2 * queue->capacity : 1;
 	struct request *requests = reallocate(NULL, capacity, sizeof(*requests));
 
 	for (size_t i = 0; i < queue->count; i++)

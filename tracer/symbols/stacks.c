@@ -169,6 +169,18 @@ static bool is_start_up(const struct call_site *site)
 				  !strcmp(site->function, "start_thread"));
 }
 
+/* Without its debug information, libc has no names for the functions that start a thread. */
+static void drop_unnamed_start_up(struct call_site *site)
+{
+	while (site->caller_count > 1) {
+		const struct call_site *last = site->callers[site->caller_count - 1];
+
+		if (last->function || !strstr(last->module ?: "", "/libc.so"))
+			return;
+		site->caller_count--;
+	}
+}
+
 static bool is_interpreter(const struct call_site *site)
 {
 	return site->module && strstr(strrchr(site->module, '/') ?: "", "python3.");
@@ -197,6 +209,7 @@ struct frames thread_frames(const struct process *process, const thread_state_ev
 			break;
 		add_caller(&stack->site, frame, false);
 	}
+	drop_unnamed_start_up(&stack->site);
 	add_python_callers(stack, tail + size, event->head.tail - size);
 	return (struct frames){ stack->site.callers, stack->site.caller_count };
 }

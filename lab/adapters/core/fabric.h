@@ -14,7 +14,7 @@
 #define MAX_DEVICES 8
 #define MAX_GIDS 8
 #define MAX_HOLDS 6
-#define MAX_NUMBERS (1 << 16)
+#define MAX_NUMBERS (1 << 17)
 #define MAX_OBJECTS (1 << 17)
 #define MAX_PROCESSES 1024
 #define KEY_CACHES 32

@@ -11,6 +11,9 @@
 #include "decode.h"
 #include "graph.h"
 #include "ibvtrace/schema.h"
+#include "spool.h"
+
+#define MOST_OPEN_TRACES 8
 
 union made {
 	struct record record;
@@ -48,7 +51,11 @@ struct trace {
 	char *name;
 	struct reading reading;
 	union record_buffer current;
+	bool has_started;
+	FILE *spool;
 };
+
+static size_t trace_count;
 
 static void *make_record(struct reading *reading, enum event_id id, uint32_t pid)
 {
@@ -269,12 +276,12 @@ static void finish(struct trace *trace)
 		make_loss(reading, 0, missing, LOSS_LTTNG);
 }
 
-static struct record *next(struct source *source)
+static struct record *decode_next(struct trace *trace)
 {
-	struct trace *trace = (struct trace *)source;
 	struct reading *reading = &trace->reading;
 
-	if (!reading->opened && !graph_open(&reading->graph, trace->directory, source->expected))
+	if (!reading->opened &&
+	    !graph_open(&reading->graph, trace->directory, trace->source.expected))
 		fail(trace, "cannot read the trace: ", reading->graph.error);
 	reading->opened = true;
 	for (;;) {
@@ -297,10 +304,8 @@ static struct record *next(struct source *source)
 	}
 }
 
-static void rewind_trace(struct source *source)
+static void end_reading(struct reading *reading)
 {
-	struct reading *reading = &((struct trace *)source)->reading;
-
 	graph_close(&reading->graph);
 	decoder_free(&reading->decoder);
 	map_free(&reading->processes);
@@ -308,11 +313,49 @@ static void rewind_trace(struct source *source)
 	*reading = (struct reading){ 0 };
 }
 
+/* If the spool cannot be written, the trace is read from its start in the ordinary way. */
+static void try_spool(struct trace *trace)
+{
+	FILE *spool = spool_create(trace_size(trace->directory));
+	const struct record *record;
+
+	if (!spool)
+		return;
+	while ((record = decode_next(trace)) && spool_write(spool, record))
+		continue;
+	if (!record && !fseek(spool, 0, SEEK_SET))
+		trace->spool = spool;
+	else
+		fclose(spool);
+	end_reading(&trace->reading);
+}
+
+static struct record *next(struct source *source)
+{
+	struct trace *trace = (struct trace *)source;
+
+	if (!trace->has_started && trace_count > MOST_OPEN_TRACES)
+		try_spool(trace);
+	trace->has_started = true;
+	return trace->spool ? spool_read(trace->spool, &trace->current) : decode_next(trace);
+}
+
+static void rewind_trace(struct source *source)
+{
+	struct trace *trace = (struct trace *)source;
+
+	if (trace->spool)
+		rewind(trace->spool);
+	end_reading(&trace->reading);
+}
+
 static void close_trace(struct source *source)
 {
 	struct trace *trace = (struct trace *)source;
 
-	rewind_trace(source);
+	if (trace->spool)
+		fclose(trace->spool);
+	end_reading(&trace->reading);
 	free(trace->directory);
 	free(trace->name);
 	free(trace);
@@ -344,6 +387,7 @@ struct source *trace_open(const char *directory, const char *name, uint64_t reco
 
 	trace->source = (struct source){ next, close_trace, rewind_trace,
 					 .host = host_named("?", 1), .expected = recorded };
+	trace_count++;
 	trace->directory = duplicate_text(directory, strlen(directory));
 	trace->name = duplicate_text(name, strlen(name));
 	return &trace->source;
