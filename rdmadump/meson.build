@@ -15,18 +15,21 @@ endif
 
 rdmadump_include = include_directories('.')
 
-# The parts that face untrusted input and do no I/O, which the tests and fuzzers link too.
+# The parts that face untrusted input and do no I/O, which the tests and fuzzers compile too.
 rdmadump_core_sources = files(
   'comment.c',
   'filter/match.c', 'filter/parse.c', 'filter/pcap_term.c', 'filter/terms.c',
   'print/connection.c', 'print/fields.c', 'print/headers.c', 'print/line.c', 'print/mad.c',
   'print/packet.c', 'print/storage.c')
-rdmadump_core = declare_dependency(
-  link_with: static_library('rdmadump_core', rdmadump_core_sources,
-    dependencies: [flows, libpcap],
-    gnu_symbol_visibility: 'hidden'),
-  include_directories: rdmadump_include,
-  dependencies: [capfile, flows, libpcap])
+
+# A packet passes through dozens of small functions in many files. So the libraries are compiled
+# into the program, which is optimized as a whole.
+whole_program_args = []
+if get_option('optimization') in ['2', '3', 'plain']
+  # Vectorized code loads two fields at once just after they were stored apart, which stalls.
+  whole_program_args += ['-O3', '-fno-tree-slp-vectorize']
+  whole_program_args += cc.get_supported_link_arguments('-flto=auto')
+endif
 
 executable('rdmadump',
   'addresses.c', 'extcap.c', 'file.c', 'lister.c', 'live.c', 'main.c', 'options.c', 'owners.c',
@@ -34,7 +37,10 @@ executable('rdmadump',
   'sources/adapter_clock.c', 'sources/choose.c', 'sources/inventory.c', 'sources/netdev.c',
   'sources/sniffer.c', 'sources/sniffer_setup.c',
   'sources/loopback.c', 'sources/mad.c', 'sources/probed.c',
-  dependencies: [rdmadump_core, rdmadump_needs, kernel_probes, dependency('threads')],
+  rdmadump_core_sources, capfile_sources, text_sources, wire_sources,
+  c_args: whole_program_args,
+  link_args: whole_program_args,
+  dependencies: [rdmadump_needs, kernel_probes, dependency('threads')],
   install: true)
 
 # Wireshark finds the program here, and it knows Wireshark's arguments when it sees them.

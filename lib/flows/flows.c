@@ -168,11 +168,16 @@ void flows_add(struct flows *flows, const struct frame *frame)
 		follow_tcp(flows, &packet);
 		return;
 	}
+
+	struct key key = transport_key(&packet);
+
+	/* The bucket comes from memory while the ICRC is computed. */
+	table_prefetch(flows, &key);
 	if (!flows->client.skip_crcs)
 		packet.crc = packet_check_icrc(&packet);
 	flows->seen_good_crc |= packet.crc == CHECK_OK;
 	if (packet.headers & HEADER_BTH)
-		follow_transport(flows, &packet, &analysis);
+		follow_transport(flows, &key, &packet, &analysis);
 	flows->client.packet(flows->client.context, &packet, &analysis);
 }
 

@@ -5,7 +5,4 @@ endif
 
 flows_sources = files(
   'flows.c', 'pairing.c', 'sequence.c', 'storage.c', 'table.c', 'tcp.c', 'transport.c')
-flows = declare_dependency(
-  link_with: static_library('flows', flows_sources, dependencies: wire,
-    gnu_symbol_visibility: 'hidden'),
-  dependencies: wire)
+flows = declare_dependency(sources: flows_sources, dependencies: wire)

@@ -50,7 +50,7 @@ static enum fit fit_of(struct place requester, struct place responder, const str
 static struct place find_requester(struct flows *flows, struct place responder,
 				   const struct packet *packet)
 {
-	struct key key = key_reversed(key_for(packet, KEY_UNPAIRED, 0), KEY_UNPAIRED, 0);
+	struct key key = key_at(opposite(responder), key_id(KEY_UNPAIRED, 0));
 	struct place best = { 0 };
 	enum fit best_fit = FIT_NONE;
 
@@ -114,7 +114,9 @@ static void move_end(struct flows *flows, struct place to, struct place from)
 	table_remove(flows, from.tracked);
 }
 
-struct place pair(struct flows *flows, struct place responder, const struct packet *packet)
+/* Inlined, this would be taken for a rare path, and its copies compiled for size. */
+__attribute__((noinline)) struct place pair(struct flows *flows, struct place responder,
+					    const struct packet *packet)
 {
 	uint32_t attempts = ++sender_at(responder)->pairing_attempts;
 
@@ -145,7 +147,7 @@ struct place pair(struct flows *flows, struct place responder, const struct pack
 static void claim_qp(struct flows *flows, struct place place, const struct key *sent_with,
 		     const struct cm *cm)
 {
-	struct key key = key_reversed(*sent_with, KEY_QP, cm->qp);
+	struct key key = key_reversed(sent_with, KEY_QP, cm->qp);
 	struct place old = table_find(flows, &key);
 
 	if (old.tracked && old.tracked != place.tracked)
@@ -157,7 +159,7 @@ static void claim_qp(struct flows *flows, struct place place, const struct key *
 
 static struct place find_by_ids(struct flows *flows, const struct key *key, const struct cm *cm)
 {
-	struct key reversed = key_reversed(*key, KEY_CM, cm->remote_id);
+	struct key reversed = key_reversed(key, KEY_CM, cm->remote_id);
 	struct place place = table_find(flows, &reversed);
 
 	return place.tracked ? opposite(place) : table_find(flows, key);

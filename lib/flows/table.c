@@ -5,25 +5,48 @@
 
 #define CACHE_LINE 64
 
+static struct key key_of(const struct address *source, const struct address *destination,
+			 uint64_t id)
+{
+	return (struct key){ *source, *destination, id,
+			     address_hash(destination, address_hash(source, id)) };
+}
+
 /* InfiniBand's packets all have LIDs, but only some have GIDs. */
 struct key key_for(const struct packet *packet, enum key_kind kind, uint64_t value)
 {
-	if (packet->headers & HEADER_LRH)
-		return (struct key){ address_from_lid(packet->lrh.slid),
-				     address_from_lid(packet->lrh.dlid), key_id(kind, value) };
-	return (struct key){ packet->source, packet->destination, key_id(kind, value) };
+	if (!(packet->headers & HEADER_LRH))
+		return key_of(&packet->source, &packet->destination, key_id(kind, value));
+
+	struct address source = address_from_lid(packet->lrh.slid);
+	struct address destination = address_from_lid(packet->lrh.dlid);
+
+	return key_of(&source, &destination, key_id(kind, value));
 }
 
-struct key key_reversed(struct key key, enum key_kind kind, uint64_t value)
+struct key key_at(struct place place, uint64_t id)
 {
-	return (struct key){ key.destination, key.source, key_id(kind, value) };
+	return key_of(&end_at(place)->address, &end_at(opposite(place))->address, id);
+}
+
+struct key key_reversed(const struct key *key, enum key_kind kind, uint64_t value)
+{
+	return key_of(&key->destination, &key->source, key_id(kind, value));
 }
 
 static struct bucket *bucket_of(struct flows *flows, const struct key *key)
 {
-	uint64_t hash = address_hash(&key->destination, address_hash(&key->source, key->id));
+	return &flows->buckets[(key->hash >> 32) % (uint64_t)TABLE_BUCKETS];
+}
 
-	return &flows->buckets[(hash >> 32) % (uint64_t)TABLE_BUCKETS];
+static uint64_t tag_of(const struct key *key)
+{
+	return 1ULL << (key->hash >> 58);
+}
+
+void table_prefetch(struct flows *flows, const struct key *key)
+{
+	__builtin_prefetch(bucket_of(flows, key));
 }
 
 static struct link *search(struct link *link, const struct key *key)
@@ -40,7 +63,13 @@ static struct link *search(struct link *link, const struct key *key)
 
 struct link *table_first(struct flows *flows, const struct key *key)
 {
-	return search(LIST_FIRST(bucket_of(flows, key)), key);
+	struct bucket *bucket = bucket_of(flows, key);
+
+	if (bucket->tags & tag_of(key))
+		return search(LIST_FIRST(&bucket->links), key);
+	/* A key that is missing is usually added next, which writes to the first link. */
+	__builtin_prefetch(LIST_FIRST(&bucket->links));
+	return NULL;
 }
 
 struct link *table_next(struct link *link, const struct key *key)
@@ -55,14 +84,33 @@ struct place table_find(struct flows *flows, const struct key *key)
 	return link ? (struct place){ link->tracked, link->side } : (struct place){ 0 };
 }
 
-/* The idlest connection has left the processor's caches, so the next one is fetched in advance. */
+static void prefetch_connection(const struct tracked *tracked)
+{
+	for (size_t offset = 0; offset < sizeof(*tracked); offset += CACHE_LINE)
+		__builtin_prefetch((const char *)tracked + offset);
+	__builtin_prefetch((const char *)(tracked + 1) - 1);
+}
+
+/* What removing a connection writes to, outside of itself. */
+static void prefetch_neighbours(const struct tracked *tracked)
+{
+	for (unsigned int side = 0; side < 2; side++) {
+		const struct link *link = &tracked->links[side][LINK_FOR_DATA];
+
+		__builtin_prefetch(link->bucket.le_prev);
+		__builtin_prefetch(link->bucket.le_next);
+		__builtin_prefetch(tracked->senders[side].pending.ring);
+	}
+}
+
+/* Idle connections have left the processor's caches, so the next two are fetched in advance. */
 static void evict(struct flows *flows)
 {
 	struct tracked *idlest = TAILQ_FIRST(&flows->by_use);
-	const char *next = (const char *)TAILQ_NEXT(idlest, by_use);
+	struct tracked *next = TAILQ_NEXT(idlest, by_use);
 
-	for (size_t offset = 0; offset < sizeof(*idlest); offset += CACHE_LINE)
-		__builtin_prefetch(next + offset);
+	prefetch_neighbours(next);
+	prefetch_connection(TAILQ_NEXT(next, by_use));
 	table_finish(flows, idlest);
 	flows->evicted++;
 }
@@ -101,12 +149,15 @@ void table_unlink(struct place place, enum link_role role)
 void table_link(struct flows *flows, struct place place, enum link_role role, uint64_t id)
 {
 	struct link *link = &place.tracked->links[place.side][role];
-	struct key key = { end_at(place)->address, end_at(opposite(place))->address, id };
+	struct key key = key_at(place, id);
 	struct bucket *bucket = bucket_of(flows, &key);
 
 	table_unlink(place, role);
-	*link = (struct link){ .tracked = place.tracked, .id = id, .side = place.side };
-	LIST_INSERT_HEAD(bucket, link, bucket);
+	link->tracked = place.tracked;
+	link->id = id;
+	link->side = place.side;
+	bucket->tags = (LIST_EMPTY(&bucket->links) ? 0 : bucket->tags) | tag_of(&key);
+	LIST_INSERT_HEAD(&bucket->links, link, bucket);
 }
 
 void table_touch(struct flows *flows, struct tracked *tracked, uint64_t time)

@@ -10,7 +10,7 @@
 
 /* Longer than any retry lasts: the two times must be from different clocks. */
 #define LONGEST_LATENCY_NS (3600 * SECOND)
-#define TABLE_BUCKETS (4 * FLOWS_MAX_CONNECTIONS)
+#define TABLE_BUCKETS (2 * FLOWS_MAX_CONNECTIONS)
 
 /* With the sender's and the receiver's address, a key names one end of a connection. */
 enum key_kind {
@@ -25,6 +25,7 @@ struct key {
 	struct address source;
 	struct address destination;
 	uint64_t id;
+	uint64_t hash; /* of the rest */
 };
 
 /* An entry in the hash table. Its addresses are those of its connection. */
@@ -74,9 +75,15 @@ struct tracked {
 	bool tentative; /* a TCP connection that may yet turn out not to be iWARP */
 };
 
+struct bucket {
+	LIST_HEAD(, link) links;
+	/* A bit for the hash of each link added since it was empty. Most searches end at these. */
+	uint64_t tags;
+};
+
 struct flows {
 	struct flows_client client;
-	LIST_HEAD(bucket, link) buckets[TABLE_BUCKETS];
+	struct bucket buckets[TABLE_BUCKETS];
 	TAILQ_HEAD(, tracked) by_use; /* idlest first */
 	size_t count;
 	struct tracked
@@ -118,8 +125,12 @@ static inline uint64_t key_id(enum key_kind kind, uint64_t value)
 }
 
 struct key key_for(const struct packet *packet, enum key_kind kind, uint64_t value);
-struct key key_reversed(struct key key, enum key_kind kind, uint64_t value);
+/* For what this end sends. */
+struct key key_at(struct place place, uint64_t id);
+struct key key_reversed(const struct key *key, enum key_kind kind, uint64_t value);
 
+/* Has the processor fetch what a search for this key reads first. */
+void table_prefetch(struct flows *flows, const struct key *key);
 /* The first link with this key, and the one after another; NULL if there is none. */
 struct link *table_first(struct flows *flows, const struct key *key);
 struct link *table_next(struct link *link, const struct key *key);
@@ -158,7 +169,10 @@ uint64_t capture_point_of(const struct packet *packet);
 /* Tries to join a responder with the requester that it answers. Returns its place afterwards. */
 struct place pair(struct flows *flows, struct place responder, const struct packet *packet);
 void follow_cm(struct flows *flows, const struct packet *packet, struct analysis *analysis);
-void follow_transport(struct flows *flows, const struct packet *packet, struct analysis *analysis);
+/* The key of the connection that a packet with a BTH is sent on. */
+struct key transport_key(const struct packet *packet);
+void follow_transport(struct flows *flows, const struct key *key, const struct packet *packet,
+		      struct analysis *analysis);
 
 /* storage.c. `is_new` is false for a payload that has been seen before. */
 void follow_storage(struct flows *flows, struct place place, const struct packet *packet,

@@ -306,24 +306,37 @@ static struct place start(struct flows *flows, const struct key *key, const stru
 	return place;
 }
 
-void follow_transport(struct flows *flows, const struct packet *packet, struct analysis *analysis)
+static bool is_datagram(const struct packet *packet)
 {
 	enum service service = opcode_service(packet->bth.opcode);
-	bool datagram = service == SERVICE_UD || service == SERVICE_RD;
-	bool damaged = is_damaged(flows, packet);
+
+	return service == SERVICE_UD || service == SERVICE_RD;
+}
+
+struct key transport_key(const struct packet *packet)
+{
 	uint64_t qp = packet->bth.dest_qp;
+
+	if (is_datagram(packet))
+		return key_for(packet, KEY_DATAGRAM, qp << 24 | packet->ext.src_qp);
+	return key_for(packet, KEY_QP, qp);
+}
+
+void follow_transport(struct flows *flows, const struct key *key, const struct packet *packet,
+		      struct analysis *analysis)
+{
+	bool datagram = is_datagram(packet);
+	bool damaged = is_damaged(flows, packet);
 
 	if (packet->headers & HEADER_DETH)
 		analysis->source_qp = packet->ext.src_qp;
-	if (service == SERVICE_UD && qp <= QP_GSI) {
+	if (opcode_service(packet->bth.opcode) == SERVICE_UD && packet->bth.dest_qp <= QP_GSI) {
 		if ((packet->headers & HEADER_MAD) && packet->mad.cm.complete && !damaged)
 			follow_cm(flows, packet, analysis);
 		return;
 	}
 
-	struct key key = datagram ? key_for(packet, KEY_DATAGRAM, qp << 24 | packet->ext.src_qp) :
-				    key_for(packet, KEY_QP, qp);
-	struct place place = table_find(flows, &key);
+	struct place place = table_find(flows, key);
 
 	if (place.tracked && !datagram && !damaged && is_restart(place, packet)) {
 		table_finish(flows, place.tracked);
@@ -333,7 +346,7 @@ void follow_transport(struct flows *flows, const struct packet *packet, struct a
 	if (!place.tracked && (damaged || !packet->opcode.name))
 		return;
 	if (!place.tracked)
-		place = start(flows, &key, packet);
+		place = start(flows, key, packet);
 	table_touch(flows, place.tracked, packet->frame->time);
 	if (!end_at(place)->sent.packets++)
 		sender_at(place)->capture_point = capture_point_of(packet);

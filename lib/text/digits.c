@@ -36,14 +36,24 @@ char *write_long_decimal(char *at, uint64_t value)
 	return write_billions(at, value);
 }
 
+static inline void write_8_hex_digits(char *at, uint32_t value)
+{
+	write_hex_byte(at, value >> 24);
+	write_hex_byte(at + 2, value >> 16);
+	write_hex_byte(at + 4, value >> 8);
+	write_hex_byte(at + 6, value);
+}
+
 char *write_hex(char *at, uint64_t value)
 {
-	ptrdiff_t digits = (67 - __builtin_clzll(value | 1)) / 4;
+	unsigned int zeroes = __builtin_clzll(value | 1) / 4;
 
-	/* An odd number of digits leaves a zero where the prefix then goes. */
-	for (ptrdiff_t offset = digits; offset > 0; offset -= 2, value >>= 8)
-		write_hex_byte(at + offset, value);
-	at[0] = '0';
-	at[1] = 'x';
-	return at + 2 + digits;
+	/* The leading zeroes go to the end, where they are written but not counted. */
+	value <<= 4 * zeroes;
+	*at++ = '0';
+	*at++ = 'x';
+	write_8_hex_digits(at, value >> 32);
+	if (zeroes < 8)
+		write_8_hex_digits(at + 8, value);
+	return at + 16 - zeroes;
 }

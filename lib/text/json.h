@@ -28,6 +28,15 @@ WITH_KEY char *json_reserve(struct buf *out, const char *key, size_t room)
 	return write_literal(mempcpy(at, key, length), "\":");
 }
 
+/* The same for a member that is known to follow another, which spares reading the last byte. */
+WITH_KEY char *json_reserve_next(struct buf *out, const char *key, size_t room)
+{
+	size_t length = strlen(key);
+	char *at = buf_reserve(out, strlen(",\"\":") + length + room);
+
+	return write_literal(mempcpy(write_literal(at, ",\""), key, length), "\":");
+}
+
 /* Starts a member whose value the caller appends. */
 static inline void json_key(struct buf *out, const char *key)
 {

@@ -36,7 +36,8 @@ bool packet_compute_icrc(const struct packet *packet, uint32_t *icrc)
 
 	if (bth_offset + BTH_SIZE > sizeof(masked))
 		return false;
-	memcpy(masked + LRH_SIZE, start, copied);
+	/* gcc would expand a memcpy() of a bounded size to `rep movs`, which is slow to start. */
+	memmove(masked + LRH_SIZE, start, copied);
 	if (routed) {
 		memset(masked, 0xff, LRH_SIZE);
 		mask_network_header(masked + LRH_SIZE,

@@ -42,6 +42,17 @@ static inline const uint8_t *cursor_take(struct cursor *in, size_t count)
 	return bytes;
 }
 
+/*
+ * Takes a header of a fixed size as a cursor of its own. The compiler then knows that every read
+ * of it fits, and leaves out their checks. False if the header is not all there.
+ */
+static inline bool cursor_take_header(struct cursor *in, size_t size, struct cursor *header)
+{
+	*header = cursor_over(in->at, size, size);
+	cursor_take(in, size);
+	return !in->failed;
+}
+
 /* Passes over bytes that are on the wire, whether captured or not. */
 static inline void cursor_advance(struct cursor *in, size_t count)
 {
@@ -65,7 +76,7 @@ static inline void cursor_copy(struct cursor *in, void *to, size_t count)
 {
 	const uint8_t *bytes = cursor_take(in, count);
 
-	if (bytes)
+	if (!in->failed)
 		memcpy(to, bytes, count);
 	else
 		memset(to, 0, count);

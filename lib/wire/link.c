@@ -8,6 +8,8 @@
 /* Each parser returns the ethertype of what follows it, or this. */
 #define NOTHING_MORE 0
 
+#define IPV4_SIZE 20 /* without options */
+
 #define ETHERTYPE_BRIDGED 0x6558
 #define ETHERTYPE_QINQ 0x88a8
 #define ETHERTYPE_QINQ_OLD 0x9100
@@ -31,11 +33,15 @@ static uint32_t guess_ip_version(struct cursor in)
 
 static uint32_t parse_ethernet(struct packet *packet, struct cursor *in)
 {
+	struct cursor header;
+
+	if (!cursor_take_header(in, ETH_HLEN, &header))
+		return NOTHING_MORE;
 	packet->ethernet = (struct ethernet){ 0 };
-	packet->ethernet.destination = cursor_take(in, ETH_ALEN);
-	packet->ethernet.source = cursor_take(in, ETH_ALEN);
-	packet->headers = in->failed ? 0 : HEADER_ETHERNET;
-	return cursor_be16(in);
+	packet->ethernet.destination = cursor_take(&header, ETH_ALEN);
+	packet->ethernet.source = cursor_take(&header, ETH_ALEN);
+	packet->headers = HEADER_ETHERNET;
+	return cursor_be16(&header);
 }
 
 static uint32_t parse_vlan(struct ethernet *ethernet, struct cursor *in)
@@ -110,9 +116,11 @@ static uint32_t parse_vxlan(struct packet *packet, struct cursor *in)
 
 static uint32_t parse_udp(struct packet *packet, struct cursor *in)
 {
-	packet->source_port = cursor_be16(in);
-	packet->destination_port = cursor_be16(in);
+	uint32_t ports = cursor_be32(in);
+
 	cursor_take(in, 4);
+	packet->source_port = ports >> 16;
+	packet->destination_port = ports & 0xffff;
 
 	/* The source port is only entropy, and says nothing of the protocol. */
 	switch (packet->destination_port) {
@@ -176,29 +184,31 @@ void limit_to_length(struct packet *packet, struct cursor *in, size_t length)
 static uint32_t parse_ipv4(struct packet *packet, struct cursor *in)
 {
 	struct network *ip = &packet->network;
-	uint8_t addresses[8];
+	struct cursor header;
 
-	*ip = (struct network){ .start = in->at, .version = 4 };
+	if (!cursor_take_header(in, IPV4_SIZE, &header))
+		return NOTHING_MORE;
+	*ip = (struct network){ .start = header.at, .version = 4 };
 
-	uint8_t first = cursor_u8(in);
+	uint8_t first = cursor_u8(&header);
 	size_t size = (size_t)(first & 15) * 4;
 
-	ip->traffic_class = cursor_u8(in);
+	ip->traffic_class = cursor_u8(&header);
 
-	uint16_t length = cursor_be16(in);
-	uint16_t fragment_offset = cursor_be32(in) & 0x1fff;
+	uint16_t length = cursor_be16(&header);
+	uint16_t fragment_offset = cursor_be32(&header) & 0x1fff;
 
-	ip->hop_limit = cursor_u8(in);
+	ip->hop_limit = cursor_u8(&header);
 
-	uint8_t protocol = cursor_u8(in);
+	uint8_t protocol = cursor_u8(&header);
 
-	cursor_take(in, 2);
-	cursor_copy(in, addresses, sizeof(addresses));
-	if (first >> 4 != 4 || size < 20 || fragment_offset)
+	if (first >> 4 != 4 || size < IPV4_SIZE || fragment_offset)
 		return NOTHING_MORE;
-	cursor_take(in, size - 20);
-	packet->source = address_from_ipv4(addresses);
-	packet->destination = address_from_ipv4(addresses + 4);
+	cursor_take(&header, 2);
+	packet->source = address_from_ipv4(cursor_take(&header, 4));
+	packet->destination = address_from_ipv4(cursor_take(&header, 4));
+	if (size > IPV4_SIZE)
+		cursor_take(in, size - IPV4_SIZE);
 
 	/* Segmentation offload leaves the length at zero. */
 	if (length || protocol != IPPROTO_TCP)
@@ -366,7 +376,8 @@ static uint32_t parse_layer(struct packet *packet, struct cursor *in, uint32_t t
 	}
 }
 
-void packet_parse(struct packet *packet, const struct frame *frame)
+/* With all the parsers inlined, the cursor stays in registers. */
+__attribute__((flatten)) void packet_parse(struct packet *packet, const struct frame *frame)
 {
 	struct cursor in = cursor_over(frame->data, frame->captured, frame->length);
 

@@ -153,7 +153,8 @@ static void locate_sa(struct mad *mad, struct cursor in)
 	}
 }
 
-void parse_mad(struct packet *packet)
+/* Rare and large, so it is kept out of packet_parse(). */
+__attribute__((noinline)) void parse_mad(struct packet *packet)
 {
 	struct mad *mad = &packet->mad;
 	struct cursor in = packet->payload;

@@ -194,5 +194,5 @@ static inline bool packet_met_congestion(const struct packet *packet)
 /* How far PSN `a` is ahead of `b`, across the wrap. */
 static inline int32_t psn_distance(uint32_t a, uint32_t b)
 {
-	return (int32_t)((a - b) << 8) / 256;
+	return (int32_t)((a - b) << 8) >> 8;
 }

@@ -134,7 +134,7 @@ static void put_json_ends(struct fields to, const struct connection *connection,
 static void put_json_direction(struct fields to, const struct connection *connection,
 			       unsigned int side, const struct row *row)
 {
-	json_object(to.out, NULL);
+	to = begin_object(to, NULL);
 	put_json_ends(to, connection, side);
 	for (enum column column = 0; column < COLUMNS; column++) {
 		if (column < REORDERED || row->values[column])
@@ -158,7 +158,7 @@ static void put_json_unanswered(struct fields to, const struct connection *conne
 	for (size_t i = 0; i < connection->unanswered_count; i++) {
 		const struct unanswered *request = &connection->unanswered[i];
 
-		json_object(to.out, NULL);
+		to = begin_object(to, NULL);
 		put_address(to, "src", &connection->ends[request->sender].address);
 		put_word(to, "operation", request->operation);
 		if (request->operation)
@@ -267,25 +267,31 @@ static void print_counts(struct buf *out, const uint64_t *values)
 	buf_commit(out, at);
 }
 
+static void print_cell(struct buf *out, size_t width, const char *text, size_t length)
+{
+	char *at = indent_cell(buf_reserve(out, WIDEST_CELL + 1 + length), width, length);
+
+	buf_commit(out, mempcpy(at, text, length));
+}
+
 /* A value with its unit, or a dash for 0. */
 static void print_amount(struct buf *out, size_t width, void (*format)(struct buf *, uint64_t),
 			 uint64_t value)
 {
-	char text[2 * NUMBER_ROOM] = "-";
+	char text[2 * NUMBER_ROOM];
 	size_t start = out->length;
-	size_t length = 1;
 
-	if (value) {
-		format(out, value);
-		length = out->length - start;
-		memcpy(text, out->data + start, length);
-		out->length = start;
+	if (!value) {
+		print_cell(out, width, "-", 1);
+		return;
 	}
+	format(out, value);
 
-	char *at = indent_cell(buf_reserve(out, WIDEST_CELL + 1 + sizeof(text)), width, length);
+	size_t length = out->length - start;
 
-	memcpy(at, text, sizeof(text));
-	buf_commit(out, at + length);
+	memcpy(text, out->data + start, length);
+	out->length = start;
+	print_cell(out, width, text, length);
 }
 
 static void print_row(struct buf *out, char arrow, const struct row *row)

@@ -14,6 +14,7 @@ enum style {
 struct fields {
 	struct buf *out;
 	enum style style;
+	bool has_members; /* JSON's open object is known not to be empty; false is always safe */
 };
 
 #define MAC_ROOM sizeof("00:00:00:00:00:00")
@@ -37,11 +38,20 @@ static inline void put_heading(struct fields to, const char *heading)
 	buf_char(to.out, ':');
 }
 
+/* Opens an object in JSON, and returns what to put its members with. */
+static inline struct fields begin_object(struct fields to, const char *key)
+{
+	json_object(to.out, key);
+	return (struct fields){ to.out, STYLE_JSON };
+}
+
 /* Starts a field, and returns `room` bytes for its value, which the caller commits. */
 WITH_KEY char *begin_field(struct fields to, const char *key, size_t room)
 {
 	size_t length = strlen(key);
 
+	if (to.style == STYLE_JSON && to.has_members)
+		return json_reserve_next(to.out, key, room);
 	if (to.style == STYLE_JSON)
 		return json_reserve(to.out, key, room);
 

@@ -293,7 +293,7 @@ void put_pause(struct fields to, const struct pause *pause)
 		if (!(pause->priorities >> priority & 1))
 			continue;
 		if (json)
-			json_object(to.out, NULL);
+			to = begin_object(to, NULL);
 		put_uint(to, "priority", priority);
 		put_quanta(to, pause->quanta[priority]);
 		if (json)

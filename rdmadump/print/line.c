@@ -17,7 +17,8 @@ static void colour(struct printer *printer, const char *code)
 		buf_str(&printer->out, code);
 }
 
-static void format_second(struct printer *printer, time_t second)
+/* Needed once a second, so it is kept out of print_line(). */
+static __attribute__((noinline)) void format_second(struct printer *printer, time_t second)
 {
 	char *text = printer->clock;
 	size_t size = sizeof(printer->clock);
@@ -211,7 +212,9 @@ static void print_mad_failure(struct printer *printer, const struct mad *mad)
 	colour(printer, PLAIN);
 }
 
-static void print_mad(struct printer *printer, const struct packet *packet)
+/* Rare and large, so it is kept out of print_line(). */
+static __attribute__((noinline)) void print_mad(struct printer *printer,
+						const struct packet *packet)
 {
 	const struct mad *mad = &packet->mad;
 	struct buf *out = &printer->out;
@@ -305,8 +308,9 @@ static void print_notes(struct printer *printer, const struct packet *packet,
 	}
 }
 
-void print_line(struct printer *printer, const struct packet *packet,
-		const struct analysis *analysis)
+/* With all that it calls inlined, the style is a constant, and no field has to test it. */
+__attribute__((flatten)) void print_line(struct printer *printer, const struct packet *packet,
+					 const struct analysis *analysis)
 {
 	struct buf *out = &printer->out;
 	size_t start = out->length;

@@ -183,12 +183,12 @@ static void put_json(struct fields to, const struct packet *packet)
 {
 	const struct mad *mad = &packet->mad;
 
-	json_object(to.out, "mad");
+	to = begin_object(to, "mad");
 	put_common_header(to, mad);
 	put_class_header(to, packet);
 	json_array(to.out, "records");
 	for (unsigned int i = 0; mad->layout && i < mad->records; i++) {
-		json_object(to.out, NULL);
+		to = begin_object(to, NULL);
 		put_record(to, mad, i);
 		json_object_end(to.out);
 	}
@@ -196,7 +196,8 @@ static void put_json(struct fields to, const struct packet *packet)
 	json_object_end(to.out);
 }
 
-void put_mad(struct fields to, const struct packet *packet)
+/* Rare and large, so it is kept out of the callers that inline all they call. */
+__attribute__((noinline)) void put_mad(struct fields to, const struct packet *packet)
 {
 	const struct mad *mad = &packet->mad;
 

@@ -81,9 +81,14 @@ static void put_findings(struct fields to, const struct packet *packet,
 	put_word(to, "malformed", packet->malformed);
 }
 
-static void put_json(struct fields to, const struct packet *packet, const struct analysis *analysis)
+/* With all that it calls inlined, the style is a constant, and no field has to test it. */
+static __attribute__((flatten)) void put_json(struct buf *out, const struct packet *packet,
+					      const struct analysis *analysis)
 {
+	struct fields to = { out, STYLE_JSON };
+
 	put_uint(to, "frame", packet->frame->number);
+	to.has_members = true;
 	json_time(to.out, "time", packet->frame->time);
 	put_word(to, "protocol", protocol_name(packet->protocol));
 	if (packet->headers & (HEADER_IP | HEADER_GRH | HEADER_LRH)) {
@@ -153,7 +158,7 @@ void print_packet(struct printer *printer, const struct packet *packet,
 
 	if (printer->json) {
 		json_object(to.out, NULL);
-		put_json(to, packet, analysis);
+		put_json(to.out, packet, analysis);
 	} else {
 		print_line(printer, packet, analysis);
 	}

@@ -104,7 +104,7 @@ void put_storage(struct fields to, const struct analysis *analysis)
 	const char *application = application_name(message->application, to.style);
 
 	if (to.style == STYLE_JSON) {
-		json_object(to.out, application);
+		to = begin_object(to, application);
 		put_word(to, "operation", message->operation);
 		put_flag(to, "reply", message->is_reply);
 	} else {
@@ -136,7 +136,7 @@ void put_latency(struct fields to, const char *key, const struct latency *latenc
 	} else if (to.style != STYLE_JSON && latency->clocks_differ) {
 		buf_str(to.out, "  unknown: the two directions' clocks differ");
 	} else if (latency->samples) {
-		json_object(to.out, key);
+		to = begin_object(to, key);
 		put_uint(to, "samples", latency->samples);
 		put_uint(to, "min", latency->least);
 		put_uint(to, "mean", latency->total / latency->samples);
@@ -148,7 +148,7 @@ void put_latency(struct fields to, const char *key, const struct latency *latenc
 static void put_operation(struct fields to, const struct operation_counts *counts)
 {
 	if (to.style == STYLE_JSON) {
-		json_object(to.out, NULL);
+		to = begin_object(to, NULL);
 		put_word(to, "operation", counts->name);
 		put_uint(to, "commands", counts->commands);
 		put_uint(to, "errors", counts->errors);
