@@ -130,6 +130,8 @@ def test_the_traffic_matrix_of_an_mpi_job(mlx5, shared, ucx, ranks):
         if line["event"] == "traffic":
             matrix[line["rank"], line["to_rank"]] += line["bytes"]
             matrix[line["to_rank"], line["rank"]] += line["read_bytes"]
+            # A request that is read together with its completion is only a tick older.
+            assert line.get("latency_p50_ns") not in range(10)
     for rank in range(ranks):
         for step, units in ((1, rank + 1), (3, rank + 33)):
             assert 0 <= matrix.pop((rank, (rank + step) % ranks)) - units * 64 * KIB < 16 * KIB

@@ -157,8 +157,9 @@ static void count(struct flow *flow, const struct step *step)
 		take_away(&flow->requests, 1);
 		take_away(bytes, request->length);
 		flow->errors++;
-	} else {
+	} else if (step->has_latency) {
 		histogram_add(&flow->latency, step->latency);
+		flow->direct |= request_is_direct(request);
 	}
 }
 

@@ -27,6 +27,7 @@ struct flow {
 	uint64_t read_bytes;
 	uint64_t errors;
 	struct histogram latency;
+	bool direct; /* some of those times are between two readings of a ring */
 };
 
 /* All zeroes is empty. */

@@ -77,6 +77,8 @@ static void print_flow(struct buf *out, const struct flow *flow, int width)
 	for (size_t i = 0; i < sizeof(fractions) / sizeof(*fractions); i++)
 		buf_cell(out, 8, buf_duration, histogram_percentile(&flow->latency, fractions[i]),
 			 flow->latency.count);
+	if (flow->direct)
+		buf_str(out, " ~");
 	if (flow->qp_name)
 		buf_printf(out, "  %s", flow->qp_name);
 	buf_char(out, '\n');
