@@ -282,7 +282,8 @@ With *-o*, a core file lacks the recorder.
 
 The program writes only to memory. If _DIR_ is on a tmpfs, the file is there. Otherwise it
 is in _/dev/shm_, with a link in _DIR_, and a collector process copies it to _DIR_ when its
-process has died. If the collector was killed too, the link still works on that host, and
+process has died, with the time. So *report* can say which rank ended first, when the launcher
+has then killed the others. If the collector was killed too, the link still works on that host, and
 *snapshot* with the same _DIR_ does the copying. The collector ends after _CMD_, the processes
 that it left behind, and all that have a file. When a container's first process dies, the
 collector dies with it, so give a container a _DIR_ on a volume in memory. If there is no

@@ -20,6 +20,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/output_file.h"
 #include "host/launcher.h"
 #include "host/proc.h"
@@ -48,7 +49,9 @@ static bool copy_used_part(int from, const struct segment_header *header, const 
 	while (done < header->used && sendfile(to, from, &done, header->used - done) > 0)
 		continue;
 
-	bool copied = !close(to) && done == header->used && !rename(partial.data, path);
+	bool is_whole =
+		done == header->used && pwrite(to, header, sizeof(*header), 0) == sizeof(*header);
+	bool copied = !close(to) && is_whole && !rename(partial.data, path);
 
 	if (!copied && to >= 0)
 		unlink(partial.data);
@@ -56,8 +59,11 @@ static bool copy_used_part(int from, const struct segment_header *header, const 
 	return copied;
 }
 
-/* Returns whether the file's process still needs us. A copy that fails leaves the link. */
-static bool collect(const char *in_memory, const char *path)
+/*
+ * Returns whether the file's process still needs us. A copy that fails leaves the link. `now` is 0
+ * unless we have been watching, so that a process which is gone has only just ended.
+ */
+static bool collect(const char *in_memory, const char *path, uint64_t now)
 {
 	int fd = open(in_memory, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	struct segment_header header = { 0 };
@@ -69,6 +75,7 @@ static bool collect(const char *in_memory, const char *path)
 	/* A process that has ended may have written more since the first reading. */
 	if (!runs)
 		(void)!pread(fd, &header, sizeof(header), 0);
+	header.ended_at = now;
 	if (header.exited && !header.exit_code) {
 		unlink(path);
 		unlink(in_memory);
@@ -87,7 +94,7 @@ static const char *path_in(struct buf *path, const char *directory, const char *
 	return buf_text(path);
 }
 
-static bool collect_all(const char *in_memory, const char *directory)
+static bool collect_all(const char *in_memory, const char *directory, uint64_t now)
 {
 	DIR *listing = opendir(in_memory);
 	struct buf from = { 0 };
@@ -97,7 +104,7 @@ static bool collect_all(const char *in_memory, const char *directory)
 	for (const struct dirent *entry; listing && (entry = readdir(listing));) {
 		if (entry->d_type == DT_REG)
 			any_runs |= collect(path_in(&from, in_memory, entry->d_name),
-					    path_in(&to, directory, entry->d_name));
+					    path_in(&to, directory, entry->d_name), now);
 	}
 	if (listing)
 		closedir(listing);
@@ -177,12 +184,19 @@ static _Noreturn void run_collector(const char *in_memory, const char *directory
 	struct pollfd watched[] = { { STDIN_FILENO, POLLIN },
 				    { (int)syscall(SYS_pidfd_open, program, 0), POLLIN } };
 
+	uint64_t now = clock_ns(CLOCK_REALTIME);
+
 	for (bool program_runs = true;;) {
 		bool changed = update_links(STDIN_FILENO, in_memory, directory);
 
-		if (!collect_all(in_memory, directory) && !program_runs && !changed)
+		if (!collect_all(in_memory, directory, now) && !program_runs && !changed)
 			break;
-		poll(watched, program_runs ? 2 : 1, changed ? SOON_MS : SELDOM_MS);
+		/* Those that ended while we copied must not seem to have outlived the one copied.
+		 */
+		if (!poll(watched, program_runs ? 2 : 1, 0)) {
+			poll(watched, program_runs ? 2 : 1, changed ? SOON_MS : SELDOM_MS);
+			now = clock_ns(CLOCK_REALTIME);
+		}
 		if (!program_runs || (!watched[1].revents && !(kill(program, 0) && errno == ESRCH)))
 			continue;
 		close(watched[1].fd);
@@ -271,7 +285,7 @@ void collect_leftovers(const char *directory)
 		    strncmp(target, IN_MEMORY, strlen(IN_MEMORY)) != 0 || strstr(target, "/..") ||
 		    strcmp(strrchr(target, '/') + 1, entry->d_name) != 0)
 			continue;
-		collect(target, buf_text(&link));
+		collect(target, buf_text(&link), 0);
 	}
 	if (listing)
 		closedir(listing);

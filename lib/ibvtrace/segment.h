@@ -117,6 +117,8 @@ struct segment_header {
 	uint32_t detached;
 	/* A robust futex: the kernel sets FUTEX_OWNER_DIED here if the recorder is killed. */
 	uint32_t recorder_thread;
+	/* In the copy that `flight -o` leaves: when the process ended, by CLOCK_REALTIME; or 0. */
+	uint64_t ended_at;
 };
 
 struct block {

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import mpirun
 from job.helpers import FLIGHT, culprits, judged, mpi, outcome, ring
 from recording.helpers import eventually
 from report.helpers import complaints, events, gcore, report
@@ -88,6 +89,17 @@ def test_a_killed_mpi_rank_is_told_from_those_that_abort_over_it(mlx5, shared):
     assert "error[job-hung]: rank 2 is gone" in text
     # The others fail only if they send to it after its death, and they may have sent before.
     assert re.findall(r"First failure\n.*rank (\d)", text) in ([], ["2"])
+
+
+@pytest.mark.parametrize("collectors", ["one", "each"])
+def test_a_killed_rank_is_told_from_those_that_mpirun_then_kills(mlx5, shared, collectors):
+    flight = [*FLIGHT, "-o", shared / "flight"]
+    around, under = (flight, []) if collectors == "one" else ([], flight)
+    mlx5.run([*around, *mpirun(RANKS, *under, "mpi_steps", "allreduce", "kill", CULPRIT, STEPS, 5)],
+             check=False)
+    mlx5.wait_for(f"test $(find {shared}/flight -name '*.ibvflight' -type f | wc -l) = {RANKS}")
+    assert re.search(r"The first of those to end was rank 2, |job-hung.: rank 2 ",
+                     report(mlx5, shared / "flight").stdout)
 
 
 @pytest.mark.parametrize("stack", ["mpi", "ring"])

@@ -7,6 +7,8 @@
 #define PATIENCE (1 * SECOND)
 #define PATIENCE_AT_START (2 * SECOND)
 #define FEW_SENDS 4
+/* Processes that one signal kills end within this time, unless they have much memory to free. */
+#define TOGETHER (20 * MILLISECOND)
 
 bool ended_with_rest(const struct hang *hang, const struct member *member)
 {
@@ -148,6 +150,40 @@ static void describe_silence(struct hang *hang)
 	}
 }
 
+/* A launcher kills all ranks when one has died, and a killed process leaves no record. */
+static const char *the_first_to_end(const struct hang *hang)
+{
+	struct member *first = NULL;
+	uint64_t second = UINT64_MAX;
+
+	for (size_t i = 0; i < hang->all.count; i++) {
+		struct member *member = hang->all.items[i];
+
+		if (!member->ended_at)
+			return "";
+		if (!first || member->ended_at < first->ended_at) {
+			second = first ? first->ended_at : second;
+			first = member;
+		} else if (member->ended_at < second) {
+			second = member->ended_at;
+		}
+	}
+	if (!first || second == UINT64_MAX || second - first->ended_at < TOGETHER)
+		return "";
+
+	uint64_t silence = time_between(hang->job->last_progress, first->ended_at);
+	const char *lead = phrase(" The first of those to end was %s, %s before any other",
+				  the_member(first), the_duration(second - first->ended_at));
+
+	if (silence >= PATIENCE && silence >= 2 * hang->job->pauses[1])
+		return phrase(
+			"%s. Nothing had moved for %s by then, so the job may have hung first.",
+			lead, the_duration(silence));
+	return phrase(
+		"%s. Unless the whole job was killed, look there: at its output, and at dmesg on %s for the OOM killer.",
+		lead, the_text(first->host, SIZE_MAX));
+}
+
 static void describe_health(struct hang *hang)
 {
 	struct job *job = hang->job;
@@ -162,8 +198,8 @@ static void describe_health(struct hang *hang)
 		job->outcome = OUTCOME_ENDED;
 		finding_set(
 			&job->verdict, "%s",
-			died ? phrase("The job has ended, with an error or a signal in %zu of the %zu processes seen.",
-				      died, hang->all.count) :
+			died ? phrase("The job has ended, with an error or a signal in %zu of the %zu processes seen.%s",
+				      died, hang->all.count, the_first_to_end(hang)) :
 			       "The job ran to its end.");
 	} else if (hang->overdue || (hidden && hang->quiet >= SURE_AFTER)) {
 		describe_silence(hang);

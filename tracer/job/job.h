@@ -143,6 +143,7 @@ struct member {
 	bool has_qps; /* of an untraced member, in netlink */
 	bool psns_moved;
 	tcp_traffic_event tcp;
+	uint64_t ended_at; /* if its flight file tells */
 
 	struct member_state state;
 	struct member *waits_on;

@@ -71,6 +71,10 @@ void take_sample(struct member *member, const struct step *step)
 		else if (record->tid == member->sending_thread)
 			take_thread(&member->rdma_thread, step);
 		return;
+	case EVENT_process_collected:
+		member->ended_at =
+			record->time + ((const process_collected_event *)record)->after_ns;
+		return;
 	case EVENT_tcp_traffic:
 		member->tcp = *(const tcp_traffic_event *)record;
 		return;

@@ -10,6 +10,7 @@
 #include "text/units.h"
 
 #define RANKS_WIDTH 14
+#define LINE_WIDTH 100
 #define HOSTS_WIDTH 20
 
 struct row {
@@ -72,6 +73,21 @@ static bool lacks_totals(const struct member *member)
 	return member->wrapped && !member->total_bytes;
 }
 
+/* A sentence that would not fit the rest of a line starts the next. */
+static void print_sentences(struct buf *out, const char *text)
+{
+	for (size_t column = 0; *text;) {
+		const char *end = strstr(text, ". ");
+		size_t length = end ? (size_t)(end + 1 - text) : strlen(text);
+		bool fits = column && column + length < LINE_WIDTH;
+
+		buf_printf(out, "%s%.*s", fits ? " " : column ? "\n  " : "  ", (int)length, text);
+		column = (fits ? column + 1 : 2) + length;
+		text += length + !!end;
+	}
+	buf_char(out, '\n');
+}
+
 void print_verdict(struct page *page, const struct job *job, bool sentences)
 {
 	struct members all = job_members(job);
@@ -87,8 +103,8 @@ void print_verdict(struct page *page, const struct job *job, bool sentences)
 	style_off(page);
 	buf_char(out, '\n');
 	if (sentences)
-		buf_printf(out, "  %s%s%s\n", job->verdict, job->stragglers ? " " : "",
-			   job->stragglers ?: "");
+		print_sentences(out, phrase("%s%s%s", job->verdict, job->stragglers ? " " : "",
+					    job->stragglers ?: ""));
 
 	uint64_t missing_count = buf_missing_members(&missing, job);
 

@@ -138,6 +138,18 @@ static void add_losses(struct replay *replay, const struct segment_header *heade
 	add_loss(replay, replay->overwritten, wrapped, LOSS_HISTORY);
 }
 
+static void add_collection(struct replay *replay, const struct segment_header *header,
+			   uint64_t time)
+{
+	uint64_t last = clock_time(&header->clock, time) + header->epoch_offset;
+	process_collected_event collected = {
+		{ .size = sizeof(collected), .event = EVENT_process_collected, .time = time },
+		header->ended_at > last ? header->ended_at - last : 0,
+	};
+
+	replay_add(replay, &collected.head, HELD_AS_SAMPLE);
+}
+
 static void add_ending(struct replay *replay, uint64_t time)
 {
 	tick_event tick = { { .size = sizeof(tick), .event = EVENT_tick, .time = time } };
@@ -259,6 +271,8 @@ void replay_load(struct replay *replay, const struct segment_view *view)
 	for (size_t i = first_sample; i < replay->count; i++)
 		replay->entries[i].record->time = last;
 	add_losses(replay, header);
+	if (header->ended_at)
+		add_collection(replay, header, last);
 	if (!replay->goes_on)
 		add_ending(replay, last);
 	sort_and_merge(replay);
