@@ -34,11 +34,12 @@ def test_client_over_rdma(lab, echo):
     server.wait(check=True)
 
 
-def test_server(host, echo):
-    port = host_port()
-    server = serve(host, echo, port, env=ENV)
-    data = os.urandom(2_000_000)
-    assert host.run(["rdmacat", "127.0.0.1", port], input=data).stdout_bytes == data
+def test_server_over_rdma(lab, echo):
+    port = guest_port()
+    server = serve(lab, echo, port, env=ENV)
+    data = os.urandom(600_000)
+    caller = lab.run(["rdmacat", "-t", "rdma", "-w", 120, lab.address, port], input=data)
+    assert caller.stdout_bytes == data
     server.wait(check=True)
 
 
