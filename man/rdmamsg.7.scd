@@ -98,10 +98,11 @@ handle, before a process ends in such a way, as the children of Python's *multip
 
 # LIMITS
 
-An RDMA connection pins 516 KiB of buffers. Once those of a process take a sixth of *ulimit -l*,
-further connections get 32 KiB each, so the usual 8 MiB is enough for 200. These move messages above
-960 bytes in more pieces, and so more slowly; raise the limit to avoid that. If not even 32 KiB can be
-pinned, the connection falls back to TCP. A large message pins up to 2 MiB more each way while it
+An RDMA connection pins 24 KiB of buffers, and falls back to TCP if it cannot. While it moves messages
+above 1 KiB, it borrows 256 KiB for each direction from buffers that the process shares, which take three
+eighths of *ulimit -l* at most. The usual 8 MiB is enough for 200 connections on Soft-RoCE, with 12
+directions at full speed at a time; the others go on in pieces of 1 KiB. An adapter pins each
+connection's queues too, so fewer will fit. A large message pins up to 2 MiB more each way while it
 moves, and is copied if it cannot.
 
 iWARP devices and loopback addresses use TCP. Nothing is encrypted or authenticated.

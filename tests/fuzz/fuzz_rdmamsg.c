@@ -99,7 +99,7 @@ static int deliver_raw_bytes(struct link *link)
 	require(world.slots.spent <= SLOTS && world.slots.owed <= SLOTS);
 	if (lead_count < 0)
 		return lead_count;
-	if (slots_must_return(&world.slots))
+	if (slots_must_send_empty(&world.slots))
 		slots_send(&world.slots, 0);
 	world.script += count;
 	world.left -= count;

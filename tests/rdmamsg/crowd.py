@@ -23,9 +23,9 @@ async def serve(address, port):
 def call(address, port, count):
     crowd = [rdmamsg.connect(address, port, transport="rdma", peer_timeout=120,
                              connect_timeout=120) for _ in range(int(count))]
-    # The first connections have large buffers, and the last have small ones.
+    # The first connections start with large buffers, and the last must borrow them.
     for conn in crowd[0], crowd[2], crowd[-1]:
-        for size in 0, 963, 964, 50_000, 400_000:
+        for size in 0, 1024, 1025, 50_000, 400_000:
             message = os.urandom(size)
             conn.send(message)
             assert conn.recv() == message

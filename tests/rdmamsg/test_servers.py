@@ -2,6 +2,7 @@
 """What servers need: event loops, many connections, and a build inside their own."""
 
 import asyncio
+import json
 import os
 import signal
 import sys
@@ -85,11 +86,24 @@ def test_asyncio_cancelling_closing_and_refusal():
 
 
 def test_200_connections_fit_the_usual_memlock_limit(lab):
-    command = (f"ulimit -l 8192 -n 4096; exec /usr/bin/python3 -S {SOURCE}/tests/rdmamsg/crowd.py"
-               f" {lab.address} {guest_port()}")
-    server = lab.start(command, user="lab", env=PYTHON_ENV)
+    """The server is root in a user namespace, which does not lift the limit."""
+    limit = "ulimit -l 8192 -n 4096; exec"
+    crowd = f"/usr/bin/python3 -S {SOURCE}/tests/rdmamsg/crowd.py {lab.address} {guest_port()}"
+    server = lab.start(f"{limit} unshare -r {crowd}", user="lab", env=PYTHON_ENV)
     server.wait_for_output("listening")
-    assert lab.run(f"{command} 200", user="lab", env=PYTHON_ENV).stdout == "200 connected\n"
+    assert lab.run(f"{limit} {crowd} 200", user="lab", env=PYTHON_ENV).stdout == "200 connected\n"
+
+
+def test_every_connection_gets_large_buffers_in_its_turn(lab, shared):
+    lab.run(f"ulimit -l 4096; ibvtrace --json -o {shared}/trace -e ibv_post_send -- "
+            f"msg_scenario loans_in_turn rdma {lab.address}", user="lab")
+    records = map(json.loads, (shared / "trace").read_text().splitlines())
+    assert len({record["qp_num"] for record in records if record.get("length", 0) > 1024
+                and record["event"] == "ibv_post_send"}) == 10
+
+
+def test_a_stopped_peer_with_the_large_buffers_holds_up_nobody(lab):
+    lab.run(f"ulimit -l 4096; msg_scenario loans_held_by_stopped rdma {lab.address}", user="lab")
 
 
 @pytest.mark.parametrize("place, transport", [("host", "tcp"), ("lab", "rdma")])

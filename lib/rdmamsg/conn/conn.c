@@ -216,12 +216,12 @@ static struct pollfd conn_traffic(struct rdmamsg *handle)
 	return link ? link->traffic : NO_TRAFFIC;
 }
 
-static void conn_take_event(struct rdmamsg *handle)
+static void conn_take_event(struct rdmamsg *handle, bool has_shown)
 {
 	struct link *link = conn_of(handle)->link;
 
 	if (link && link->transport->take_event)
-		link->transport->take_event(link);
+		link->transport->take_event(link, has_shown);
 }
 
 static bool conn_is_busy(struct rdmamsg *handle)

@@ -105,7 +105,7 @@ static void serve(struct rdmamsg *handle)
 {
 	/* The event is the poller's: without it, it would sleep on with nothing armed. */
 	if (handle->ops->take_event && !handle->has_poller)
-		handle->ops->take_event(handle);
+		handle->ops->take_event(handle, false);
 	handle->ops->service(handle);
 
 	if (handle->has_poller)

@@ -61,7 +61,7 @@ struct handle_ops {
 	 * itself.
 	 */
 	struct pollfd (*traffic)(struct rdmamsg *handle);
-	void (*take_event)(struct rdmamsg *handle);
+	void (*take_event)(struct rdmamsg *handle, bool has_shown);
 	/* Whether there is work that should not wait for the next call. Optional. */
 	bool (*is_busy)(struct rdmamsg *handle);
 	/* POLLIN, POLLOUT and POLLHUP. */

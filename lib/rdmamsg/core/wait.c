@@ -83,7 +83,7 @@ static bool sleep_as_poller(struct rdmamsg *handle, const struct wait *wait, uin
 	if (watched[1].revents)
 		eventfd_read(handle->wakeup_fd, &rings);
 	if (watched[0].revents)
-		handle->ops->take_event(handle);
+		handle->ops->take_event(handle, true);
 	handle_hand_over_soon(handle);
 	handle_poll(handle);
 	return interrupted;

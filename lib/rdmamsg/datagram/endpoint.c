@@ -43,7 +43,7 @@ static bool endpoint_poll(struct rdmamsg *handle)
 
 static int arm_port(struct endpoint *endpoint, struct port *port)
 {
-	return completions_arm(&port->completions);
+	return completions_arm(&port->completions, ARMED_ALL);
 }
 
 static bool endpoint_arm(struct rdmamsg *handle)
@@ -53,7 +53,7 @@ static bool endpoint_arm(struct rdmamsg *handle)
 
 static int service_port(struct endpoint *endpoint, struct port *port)
 {
-	completions_service(&port->completions);
+	completions_service(&port->completions, false);
 	return 0;
 }
 

@@ -19,10 +19,13 @@
 #define MAX_TRANSFERS 3
 #define MAX_TRANSFER_SIZE ((size_t)1 << 20)
 
+/* A caller has its message. What follows is best left where it is, for that caller's next call. */
+#define DELIVER_PAUSE 1
+
 struct link {
 	const struct transport *transport;
 	struct rdmamsg *owner;
-	/* Gets the bytes that arrive. */
+	/* Gets the bytes that arrive. Returns an error, 0 or DELIVER_PAUSE. */
 	int (*deliver)(struct rdmamsg *owner, const void *bytes, size_t count);
 
 	struct pollfd traffic;
@@ -91,8 +94,8 @@ struct transport {
 	int (*poll)(struct link *link);
 	/* Makes the next traffic show on link->traffic. Returns 1 if that is news. Optional. */
 	int (*arm)(struct link *link);
-	/* Takes what showed there. Optional. */
-	void (*take_event)(struct link *link);
+	/* Takes the event from there, if one has come. Optional. */
+	void (*take_event)(struct link *link, bool has_shown);
 	/* On the engine's thread: takes events that the link itself has it watch for. Optional. */
 	int (*service)(struct link *link);
 	/* Returns 1 if the peer's host has been silent for the peer timeout. */

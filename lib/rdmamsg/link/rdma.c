@@ -107,7 +107,7 @@ static int set_ack_timeout(struct rdma_link *rdma)
 }
 
 /* Gets ready to connect or accept, once the id has its device. */
-static int prepare(struct rdma_link *rdma, struct rdma_conn_param *parameters, enum slot_sizes peer)
+static int prepare(struct rdma_link *rdma, struct rdma_conn_param *parameters)
 {
 	struct ibv_device_attr limits;
 	int err = cm_check_device(rdma->id);
@@ -138,10 +138,9 @@ static int prepare(struct rdma_link *rdma, struct rdma_conn_param *parameters, e
 
 	err = set_ack_timeout(rdma);
 	if (!err)
-		err = queues_open(rdma, peer);
+		err = queues_open(rdma);
 	memcpy(rdma->greeting, signature, sizeof(signature));
-	rdma->greeting[sizeof(signature)] =
-		rdma->slot_payload == SLOT_PAYLOAD ? SLOTS_LARGE : SLOTS_SMALL;
+	rdma->greeting[sizeof(signature)] = rdma->slots.posts_small ? SLOTS_SMALL : SLOTS_LARGE;
 	return err;
 }
 
@@ -152,7 +151,7 @@ static int check_signature(const struct cm_event *event)
 	return 0;
 }
 
-static enum slot_sizes slots_of_peer(const struct cm_event *event)
+static enum first_slots slots_of_peer(const struct cm_event *event)
 {
 	return event->private_data[sizeof(signature)];
 }
@@ -161,11 +160,7 @@ static int take_answer(struct rdma_link *rdma, const struct cm_event *event)
 {
 	int err = check_signature(event);
 
-	if (slots_of_peer(event) == SLOTS_SMALL)
-		rdma->send_payload = SMALL_SLOT_PAYLOAD;
-	if (!err && slots_of_peer(event) == SLOTS_ALWAYS_LARGE && rdma->slot_payload < SLOT_PAYLOAD)
-		return fail(ENOMEM, "the listener's older library needs a higher ulimit -l here");
-	return err;
+	return err ? err : queues_meet_peer(rdma, slots_of_peer(event));
 }
 
 static int answer(struct rdma_link *rdma, const struct cm_event *request)
@@ -175,8 +170,10 @@ static int answer(struct rdma_link *rdma, const struct cm_event *request)
 	if (rdma_migrate_id(rdma->id, rdma->channel))
 		return fail_errno("take over the connection");
 
-	int err = prepare(rdma, &parameters, slots_of_peer(request));
+	int err = prepare(rdma, &parameters);
 
+	if (!err)
+		err = queues_meet_peer(rdma, slots_of_peer(request));
 	if (err)
 		return err;
 	parameters.responder_resources =
@@ -240,7 +237,7 @@ static int rdma_dial(struct link **link, struct rdmamsg *owner, const union addr
 static int request_connection(struct rdma_link *rdma)
 {
 	struct rdma_conn_param parameters;
-	int err = prepare(rdma, &parameters, SLOTS_LARGE);
+	int err = prepare(rdma, &parameters);
 
 	if (!err && rdma_connect(rdma->id, &parameters))
 		err = fail_errno("connect");
@@ -280,7 +277,8 @@ static int handle_event(struct rdma_link *rdma, const struct cm_event *event)
 		return rdma->link.is_up ? link_fail_reset() : rejection(rdma, event);
 	case RDMA_CM_EVENT_DISCONNECTED:
 		/* What the peer sent before it went still counts. */
-		queues_poll(&rdma->link);
+		while (queues_poll(&rdma->link) > 0)
+			continue;
 		return link_fail_reset();
 	case RDMA_CM_EVENT_ADDR_CHANGE:
 	case RDMA_CM_EVENT_TIMEWAIT_EXIT:
@@ -296,17 +294,14 @@ static int rdma_service(struct link *link)
 	struct cm_event event;
 	int result = cm_next(rdma->channel, &event);
 
-	return result > 0 ? handle_event(rdma, &event) : result;
+	if (result > 0)
+		return handle_event(rdma, &event);
+	return result ? result : buffers_return_idle(rdma);
 }
 
-static int rdma_arm(struct link *link)
+static void rdma_take_event(struct link *link, bool has_shown)
 {
-	return completions_arm(&rdma_of(link)->completions);
-}
-
-static void rdma_take_event(struct link *link)
-{
-	completions_service(&rdma_of(link)->completions);
+	completions_service(&rdma_of(link)->completions, has_shown);
 }
 
 static void rdma_stop(struct link *link)
@@ -364,13 +359,13 @@ const struct transport rdma_transport = {
 	.dial = rdma_dial,
 	.stop = rdma_stop,
 	.destroy = rdma_destroy,
-	.send = queues_send,
+	.send = post_stream,
 	.poll = queues_poll,
-	.arm = rdma_arm,
+	.arm = queues_arm,
 	.take_event = rdma_take_event,
 	.service = rdma_service,
 	.check_peer = queues_check_peer,
 	.pin = rdma_pin,
 	.unpin = rdma_unpin,
-	.transfer = queues_transfer,
+	.transfer = post_transfer,
 };

@@ -194,11 +194,11 @@ static int tcp_poll(struct link *link)
 		if (count == 0)
 			return link_fail_reset();
 
-		int err = link->deliver(link->owner, tcp->input, count);
+		int result = link->deliver(link->owner, tcp->input, count);
 
-		if (err)
-			return err;
-		if (count < READ_SIZE)
+		if (result < 0)
+			return result;
+		if (result == DELIVER_PAUSE || count < READ_SIZE)
 			break;
 	}
 	return 1;

@@ -180,27 +180,27 @@ int completions_open(struct completions *completions, struct ibv_context *device
 	return err || !task ? err : engine_watch(task, completions->channel->fd, EPOLLIN);
 }
 
-int completions_arm(struct completions *completions)
+int completions_arm(struct completions *completions, enum arming wanted)
 {
-	if (!completions->cq || completions->is_armed)
+	if (!completions->cq || completions->armed >= wanted)
 		return 0;
 
-	int code = ibv_req_notify_cq(completions->cq, 0);
+	int code = ibv_req_notify_cq(completions->cq, wanted == ARMED_SOLICITED);
 
-	completions->is_armed = true;
+	completions->armed = wanted;
 	return code ? fail_code(code, "arm the completion queue") : 1;
 }
 
-void completions_service(struct completions *completions)
+void completions_service(struct completions *completions, bool has_shown)
 {
 	struct ibv_cq *cq;
 	void *context;
 
-	if (!completions->cq || !is_readable(completions->channel->fd))
+	if (!completions->cq || !(has_shown || is_readable(completions->channel->fd)))
 		return;
 	if (ibv_get_cq_event(completions->channel, &cq, &context) == 0)
 		ibv_ack_cq_events(cq, 1);
-	completions->is_armed = false;
+	completions->armed = ARMED_NONE;
 }
 
 void completions_close(struct completions *completions)

@@ -40,20 +40,27 @@ int context_choose(struct rdma_cm_id *id);
 void contexts_hold(void);
 void contexts_release(void);
 
+/* Which completions raise an event. Each includes those before it. */
+enum arming {
+	ARMED_NONE,
+	ARMED_SOLICITED,
+	ARMED_ALL,
+};
+
 /* A completion queue, and the channel for its events. */
 struct completions {
 	struct ibv_comp_channel *channel;
 	struct ibv_cq *cq;
-	bool is_armed;
+	enum arming armed;
 };
 
 /* Its events wake `task`, unless that is NULL. */
 int completions_open(struct completions *completions, struct ibv_context *device, int depth,
 		     struct task *task);
-/* Returns 1 if it was not armed already. */
-int completions_arm(struct completions *completions);
-/* Takes and acknowledges the event, if there is one. */
-void completions_service(struct completions *completions);
+/* Returns 1 if it was not armed that widely already. */
+int completions_arm(struct completions *completions, enum arming wanted);
+/* Takes and acknowledges the event, if there is one. `has_shown` spares asking. */
+void completions_service(struct completions *completions, bool has_shown);
 void completions_close(struct completions *completions);
 
 int register_memory(struct ibv_mr **mr, struct ibv_pd *pd, void *memory, size_t size,

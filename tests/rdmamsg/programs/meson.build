@@ -1,4 +1,4 @@
 executable('msg_scenario', 'scenario.c', 'transfers.c', 'flow.c', 'failures.c', 'processes.c',
-  dependencies: [rdmamsg, rdmamsg_cm, dependency('threads')])
+  'sharing.c', dependencies: [rdmamsg, rdmamsg_cm, dependency('threads')])
 shared_module('ipoib_stand_in', 'ipoib_stand_in.c',
   dependencies: [rdmamsg_verbs, rdmamsg_cm, dependency('dl')])

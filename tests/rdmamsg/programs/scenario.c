@@ -168,15 +168,15 @@ static int count_entries(const char *path)
 	return count;
 }
 
-static long pinned_kib(void)
+size_t pinned_kib(void)
 {
 	FILE *status = fopen("/proc/self/status", "r");
 	char line[256];
-	long kib = 0;
+	size_t kib = 0;
 
 	while (status && fgets(line, sizeof(line), status)) {
 		if (strncmp(line, "VmPin:", 6) == 0)
-			kib = strtol(line + 6, NULL, 10);
+			kib = strtoul(line + 6, NULL, 10);
 	}
 	if (status)
 		fclose(status);
@@ -238,7 +238,7 @@ static void run_without_leaks(const struct scenario *scenario)
 static const struct scenario *find_scenario(const char *name)
 {
 	const struct scenario *lists[] = { transfer_scenarios, flow_scenarios, failure_scenarios,
-					   process_scenarios };
+					   process_scenarios, sharing_scenarios };
 
 	for (size_t i = 0; i < COUNT_OF(lists); i++) {
 		for (const struct scenario *at = lists[i]; at->name; at++) {

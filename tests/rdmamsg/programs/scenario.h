@@ -20,7 +20,7 @@ struct scenario {
 
 /* Each ends with an empty entry. */
 extern const struct scenario transfer_scenarios[], flow_scenarios[], failure_scenarios[],
-	process_scenarios[];
+	process_scenarios[], sharing_scenarios[];
 
 extern struct rdmamsg *listener;
 extern pid_t server_pid;
@@ -48,6 +48,7 @@ bool is_pattern(const void *data, size_t size, size_t seed);
 void send_pattern(struct rdmamsg *conn, size_t size, size_t seed, int flags);
 void receive_pattern(struct rdmamsg *conn, size_t size, size_t seed);
 
+size_t pinned_kib(void);
 struct rdmamsg_stats stats_of(struct rdmamsg *handle);
 /* Those of `events` that the handle's descriptor shows within the timeout. */
 int poll_for(struct rdmamsg *handle, short events, int timeout_ms);
