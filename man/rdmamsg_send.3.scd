@@ -24,7 +24,8 @@ A message is sent and received whole or not at all, and may be empty. When a cal
 is the caller's again. Each takes the flag *RDMAMSG_DONTWAIT*. The receive calls work on datagram
 endpoints too.
 
-*rdmamsg_send*() waits while the peer has 1 MiB of messages that it has not received. With
+*rdmamsg_send*() waits while the peer has 1 MiB of messages that it has not received. A sender that has
+had to wait, on a handle without a timeout, then keeps pace with the link for as long as that moves. With
 *RDMAMSG_MORE* a small message waits, for a millisecond at most, to travel with the next.
 
 *rdmamsg_recv*() receives the next message. One that does not fit stays, and gives *-EMSGSIZE*.

@@ -14,7 +14,7 @@ from rdmamsg.helpers import Checked
 HEALTHY = ["all_sizes", "both_send_first", "no_copy", "many_connections", "regions",
            "multi_receive", "stalled_receiver", "stopped_receiver", "stalled_large", "timeouts",
            "idle", "restarting_signals", "orderly_close", "unread_at_close", "close_together",
-           "forked_callers"]
+           "forked_callers", "stream"]
 KILLED = ["killed_receiver", "killed_sender"]
 BAD_KEYS = ["stale_key", "foreign_key"]
 EXITS = ["exit_without_close", "exit_at_once"]

@@ -32,6 +32,11 @@ if have_rdmadoctor
   test('mesh', executable('test_mesh', 'test_mesh.c', dependencies: [unit, rdmadoctor_core]),
     timeout: 300)
 endif
+if have_rdmamsg
+  test('rdmamsg', executable('test_rdmamsg', 'test_rdmamsg.c', '../../lib/rdmamsg/conn/backlog.c',
+    '../../lib/rdmamsg/core/error.c', '../../lib/rdmamsg/link/slots.c',
+    include_directories: rdmamsg_include, dependencies: unit))
+endif
 if have_rdmadump
   test('build', executable('test_build', 'test_build.c', dependencies: [unit, wire]))
 endif

@@ -81,6 +81,8 @@ struct conn {
 	struct parser parser;
 	struct backlog backlog;
 	bool is_corked;
+	/* Until then the program counts as sending faster than the peer receives. */
+	uint64_t streaming_until;
 
 	/* Until it is open, or accepted. */
 	struct dialer *dialer;
@@ -104,6 +106,7 @@ struct conn {
 	struct message *arriving;
 	struct receiver *arriving_for;
 	struct receiver *first_receiver;
+	bool wants_pause; /* it has just got a message that was worth sparing a copy */
 	unsigned int receivers;
 
 	struct outgoing outgoing;
@@ -159,6 +162,8 @@ int conn_check_open(const struct conn *conn);
 int stream_queue(struct conn *conn, struct frame frame, const void *payload);
 /* Queues only what the link does not take at once. */
 int stream_send(struct conn *conn, struct frame frame, const void *payload);
+/* The same, but a payload stays where it is, and must be kept until backlog_settle(). */
+int stream_send_in_place(struct conn *conn, struct frame frame, const void *payload);
 int stream_flush(struct conn *conn);
 int stream_deliver(struct rdmamsg *handle, const void *bytes, size_t count);
 int fail_unexpected(const struct frame_part *part);

@@ -8,6 +8,11 @@
 #define CORK_SIZE ((size_t)32 << 10)
 #define CORK_DELAY MILLISECOND
 
+/* From this size on, sparing a message a copy gains more than handling several together. */
+#define WORTH_SPARING ((size_t)8 << 10)
+/* If the link takes nothing for this long, the peer is busy elsewhere. */
+#define STREAM_PATIENCE (20 * MILLISECOND)
+
 /* One message may overdraw the window, so whether a send must wait does not depend on its size. */
 bool messages_can_send(const struct conn *conn)
 {
@@ -29,6 +34,13 @@ static int check_send(const struct conn *conn, size_t size)
 	return 0;
 }
 
+static void count_sent(struct conn *conn, size_t size)
+{
+	conn->window_used += size + MESSAGE_OVERHEAD;
+	conn->handle.stats.messages_sent++;
+	conn->handle.stats.bytes_sent += size;
+}
+
 static int send_small(struct conn *conn, const void *data, size_t size, bool more)
 {
 	struct frame frame = { FRAME_MESSAGE, .payload_size = size };
@@ -38,9 +50,7 @@ static int send_small(struct conn *conn, const void *data, size_t size, bool mor
 
 	if (err)
 		return conn_break(conn, err);
-	conn->window_used += size + MESSAGE_OVERHEAD;
-	conn->handle.stats.messages_sent++;
-	conn->handle.stats.bytes_sent += size;
+	count_sent(conn, size);
 
 	if (corks && was_empty) {
 		conn->is_corked = true;
@@ -49,6 +59,45 @@ static int send_small(struct conn *conn, const void *data, size_t size, bool mor
 		handle_poll(&conn->handle);
 	}
 	return 0;
+}
+
+/*
+ * A sender that has filled the window would only wait there again. It waits for the link instead,
+ * so that its message is not copied to the backlog. Any other sender must not: the peer may be
+ * waiting for it on another connection.
+ */
+static bool is_streaming(const struct conn *conn, const struct wait *wait)
+{
+	return wait->timeout == NEVER && (wait->started_at || clock_now() < conn->streaming_until);
+}
+
+static int await_link(struct conn *conn)
+{
+	struct wait wait = { .timeout = STREAM_PATIENCE, .interruptible = true };
+	uint64_t before = conn->backlog.consumed;
+	int err = 0;
+
+	while (!err && conn->link && conn->backlog.consumed == before)
+		err = handle_wait(&conn->handle, &wait);
+	return err;
+}
+
+/* A wait that fails leaves the rest of the message in the backlog, so it is sent all the same. */
+static int send_streaming(struct conn *conn, const void *data, size_t size)
+{
+	struct frame frame = { FRAME_MESSAGE, .payload_size = size };
+	int err = stream_send_in_place(conn, frame, data);
+	uint64_t end = backlog_end(&conn->backlog);
+
+	if (err)
+		return conn_break(conn, err);
+	count_sent(conn, size);
+
+	while (!err && conn->link && conn->backlog.consumed < end)
+		err = await_link(conn);
+	backlog_settle(&conn->backlog, end);
+	conn->streaming_until = err ? 0 : clock_now() + STREAM_PATIENCE;
+	return conn->link || conn->backlog.consumed >= end ? 0 : conn_check_usable(conn);
 }
 
 static int send_message(struct conn *conn, const void *data, size_t size, int flags)
@@ -65,6 +114,8 @@ static int send_message(struct conn *conn, const void *data, size_t size, int fl
 		return err;
 	if (size > MAX_PAYLOAD)
 		return outgoing_send(conn, data, size, &wait);
+	if (size >= WORTH_SPARING && is_streaming(conn, &wait))
+		return send_streaming(conn, data, size);
 	return send_small(conn, data, size, flags & RDMAMSG_MORE);
 }
 
@@ -163,6 +214,7 @@ int on_message(struct conn *conn, const struct frame_part *part)
 		messages_arrive(conn, conn->arriving);
 	else
 		messages_bypass(conn, conn->arriving_for, part->frame.payload_size);
+	conn->wants_pause |= !conn->arriving && part->frame.payload_size >= WORTH_SPARING;
 	conn->arriving = NULL;
 	conn->arriving_for = NULL;
 	return 0;
@@ -179,6 +231,19 @@ static void keep_arriving(struct conn *conn)
 		memcpy(conn->arriving->data, half, conn->parser.offset);
 	else
 		conn_break(conn, -ENOMEM);
+}
+
+/* The receiver has come while the message is arriving, and the rest can go straight to it. */
+static void take_over_arriving(struct conn *conn, struct receiver *receiver)
+{
+	struct message *half = conn->arriving;
+
+	if (!half || half->size > receiver->capacity || inbox_first(&conn->handle.inbox))
+		return;
+	memcpy(receiver->buffer, half->data, conn->parser.offset);
+	message_free(half);
+	conn->arriving = NULL;
+	conn->arriving_for = receiver;
 }
 
 static bool credit_is_due(const struct conn *conn)
@@ -256,8 +321,10 @@ int messages_await(struct rdmamsg *handle, struct receiver *receiver, struct wai
 	int result = 0;
 
 	conn->receivers++;
-	if (!conn->first_receiver && receiver->buffer && wait->timeout)
+	if (!conn->first_receiver && receiver->buffer && wait->timeout) {
 		conn->first_receiver = receiver;
+		take_over_arriving(conn, receiver);
+	}
 
 	while (!result && !(result = look_for_message(conn, receiver, wait)))
 		result = handle_wait(handle, wait);

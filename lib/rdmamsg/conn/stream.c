@@ -12,7 +12,8 @@ static int (*const handlers[FRAME_TYPES])(struct conn *conn, const struct frame_
 	[FRAME_GET] = on_get,	  [FRAME_REPLY] = on_reply,	[FRAME_REFUSED] = on_refused,
 };
 
-static int emit(struct conn *conn, const struct frame *frame, const void *payload, bool at_once)
+static int emit(struct conn *conn, const struct frame *frame, const void *payload, bool at_once,
+		bool in_place)
 {
 	uint8_t header[MAX_HEADER];
 	const struct iovec parts[] = {
@@ -26,8 +27,9 @@ static int emit(struct conn *conn, const struct frame *frame, const void *payloa
 		size_t skip = MIN((size_t)taken, parts[i].iov_len);
 
 		if (skip < parts[i].iov_len)
-			err = backlog_append(&conn->backlog, (char *)parts[i].iov_base + skip,
-					     parts[i].iov_len - skip);
+			err = (in_place && i ? backlog_refer : backlog_append)(
+				&conn->backlog, (char *)parts[i].iov_base + skip,
+				parts[i].iov_len - skip);
 		taken -= (ssize_t)skip;
 	}
 	return err;
@@ -35,12 +37,17 @@ static int emit(struct conn *conn, const struct frame *frame, const void *payloa
 
 int stream_queue(struct conn *conn, struct frame frame, const void *payload)
 {
-	return emit(conn, &frame, payload, false);
+	return emit(conn, &frame, payload, false, false);
 }
 
 int stream_send(struct conn *conn, struct frame frame, const void *payload)
 {
-	return emit(conn, &frame, payload, !conn->backlog.size);
+	return emit(conn, &frame, payload, !conn->backlog.size, false);
+}
+
+int stream_send_in_place(struct conn *conn, struct frame frame, const void *payload)
+{
+	return emit(conn, &frame, payload, !conn->backlog.size, true);
 }
 
 int stream_flush(struct conn *conn)
@@ -51,8 +58,9 @@ int stream_flush(struct conn *conn)
 	if (!backlog->size)
 		return 0;
 
-	struct iovec all = { backlog->memory + backlog->start, backlog->size };
-	ssize_t taken = conn->link->transport->send(conn->link, &all, 1);
+	struct iovec parts[BACKLOG_PARTS];
+	ssize_t taken =
+		conn->link->transport->send(conn->link, parts, backlog_peek(backlog, parts));
 
 	if (taken < 0)
 		return (int)taken;
@@ -72,10 +80,11 @@ int stream_deliver(struct rdmamsg *handle, const void *bytes, size_t count)
 	struct frame_part part;
 	int result = count ? handshake_check_start(conn, input[0]) : 0;
 
+	conn->wants_pause = false;
 	while (!result && (result = frame_parse(&conn->parser, &input, &count, &part)) > 0) {
 		if (conn->peer_closed && part.frame.type != FRAME_CLOSED)
 			return fail_unexpected(&part);
 		result = handlers[part.frame.type](conn, &part);
 	}
-	return result;
+	return !result && conn->wants_pause ? DELIVER_PAUSE : result;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Holding a sender back, batching, waiting and closing. */
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 #include "scenario.h"
 
 #define FLOOD 20000
+#define STREAM_MESSAGES ((size_t)24)
 #define STALL_SIZE 3000
 #define SHORT_PEER_TIMEOUT_MS 2500
 
@@ -52,6 +54,48 @@ static void send_flood(void)
 
 	/* The last was held back for more, and must go all the same. */
 	meet();
+	finish(conn);
+}
+
+/* Of the two threads' messages. Together they fill the window several times. */
+static const size_t stream_sizes[] = { 64 * KIB, 90001 };
+
+static void *stream_second(void *conn)
+{
+	for (size_t i = 0; i < STREAM_MESSAGES; i++)
+		send_pattern(conn, stream_sizes[1], i, 0);
+	return NULL;
+}
+
+/* Such senders wait with their bytes where they are, and free them as soon as the call returns. */
+static void stream_from_two_threads(void)
+{
+	struct rdmamsg *conn = open_connection();
+	pthread_t second;
+
+	EXPECT(pthread_create(&second, NULL, stream_second, conn), 0);
+	for (size_t i = 0; i < STREAM_MESSAGES; i++)
+		send_pattern(conn, stream_sizes[0], i, 0);
+	pthread_join(second, NULL);
+	finish(conn);
+}
+
+static void receive_stream_unevenly(void)
+{
+	struct rdmamsg *conn = open_connection();
+	char *buffer = malloc(stream_sizes[1]);
+	size_t counts[2] = {};
+
+	for (size_t i = 0; i < 2 * STREAM_MESSAGES; i++) {
+		ssize_t size = rdmamsg_recv(conn, buffer, stream_sizes[1], 0);
+		bool is_second = (size_t)size == stream_sizes[1];
+
+		EXPECT(size, stream_sizes[is_second]);
+		EXPECT_TRUE(is_pattern(buffer, size, counts[is_second]++));
+		if (i % 16 == 0)
+			usleep(50000);
+	}
+	free(buffer);
 	finish(conn);
 }
 
@@ -319,6 +363,7 @@ static void close_together(void)
 
 const struct scenario flow_scenarios[] = {
 	{ "multi_receive", receive_flood, send_flood },
+	{ "stream", receive_stream_unevenly, stream_from_two_threads },
 	{ "stalled_receiver", receive_late, send_to_stalled },
 	{ "stopped_receiver", receive_late, send_to_stopped, SHORT_PEER_TIMEOUT_MS },
 	{ "stalled_large", receive_large_late, send_large_to_stalled },
