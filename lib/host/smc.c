@@ -3,9 +3,11 @@
 
 #include <errno.h>
 #include <linux/genetlink.h>
+#include <linux/inet_diag.h>
 #include <linux/rtnetlink.h>
 #include <linux/smc_diag.h>
 #include <linux/sock_diag.h>
+#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -138,6 +140,36 @@ int smc_visit_sockets(bool (*visit)(const struct smc_socket *socket, void *conte
 	};
 
 	return exchange(NETLINK_SOCK_DIAG, &request.header, handle_socket, &visitor);
+}
+
+static bool handle_tcp_socket(struct nlmsghdr *reply, void *context)
+{
+	const struct visitor *visitor = context;
+	const struct inet_diag_msg *message = NLMSG_DATA(reply);
+	struct smc_socket socket = {
+		.local = address_of(message->id.idiag_src),
+		.remote = address_of(message->id.idiag_dst),
+		.local_port = ntohs(message->id.idiag_sport),
+		.remote_port = ntohs(message->id.idiag_dport),
+	};
+
+	return visitor->visit(&socket, visitor->context);
+}
+
+/* This older request covers IPv4 and IPv6 at once. */
+int smc_visit_tcp_sockets(bool (*visit)(const struct smc_socket *socket, void *context),
+			  void *context)
+{
+	struct visitor visitor = { visit, context };
+	struct {
+		struct nlmsghdr header;
+		struct inet_diag_req body;
+	} request = {
+		{ sizeof(request), TCPDIAG_GETSOCK, NLM_F_REQUEST | NLM_F_DUMP },
+		{ .idiag_states = ~(1U << TCP_LISTEN | 1U << TCP_TIME_WAIT) },
+	};
+
+	return exchange(NETLINK_SOCK_DIAG, &request.header, handle_tcp_socket, &visitor);
 }
 
 /* The codes are those of Linux's net/smc/smc_clc.h. Their upper half gives the kind. */

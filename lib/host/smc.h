@@ -13,6 +13,9 @@
 #define SMC_IP_PROTOCOL 256 /* IPPROTO_SMC, since Linux 6.11 */
 #define SMC_EID_LENGTH 32
 
+/* The name of the process that holds the sockets of rdmarun's command. */
+#define SMC_SUPERVISOR_NAME "smc-supervisor"
+
 /* These have the kernel's numbers. */
 enum smc_mode {
 	SMC_MODE_RDMA,
@@ -35,6 +38,10 @@ struct smc_socket {
 
 /* Visits this network namespace's sockets until `visit` returns false. Returns 0 or -errno. */
 int smc_visit_sockets(bool (*visit)(const struct smc_socket *socket, void *context), void *context);
+
+/* The same for the TCP connections beneath them and all others, with only addresses and ports. */
+int smc_visit_tcp_sockets(bool (*visit)(const struct smc_socket *socket, void *context),
+			  void *context);
 
 /* Why a socket fell back to TCP, as a clause. */
 const char *smc_reason_text(uint32_t reason);

@@ -27,10 +27,56 @@ static bool collect(const struct smc_socket *socket, void *context)
 	return true;
 }
 
-/* Of several processes that share a socket, the first gets it. */
+static uint64_t ports_of(const struct smc_socket *socket)
+{
+	return (uint64_t)socket->local_port << 16 | socket->remote_port;
+}
+
+/* If a second connection has the same ports, nothing tells which is meant. */
+static bool take_addresses(const struct smc_socket *tcp, void *by_ports)
+{
+	struct smc_socket *socket = map_get(by_ports, ports_of(tcp));
+
+	if (socket && IN6_IS_ADDR_UNSPECIFIED(&socket->remote)) {
+		socket->local = tcp->local;
+		socket->remote = tcp->remote;
+	} else if (socket) {
+		socket->local = socket->remote = in6addr_any;
+		map_remove(by_ports, ports_of(tcp), socket);
+	}
+	return true;
+}
+
+/* The kernel gives only the ports of an IPPROTO_SMC socket. */
+static void find_addresses(struct snapshot *now)
+{
+	struct map by_ports = { 0 };
+
+	for (size_t i = 0; i < now->smc_count; i++) {
+		struct smc_socket *socket = &now->smc[i].socket;
+
+		if (IN6_IS_ADDR_UNSPECIFIED(&socket->remote))
+			map_put(&by_ports, ports_of(socket), socket);
+	}
+	if (by_ports.count)
+		smc_visit_tcp_sockets(take_addresses, &by_ports);
+	map_free(&by_ports);
+}
+
+static bool is_part_of_rdmarun(pid_t pid)
+{
+	struct proc_stat stat;
+
+	return proc_read_stat(pid, &stat) &&
+	       (!strcmp(stat.comm, "rdmarun") || !strcmp(stat.comm, SMC_SUPERVISOR_NAME));
+}
+
+/* Of several processes that share a socket, the first gets it, unless it only holds it for others.
+ */
 static void claim_sockets(struct map *unclaimed, pid_t pid)
 {
 	DIR *directory = opendir(proc_path(pid, "fd").text);
+	bool is_known = false, is_holder = false;
 
 	if (!directory)
 		return;
@@ -44,10 +90,14 @@ static void claim_sockets(struct map *unclaimed, pid_t pid)
 		uint64_t inode = strtoull(link + strlen("socket:["), NULL, 10);
 		struct smc_connection *connection = map_get(unclaimed, inode);
 
-		if (connection) {
-			connection->owner.pid = pid;
+		if (!connection)
+			continue;
+		if (!is_known)
+			is_holder = is_part_of_rdmarun(pid);
+		is_known = true;
+		connection->owner.pid = pid;
+		if (!is_holder)
 			map_remove(unclaimed, inode, connection);
-		}
 	}
 	closedir(directory);
 }
@@ -59,6 +109,7 @@ void sample_smc(struct snapshot *now, const struct filter *filter)
 	if (!smc_is_loaded())
 		return;
 	smc_visit_sockets(collect, &(struct collection){ now, filter });
+	find_addresses(now);
 
 	DIR *processes = now->smc_count ? opendir("/proc") : NULL;
 
