@@ -15,7 +15,7 @@ rdmarun - run the TCP connections of an unmodified program over RDMA
 *rdmarun* gives _command_ and its descendants SMC sockets in place of TCP sockets.
 SMC-R is the kernel's own stream protocol over RoCE. A connection starts as TCP, on
 the same address and port, and moves to RDMA if both ends can. Otherwise it stays
-on TCP, so a peer without *rdmarun* still works. No other process is affected.
+on TCP, so a peer without *rdmarun* still works. No other process is switched.
 
 ```
 server$ sudo rdmarun python3 -m http.server
@@ -27,7 +27,7 @@ When the command ends, a summary on standard error counts its connections by how
 they went, with the reason for each that did not use RDMA. The first fall-back of
 each kind is also told when it happens.
 
-It works in one of two ways, and the two ends need not use the same.
+It works in one of two ways. The two ends need not use the same one.
 
 [[ *Way*
 :[ *When*
@@ -45,10 +45,8 @@ To run a command as an ordinary user under the supervisor, use
 # OPTIONS
 
 *-r*, *--require*
-	Refuse a connection that falls back to TCP. The program's *connect*(2) fails,
-	or a non-blocking one's connection does before it carries data. A caller is
-	dropped: under the supervisor, the program accepts a connection that has
-	been reset. Connections within the machine are allowed.
+	Refuse a connection that falls back to TCP: it fails or is reset before it
+	carries data. Connections within the machine are allowed.
 
 *-v*, *--verbose*
 	Tell how each connection goes, as it is established.
@@ -57,8 +55,7 @@ To run a command as an ordinary user under the supervisor, use
 	Tell of no connection, unless *--require* fails.
 
 *--preload*
-	Do without the supervisor, so that a debugger can attach, and the command is
-	not traced.
+	Do without the supervisor, so that a debugger can attach.
 
 *--setup*
 	Prepare the host and exit.
@@ -76,67 +73,51 @@ It says what it changed. The changes last until the next boot.
 
 # SAFETY OF THE DATA
 
-SMC differs from TCP in two ways that lose data, and *rdmarun* makes up for both.
+Bare SMC can lose data that TCP would deliver, and *rdmarun* makes up for that.
 
 - A blocking send returns a short count when the buffer is full. *rdmarun* sends the
   rest. As on TCP, a signal or SO_SNDTIMEO ends the call with the count so far.
-- SMC drops what a slow peer has not yet had room for, 2 seconds after *close* or
-  *shutdown*, and at once when the process ends. *rdmarun* keeps such a socket open
-  until the data has left, in the background if the command has ended. Like TCP, it
-  gives up on a closed socket whose peer takes nothing for minutes: after 5.
+- A close drops what a slow peer has had no room for. *rdmarun* keeps the socket open
+  until the data has left, also after the command has ended. It gives up on a closed
+  socket whose peer takes nothing for 5 minutes.
+- Corked data is never sent, and data that *splice*(2) passes on can be overwritten.
+  *rdmarun* sends the one and copies the other.
 
-## With the supervisor
+The supervisor, a process named *smc-supervisor*, does this however a program sends
+or ends. It lives until the command's last descendant has ended, so daemons keep
+their RDMA. Data is still at risk if:
 
-This holds however a program sends or closes: with its own system calls, by *exec*
-or *close_range*, or by being killed. The supervisor is a process named
-*smc-supervisor*. It lives until the last of the command's descendants and their
-connections have ended, even if *rdmarun* is killed, so daemons keep their RDMA. The
-summary counts what was connected before the command ended.
+- the supervisor gets SIGKILL. *rdmarun* says so, and the programs run on. A thread
+  that blocks SIGCHLD may need a SIGCONT.
+- a process outside the command, or under a debugger, uses a switched socket.
+- io_uring splices from a socket, or accepts one without a descriptor.
 
-Data is still at risk in these cases:
+The preload library sees only calls to libc. Data is still at risk if:
 
-- The supervisor gets SIGKILL, the only signal that ends it. The programs run on,
-  with TCP for new sockets, and *rdmarun* says so. A thread that blocks SIGCHLD may
-  be left stopped until it gets SIGCONT. As the first process of a container,
-  *rdmarun* waits for the data before it exits.
-- A process that the supervisor does not trace makes a blocking send: one outside
-  the command that was passed the socket, or one under a debugger.
-- The supervisor cannot hold a socket, such as one that io_uring accepts without a
-  descriptor. The summary says so.
-
-## With the preload library
-
-The library sees only calls to libc. It finishes *write*, *writev*, *send*, *sendto*,
-*sendmsg*, *sendmmsg* and *sendfile*. Whenever one of those or *fflush* leaves data
-unsent, it passes the socket to *rdmarun*, so that the data survives any end of the
-process. Static, Go and set-user-ID programs stay on TCP, and their connections
-are not counted.
-
-Data is still at risk in these cases, of which the summary reminds:
-
-- A switched socket is written with raw system calls or io_uring, or by a process
-  that got the socket but not the library.
-- stdio writes without an *fflush*, and the process is killed or calls *exec* before
-  the peer has read.
-- A process that has outlived *rdmarun* is killed or calls *exec*. When such a process
-  closes a socket or exits, it waits for its peer.
+- a switched socket is used with raw system calls or io_uring, or by a process that
+  lacks the library.
+- a process is killed or calls *exec* after stdio has written without an *fflush*, or
+  after *rdmarun* has ended. Once it has, a close or exit waits for the peer.
 
 # WHAT A PROGRAM MAY NOTICE
 
+- Each end buffers 64 KiB, less than TCP does. Two programs that both send more
+  before they read will wait for each other; raise the sysctls *net.smc.wmem* and
+  *net.smc.rmem* for them.
+- A connection takes longer to set up. It fails if a signal interrupts the handshake of
+  a blocking *connect*(2), or if so many start at once that one waits for 6 seconds.
+- A reset can look like an end of file. *getpeername*(2) fails after a *shutdown*(2).
+  Kernel TLS, SO_ZEROCOPY and TCP Fast Open on a socket that already listens are refused.
+- With the preload library, a *shutdown* does not end another thread's blocked send.
+
 The supervisor traces the command with *ptrace*(2). It stops a thread at a signal, a
-fork, a new connection, a short send and a close, and not at other system calls.
+fork, an exec and a few socket calls, and not at ordinary sends and receives.
 
-- *gdb*(1) and *strace*(1) cannot attach from outside. When the command itself starts
-  one, the supervisor lets go of its target, whose new sockets are TCP.
-- AddressSanitizer's search for leaks is turned off, since it needs *ptrace*.
-- A signal that the program ignores can make an *epoll_wait* that has a time limit
-  fail with EINTR, and so too a blocking *connect* during SMC's handshake. It can
-  shorten a blocking write to a terminal, and, except for root, one to a Unix socket.
-- SO_LINGER is on. A static program sees SMC's numbers in SO_PROTOCOL and SO_DOMAIN.
-- A request for MPTCP, which Go's listeners make by default, gets SMC too.
-
-Linux lets about 38 supervisors run on a host. Any more use the preload, and say so;
-put one *rdmarun* in front of a launcher, not one in front of each rank.
+- *gdb*(1) and *strace*(1) cannot attach from outside. If the command starts one, its
+  target gets TCP sockets. AddressSanitizer's search for leaks is turned off.
+- A signal that the program ignores can make an *epoll_wait* with a time limit fail with
+  EINTR, and can shorten a write to a terminal or, except for root, to a Unix socket.
+- SO_LINGER is on, and a static program sees SMC in SO_PROTOCOL and SO_DOMAIN.
 
 # EXIT STATUS
 
@@ -153,10 +134,12 @@ sends to *rdmarun* to end or reload it are passed on.
 # NOTES
 
 SMC-R runs on RoCE alone, not on InfiniBand, iWARP or EFA, and on RoCE v2 only over
-IPv4. In a dynamically linked program, an IPv6 socket that connects to an IPv4
-address, as Java's do, is replaced with an IPv4 one, unless it is bound or in an epoll set. Setting up a connection
-takes longer than on TCP, so it suits those that last. Its data bypasses the host's
-firewall and *tcpdump*(1); *rdmadump*(1) shows it.
+IPv4. That includes the IPv6 sockets with which a dynamically linked program, such as
+Java, reaches IPv4 hosts. Its data bypasses the host's firewall and *tcpdump*(1);
+*rdmadump*(1) shows it.
+
+Linux lets about 38 supervisors run on a host, and any more use the preload library.
+Put one *rdmarun* in front of a launcher, not one in front of each rank.
 
 *rdmarun* has run on Soft-RoCE with Linux 6.12, and not yet on hardware.
 

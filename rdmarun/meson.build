@@ -18,7 +18,7 @@ executable('rdmarun', 'deliveries.c', 'main.c', 'preloading.c', 'setup.c', 'summ
 # It is loaded into programs that have no sanitizer's runtime.
 # Fortified headers define read() and recv() inline, and this library defines them itself.
 shared_module('rdmarun',
-  'preload/closing.c', 'preload/connecting.c', 'preload/mapped.c', 'preload/preload.c',
+  'preload/closing.c', 'preload/connecting.c', 'preload/preload.c', 'preload/replacing.c',
   'preload/transfers.c', smc_source,
   c_args: '-U_FORTIFY_SOURCE',
   include_directories: lib_include,

@@ -20,7 +20,7 @@ bool can_preload_into(const char *name)
 		program_find(path, name, getenv("PATH")) ? program_obstacle(path, loader) : NULL;
 
 	if (obstacle)
-		print_message("%s %s, so its own connections stay on TCP", path, obstacle);
+		print_message("%s %s; its own connections stay on TCP", path, obstacle);
 	return !obstacle;
 }
 

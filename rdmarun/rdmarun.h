@@ -45,8 +45,7 @@ bool take_notice(int from);
 
 /* deliveries.c: sockets that the preload library has passed on, whose data has yet to leave. */
 void add_delivery(int fd, const struct notice *notice);
-/* Closes those that are done. Returns the milliseconds until the next call, or -1 if none is left.
- */
+/* Closes those that are done. Returns the milliseconds until the next call, or -1 for never. */
 int advance_deliveries(void);
 /* Leaves the rest to a process that nothing waits for, as TCP leaves them to the kernel. */
 void detach_deliveries(void);

@@ -33,20 +33,33 @@ static inline int unsent_bytes(int fd)
 	return ioctl(fd, SIOCOUTQNSD, &count) == 0 ? count : 0;
 }
 
+/* TCP sends corked data after 200 ms, and SMC only when it is told to. */
+static inline void push_corked_data(int fd)
+{
+	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+}
+
+/* Once the program has read the error of a reset, only the missing peer shows it. */
+static inline bool is_broken(int fd)
+{
+	struct sockaddr peer;
+
+	return poll(&(struct pollfd){ .fd = fd }, 1, 0) > 0 ||
+	       getpeername(fd, &peer, &(socklen_t){ sizeof(peer) }) < 0;
+}
+
 /* Whether to go on waiting. If not, `unsent` is what will never arrive. */
 static inline bool delivery_continues(struct delivery *delivery)
 {
-	struct pollfd broken = { .fd = delivery->fd };
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	int unsent = unsent_bytes(delivery->fd);
 
-	/* TCP sends corked data after 200 ms, and SMC only when it is told to. */
 	if (unsent && !delivery->unsent)
-		setsockopt(delivery->fd, IPPROTO_TCP, TCP_CORK, &(int){ 0 }, sizeof(int));
+		push_corked_data(delivery->fd);
 	if (unsent != delivery->unsent)
 		delivery->moved_at = now;
 	delivery->unsent = unsent;
-	return unsent > 0 && poll(&broken, 1, 0) <= 0 &&
+	return unsent > 0 && !is_broken(delivery->fd) &&
 	       (delivery->is_still_open || now - delivery->moved_at < DELIVERY_PATIENCE);
 }
 

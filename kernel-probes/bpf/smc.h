@@ -62,13 +62,17 @@ struct task_struct___x86 {
 	struct thread_info thread_info;
 };
 
+struct pt_regs {
+	unsigned long orig_ax;
+};
+
 struct msghdr {
 	unsigned int msg_flags;
 };
 
 struct sock {
 	struct {
-		__u32 skc_daddr;
+		__u32 skc_daddr, skc_rcv_saddr;
 		__u16 skc_dport;
 		unsigned short skc_family;
 		unsigned char skc_state;
@@ -76,10 +80,15 @@ struct sock {
 			struct {
 				__u32 u6_addr32[4];
 			} in6_u;
-		} skc_v6_daddr;
+		} skc_v6_daddr, skc_v6_rcv_saddr;
 	} __sk_common;
 	__u16 sk_protocol;
+	int sk_err;
 	struct socket *sk_socket;
+};
+
+struct tcp_sock {
+	__u8 nonagle : 4;
 };
 
 struct socket {
@@ -125,18 +134,27 @@ enum {
 	IPPROTO_TCP = 6,
 	IPPROTO_SMC = 256,
 	IPPROTO_MPTCP = 262,
+	TCP_NAGLE_CORK = 2,
 	SHUT_RD = 0,
+	SHUT_WR = 1,
+	SHUT_RDWR = 2,
+	MAY_READ = 4,
 	MSG_DONTWAIT = 0x40,
+	MSG_MORE = 0x8000,
 	MSG_SPLICE_PAGES = 0x8000000,
 	SMC_INIT = 2,
 	SMC_CLOSED = 7,
+	SMC_LISTEN = 10,
 
 	/* These have x86-64's values. */
 	O_NONBLOCK = 04000,
 	TS_COMPAT = 2,
+	SYS_SPLICE = 275,
 	SIGCHLD = 17,
 	SIGSTOP = 19,
 	EPERM = 1,
+	EINVAL = 22,
+	EPIPE = 32,
 	ENOBUFS = 105,
 	ENOTCONN = 107,
 	ECONNREFUSED = 111,

@@ -22,6 +22,20 @@ struct {
 	__type(value, struct probe_connection);
 } connections SEC(".maps");
 
+/* The ids of sockets that the program has shut down, and SMC has not. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 4096);
+	__type(key, __u64);
+	__type(value, __u8);
+} shut SEC(".maps");
+
+/* The hooks that run at every read and send on the host start with this, which costs least. */
+static __always_inline bool is_traced(void)
+{
+	return bpf_get_current_task_btf()->group_leader->ptrace;
+}
+
 static __always_inline bool is_supervisor(const struct task_struct *task)
 {
 	return number_in(task, settings.pid_namespace) == settings.supervisor;
@@ -63,6 +77,16 @@ static __always_inline bool has_unsent_data(const struct smc_sock *smc)
 		       BPF_CORE_READ(smc, conn.tx_curs_sent.wrap);
 }
 
+static __always_inline __u64 references_to(const void *file)
+{
+	const struct file___counted *older = file;
+	const struct file___with_ref *newer = file;
+
+	return bpf_core_field_exists(newer->f_ref) ?
+		       BPF_CORE_READ(newer, f_ref.refcnt.counter) + 1 :
+		       BPF_CORE_READ(older, f_count.counter);
+}
+
 /*
  * Any signal stops a traced thread, and the supervisor discards this one. Should the supervisor
  * die first, a SIGCHLD does no harm; but only SIGSTOP cannot be blocked.
@@ -85,8 +109,13 @@ static __noinline bool publish(__u32 kind, const struct file *file, bool wants_s
 
 	bool will_stop = wants_stop && stop_thread(task);
 
+	/* The descriptor and this call each have a reference; so has the supervisor, to a
+	 * connection. */
+	bool is_shared = references_to(file) > (kind == CALL_STOP_LISTENING ? 2 : 3);
+
 	*event = (struct probe_socket_event){ id_of(file), kind,
-					      number_in(task, settings.pid_namespace), will_stop };
+					      number_in(task, settings.pid_namespace), will_stop,
+					      is_shared };
 	bpf_ringbuf_submit(event, will_stop ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
 	return will_stop;
 }
@@ -111,7 +140,7 @@ static __noinline struct probe_connection *add_connection(const struct file *fil
 							  const struct sock *tcp, bool is_accepted)
 {
 	struct probe_connection fresh = { 0 };
-	__u32 *peer = fresh.peer, mapped = bpf_htonl(0xffff);
+	__u32 *peer = fresh.peer, mapped = bpf_htonl(0xffff), own[4] = { 0, 0, mapped };
 
 	if (connection_of(file))
 		return NULL;
@@ -119,13 +148,16 @@ static __noinline struct probe_connection *add_connection(const struct file *fil
 	fresh.peer_port = BPF_CORE_READ(tcp, __sk_common.skc_dport);
 	if (BPF_CORE_READ(tcp, __sk_common.skc_family) == AF_INET6) {
 		BPF_CORE_READ_INTO(&fresh.peer, tcp, __sk_common.skc_v6_daddr.in6_u.u6_addr32);
+		BPF_CORE_READ_INTO(&own, tcp, __sk_common.skc_v6_rcv_saddr.in6_u.u6_addr32);
 	} else {
 		peer[2] = mapped;
 		peer[3] = BPF_CORE_READ(tcp, __sk_common.skc_daddr);
+		own[3] = BPF_CORE_READ(tcp, __sk_common.skc_rcv_saddr);
 	}
-	fresh.is_loopback = !peer[0] && !peer[1] &&
-			    (peer[2] == mapped ? bpf_ntohl(peer[3]) >> 24 == 127 :
-						 !peer[2] && peer[3] == bpf_htonl(1));
+	fresh.is_local =
+		!((peer[0] ^ own[0]) | (peer[1] ^ own[1]) | (peer[2] ^ own[2]) |
+		  (peer[3] ^ own[3])) ||
+		(!peer[0] && !peer[1] && peer[2] == mapped && bpf_ntohl(peer[3]) >> 24 == 127);
 	if (bpf_map_update_elem(&connections, &(__u64){ id_of(file) }, &fresh, BPF_NOEXIST))
 		count_loss();
 	return connection_of(file);
@@ -138,9 +170,10 @@ static __noinline void settle(struct probe_connection *connection, const struct 
 	__u8 state = BPF_CORE_READ(smc, sk.__sk_common.skc_state);
 	__u32 transport = link ? TRANSPORT_RDMA : TRANSPORT_MEMORY;
 
-	if (state == SMC_INIT)
+	/* A handshake that fails leaves the state as it was. */
+	if (state == SMC_INIT && !BPF_CORE_READ(smc, sk.sk_err))
 		return;
-	if (state == SMC_CLOSED) {
+	if (state == SMC_INIT || state == SMC_CLOSED) {
 		transport = TRANSPORT_FAILED;
 	} else if (BPF_CORE_READ(smc, use_fallback)) {
 		transport = TRANSPORT_FELL_BACK;
@@ -159,7 +192,7 @@ static __always_inline void announce(const struct probe_connection *connection,
 {
 	publish(SOCKET_OPENED, file,
 		connection->transport < TRANSPORT_FELL_BACK ||
-			(settings.require_rdma && !connection->is_loopback));
+			(settings.require_rdma && !connection->is_local));
 }
 
 static __noinline void open_smc(const struct socket *socket, bool is_accepted)
@@ -222,6 +255,8 @@ int BPF_PROG(smc_negotiated)
 
 	if (connection) {
 		settle(connection, smc);
+		if (connection->transport == TRANSPORT_CONNECTING)
+			connection->transport = TRANSPORT_FAILED;
 		publish(SOCKET_SETTLED, file, false);
 	}
 	return 0;
@@ -250,9 +285,10 @@ int BPF_PROG(tcp_connected)
 static __noinline void check_early_transfer(const struct socket *socket, __u32 flags)
 {
 	const struct file *file = BPF_CORE_READ(socket, file);
-	const struct smc_sock *smc = smc_of(socket);
+	const struct probe_connection *connection = connection_of(file);
 
-	if (connection_of(file) && BPF_CORE_READ(smc, sk.__sk_common.skc_state) != SMC_CLOSED)
+	if (connection && connection->transport != TRANSPORT_FAILED &&
+	    BPF_CORE_READ(smc_of(socket), sk.__sk_common.skc_state) != SMC_CLOSED)
 		publish(flags & MSG_DONTWAIT ? CALL_WOULD_BLOCK : CALL_MUST_WAIT, file, true);
 }
 
@@ -264,25 +300,44 @@ int BPF_PROG(smc_received)
 	return 0;
 }
 
+/* TCP sends corked data after 200 ms, or when sendfile() reaches the file's end. SMC does not. */
+static __noinline void check_cork(const struct socket *socket, __u32 flags)
+{
+	const struct smc_sock *smc = smc_of(socket);
+	const struct tcp_sock *tcp = (const void *)BPF_CORE_READ(smc, clcsock, sk);
+
+	if (!(flags & MSG_MORE) && !(BPF_CORE_READ_BITFIELD_PROBED(tcp, nonagle) & TCP_NAGLE_CORK))
+		return;
+
+	const struct file *file = BPF_CORE_READ(socket, file);
+	struct probe_connection *connection = connection_of(file);
+
+	if (connection && !connection->needs_push) {
+		connection->needs_push = true;
+		publish(SOCKET_CORKED, file, false);
+	}
+}
+
 SEC("fexit")
 int BPF_PROG(smc_sent)
 {
 	const struct socket *socket = argument(ctx, 0);
 	const struct msghdr *message = argument(ctx, 1);
+	__u32 flags = BPF_CORE_READ(message, msg_flags);
 	int sent = result_of(ctx);
 
-	if (sent == (long)argument(ctx, 2))
+	if (sent == -ENOTCONN)
+		check_early_transfer(socket, flags);
+	if (sent <= 0)
+		return 0;
+	check_cork(socket, flags);
+	/* sendfile() and splice() go on by themselves after a short send. */
+	if (sent == (long)argument(ctx, 2) || flags & MSG_SPLICE_PAGES)
 		return 0;
 
 	const struct file *file = BPF_CORE_READ(socket, file);
 	struct probe_connection *connection = connection_of(file);
-	__u32 flags = BPF_CORE_READ(message, msg_flags);
 
-	if (sent == -ENOTCONN)
-		check_early_transfer(socket, flags);
-	/* sendfile() and splice() go on by themselves after a short send. */
-	if (sent <= 0 || flags & MSG_SPLICE_PAGES)
-		return 0;
 	if (!(flags & MSG_DONTWAIT)) {
 		if (is_supervised(current_task()))
 			publish(CALL_SENT_SHORT, file, true);
@@ -293,41 +348,87 @@ int BPF_PROG(smc_sent)
 	return 0;
 }
 
-/* The program may send before the supervisor has heard that the connection fell back. */
-SEC("fmod_ret")
-int BPF_PROG(refuse_tcp)
+static __always_inline bool is_shut(const struct socket *socket)
 {
+	return bpf_map_lookup_elem(&shut, &(__u64){ id_of(BPF_CORE_READ(socket, file)) });
+}
+
+/* With --require, the program may send before the supervisor has heard of a fall-back. */
+SEC("fmod_ret")
+int BPF_PROG(refuse_send)
+{
+	if (!is_traced())
+		return 0;
+
 	const struct socket *socket = argument(ctx, 0);
+
+	if (is_shut(socket))
+		return -EPIPE;
+	if (!settings.require_rdma || BPF_CORE_READ(socket, sk, sk_protocol) != IPPROTO_TCP)
+		return 0;
+
 	const struct probe_connection *connection = connection_of(BPF_CORE_READ(socket, file));
 
-	if (!connection || connection->is_loopback)
-		return 0;
-	return BPF_CORE_READ(socket, sk, sk_protocol) == IPPROTO_TCP ? -ECONNREFUSED : 0;
+	return connection && !connection->is_local ? -ECONNREFUSED : 0;
+}
+
+SEC("fmod_ret")
+int BPF_PROG(refuse_accept)
+{
+	return is_traced() && is_shut(argument(ctx, 0)) ? -EINVAL : 0;
 }
 
 /* The program can use a connection a moment before the worker that made it has returned. */
-static __noinline bool needs_delivery(struct probe_connection *connection,
-				      const struct socket *socket)
+static __noinline bool uses_smc(const struct file *file)
 {
+	struct probe_connection *connection = connection_of(file);
+	const struct socket *socket = BPF_CORE_READ(file, private_data);
+
+	if (!connection)
+		return false;
 	if (connection->transport == TRANSPORT_CONNECTING &&
 	    BPF_CORE_READ(socket, sk, sk_protocol) != IPPROTO_TCP)
 		settle(connection, smc_of(socket));
-	return (connection->transport == TRANSPORT_RDMA ||
-		connection->transport == TRANSPORT_MEMORY) &&
-	       has_unsent_data(smc_of(socket));
+	return connection->transport == TRANSPORT_RDMA || connection->transport == TRANSPORT_MEMORY;
+}
+
+/* splice() asks for this permission before it reads, and no other hook can refuse it. */
+SEC("fmod_ret")
+int BPF_PROG(refuse_splice)
+{
+	if (!is_traced() || (int)(long)argument(ctx, 1) != MAY_READ)
+		return 0;
+
+	const struct pt_regs *registers =
+		(const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+
+	if (BPF_CORE_READ(registers, orig_ax) != SYS_SPLICE || !uses_smc(argument(ctx, 0)))
+		return 0;
+	publish(CALL_SPLICE, argument(ctx, 0), true);
+	return -EINVAL;
 }
 
 SEC("fmod_ret")
-int BPF_PROG(defer_shutdown)
+int BPF_PROG(refuse_shutdown)
 {
 	const struct socket *socket = argument(ctx, 0);
 	const struct file *file = BPF_CORE_READ(socket, file);
-	struct probe_connection *connection = connection_of(file);
+	__u32 how = (long)argument(ctx, 1);
 
-	if (!connection || (int)(long)argument(ctx, 1) == SHUT_RD ||
-	    !needs_delivery(connection, socket) || !is_supervised(current_task()))
+	if (!is_supervised(current_task()) || how > SHUT_RDWR)
 		return 0;
-	return publish(CALL_SHUTDOWN, file, true) ? -ENOBUFS : 0;
+
+	bool is_listener = BPF_CORE_READ(socket, sk, sk_protocol) == IPPROTO_SMC &&
+			   BPF_CORE_READ(socket, sk, __sk_common.skc_state) == SMC_LISTEN;
+
+	if (is_listener ? how == SHUT_WR :
+			  !uses_smc(file) || (how != SHUT_RD && !has_unsent_data(smc_of(socket))))
+		return 0;
+	if (!publish(is_listener ? CALL_STOP_LISTENING : CALL_SHUTDOWN, file, true))
+		return 0;
+	if (is_listener || how != SHUT_RD)
+		bpf_map_update_elem(&shut, &(__u64){ id_of(file) }, &(__u8){ true }, BPF_ANY);
+	return -ENOBUFS;
 }
 
 struct search {
@@ -371,16 +472,6 @@ static __always_inline void publish_epoll_sets(const struct file *file)
 	}
 }
 
-static __always_inline __u64 references_to(const void *file)
-{
-	const struct file___counted *older = file;
-	const struct file___with_ref *newer = file;
-
-	return bpf_core_field_exists(newer->f_ref) ?
-		       BPF_CORE_READ(newer, f_ref.refcnt.counter) + 1 :
-		       BPF_CORE_READ(older, f_count.counter);
-}
-
 /* Every way of closing a descriptor comes here: also dup2(), close_range(), exec and exit. */
 SEC("fentry")
 int BPF_PROG(closing)
@@ -398,7 +489,8 @@ int BPF_PROG(closing)
 	/* The socket must have left its epoll sets by the time that close() returns. */
 	bool is_in_epoll = BPF_CORE_READ(file, f_ep);
 
-	if (needs_delivery(connection, BPF_CORE_READ(file, private_data)) && is_in_epoll)
+	if (uses_smc(file) && is_in_epoll &&
+	    has_unsent_data(smc_of(BPF_CORE_READ(file, private_data))))
 		publish_epoll_sets(file);
 	publish(SOCKET_CLOSED, file, is_in_epoll);
 	return 0;

@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "../unsent.h"
-#include "host/smc.h"
 #include "preload.h"
 
 /* Returns true if rdmarun has the socket now. Otherwise nothing is left to deliver. */
@@ -45,10 +44,8 @@ void hold_unsent(int fd)
 	if (state->held_at && now - state->held_at < HOLD_TIME)
 		return;
 
-	int domain = socket_option(fd, SO_DOMAIN);
-
-	state->is_no_socket = domain < 0;
-	if (domain == SMC_FAMILY && unsent_bytes(fd)) {
+	state->is_no_socket = socket_option(fd, SO_DOMAIN) < 0;
+	if (!state->is_no_socket && unsent_bytes(fd) && is_smc(fd)) {
 		state->held_at = now;
 		notify(&(struct notice){ .kind = NOTICE_HOLD }, fd);
 	}
@@ -63,9 +60,9 @@ static void before_close(int fd)
 
 	if (hand_over(fd, NOTICE_CLOSE) && state && state->epoll_owner == getpid())
 		real(epoll_ctl)(state->epoll, EPOLL_CTL_DEL, fd, NULL);
-	if (state && (state->held_at || state->is_no_socket)) {
+	if (state && (state->held_at || state->is_no_socket || state->is_shut_listener)) {
 		state->held_at = 0;
-		state->is_no_socket = false;
+		state->is_no_socket = state->is_shut_listener = false;
 	}
 	errno = saved;
 }
@@ -125,11 +122,24 @@ EXPORT int fflush(FILE *stream)
 	return result;
 }
 
+/* SMC's SHUT_RD wakes no reader, but setting the size of a send buffer that has room does. */
+static int stop_reading(int fd)
+{
+	int result = real(shutdown)(fd, SHUT_RD), size = socket_option(fd, SO_SNDBUF) / 2;
+
+	if (result == 0 && needs_guard(fd))
+		real(setsockopt)(fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof(size));
+	return result;
+}
+
 EXPORT int shutdown(int fd, int how)
 {
-	if ((how == SHUT_WR && hand_over(fd, NOTICE_SHUT_WRITING)) ||
-	    (how == SHUT_RDWR && hand_over(fd, NOTICE_SHUT_BOTH)))
+	if ((how == SHUT_RD || how == SHUT_RDWR) && stop_listening(fd))
 		return 0;
+	if (how == SHUT_WR && hand_over(fd, NOTICE_SHUT_WRITING))
+		return 0;
+	if (how == SHUT_RD || (how == SHUT_RDWR && hand_over(fd, NOTICE_SHUT_BOTH)))
+		return stop_reading(fd);
 	return real(shutdown)(fd, how);
 }
 

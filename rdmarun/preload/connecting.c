@@ -31,13 +31,16 @@ EXPORT int socket(int domain, int type, int protocol)
 	return start_afresh(fd >= 0 ? fd : real(socket)(domain, type, protocol));
 }
 
-static bool is_loopback(const union peer_address *peer)
+static bool is_local(int fd, const union peer_address *peer)
 {
 	const struct in6_addr *v6 = &peer->v6.sin6_addr;
+	union peer_address own = { 0 };
 
+	getsockname(fd, &own.any, &(socklen_t){ sizeof(own) });
 	if (peer->any.sa_family == AF_INET)
-		return ntohl(peer->v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
-	return IN6_IS_ADDR_LOOPBACK(v6) ||
+		return peer->v4.sin_addr.s_addr == own.v4.sin_addr.s_addr ||
+		       ntohl(peer->v4.sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+	return IN6_ARE_ADDR_EQUAL(v6, &own.v6.sin6_addr) ||
 	       (IN6_IS_ADDR_V4MAPPED(v6) && v6->s6_addr[12] == IN_LOOPBACKNET);
 }
 
@@ -75,7 +78,7 @@ static bool report(int fd, bool is_accepted)
 		errno = saved;
 		return true;
 	}
-	if (!is_loopback(&notice.peer)) {
+	if (!is_local(fd, &notice.peer)) {
 		notice.kind = NOTICE_NOT_SWITCHED;
 
 		int err =
@@ -135,19 +138,58 @@ EXPORT int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t length)
 	return result;
 }
 
+/* Only a caller wakes a thread that waits for an SMC listener. */
+static void call_own_listener(int listener)
+{
+	union peer_address address = { 0 };
+	socklen_t length = sizeof(address);
+
+	real(getsockname)(listener, &address.any, &length);
+
+	int fd = real(socket)(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0)
+		return;
+	/* A listener whose queue is full does not answer, and has nobody waiting either. */
+	real(setsockopt)(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ 0, 100000 },
+			 sizeof(struct timeval));
+	real(connect)(fd, &address.any, length);
+	real(close)(fd);
+}
+
+bool stop_listening(int fd)
+{
+	struct descriptor *state = descriptor(fd);
+	int saved = errno;
+
+	if (!state || !needs_guard(fd) || socket_option(fd, SO_ACCEPTCONN) != 1)
+		return false;
+	state->is_shut_listener = true;
+	call_own_listener(fd);
+	errno = saved;
+	return true;
+}
+
 EXPORT int accept4(int listener, __SOCKADDR_ARG address, socklen_t *length, int flags)
 {
+	const struct descriptor *state = descriptor(listener);
 	socklen_t room = length ? *length : 0;
 
-	for (;;) {
+	while (!state || !state->is_shut_listener) {
 		int fd = start_afresh(real(accept4)(listener, address, length, flags));
+		bool is_shut = state && state->is_shut_listener;
 
-		if (fd < 0 || is_supervised || report(fd, true))
+		if (fd < 0 || is_supervised || (!is_shut && report(fd, true)))
 			return fd;
 		real(close)(fd);
+		/* Another thread may be waiting too. */
+		if (is_shut)
+			call_own_listener(listener);
 		if (length)
 			*length = room;
 	}
+	errno = EINVAL;
+	return -1;
 }
 
 EXPORT int accept(int listener, __SOCKADDR_ARG address, socklen_t *length)

@@ -47,8 +47,10 @@ int socket_option(int fd, int name)
 
 bool is_smc(int fd)
 {
-	return socket_option(fd, SO_DOMAIN) == SMC_FAMILY ||
-	       (is_supervised && socket_option(fd, SO_PROTOCOL) == SMC_IP_PROTOCOL);
+	int domain = socket_option(fd, SO_DOMAIN);
+
+	return domain == SMC_FAMILY ||
+	       (domain >= 0 && socket_option(fd, SO_PROTOCOL) == SMC_IP_PROTOCOL);
 }
 
 bool needs_guard(int fd)

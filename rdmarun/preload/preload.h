@@ -13,9 +13,9 @@
 
 /* clang-format off */
 #define WRAPPED(X) \
-	X(socket) X(connect) X(accept4) X(getsockopt) X(getsockname) X(getpeername) \
+	X(socket) X(connect) X(accept4) X(getsockopt) X(setsockopt) X(getsockname) X(getpeername) \
 	X(write) X(writev) X(sendto) X(sendmsg) X(sendmmsg) X(sendfile) \
-	X(read) X(readv) X(recvfrom) X(recvmsg) \
+	X(read) X(readv) X(recvfrom) X(recvmsg) X(splice) \
 	X(close) X(shutdown) X(dup2) X(dup3) X(fclose) X(fflush) X(epoll_ctl) X(_exit)
 /* clang-format on */
 
@@ -31,6 +31,7 @@ struct descriptor {
 	pid_t epoll_owner;  /* by this process; 0 if it is in none */
 	uint64_t held_at;   /* when rdmarun was last asked to hold it, or 0 */
 	bool is_no_socket;
+	bool is_shut_listener;
 	ino_t posing_inode; /* that of an IPv4 socket which poses as an IPv6 one, or 0 */
 };
 
@@ -50,6 +51,9 @@ bool notify(struct notice *notice, int fd);
 
 /* After a send, passes a socket with unsent data to rdmarun, in case the process is killed. */
 void hold_unsent(int fd);
+
+/* Does what shutdown() does to a TCP listener. Returns false if `fd` is no SMC listener. */
+bool stop_listening(int fd);
 
 /* connect(), after replacing an IPv6 socket that is to reach an IPv4 host. */
 int connect_unmapped(int fd, const struct sockaddr *address, socklen_t length);

@@ -6,11 +6,13 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <sys/sendfile.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "../unsent.h"
 #include "preload.h"
 
 static bool is_blocking(int fd, int flags)
@@ -140,6 +142,9 @@ EXPORT ssize_t sendfile64(int fd, int file, off64_t *offset, size_t size)
 		return sent;
 	while ((size_t)sent < size && (more = real(sendfile)(fd, file, offset, size - sent)) > 0)
 		sent += more;
+	/* The kernel has told SMC to wait for the rest, which the file may not have. */
+	if ((size_t)sent < size)
+		push_corked_data(fd);
 	hold_unsent(fd);
 	return sent;
 }
@@ -171,4 +176,47 @@ EXPORT ssize_t recv(int fd, void *data, size_t size, int flags)
 EXPORT ssize_t recvmsg(int fd, struct msghdr *message, int flags)
 {
 	return may_transfer(fd, flags) ? real(recvmsg)(fd, message, flags) : -1;
+}
+
+/* Moves what a pipe with room is sure to take. `waits` tells whether the call may block. */
+static ssize_t copy_to_pipe(int from, int to, size_t size, unsigned int flags, bool waits)
+{
+	char buffer[PIPE_BUF];
+	bool awaits_room = waits && !(flags & SPLICE_F_NONBLOCK) && is_blocking(to, 0);
+
+	if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){ to, POLLOUT }, 1, awaits_room ? -1 : 0)) <=
+	    0) {
+		errno = EAGAIN;
+		return -1;
+	}
+
+	ssize_t moved = recv(from, buffer, MIN(size, sizeof(buffer)),
+			     MSG_PEEK | (waits ? 0 : MSG_DONTWAIT));
+
+	if (moved > 0)
+		moved = real(write)(to, buffer, moved);
+	return moved > 0 ? recv(from, buffer, moved, MSG_DONTWAIT) : moved;
+}
+
+/*
+ * SMC puts the pages of its receive buffer into the pipe, and lets the peer reuse them once they
+ * leave it, when a TCP or Unix socket may still hold them. So the data is copied.
+ */
+EXPORT ssize_t splice(int from, off64_t *from_offset, int to, off64_t *to_offset, size_t size,
+		      unsigned int flags)
+{
+	ssize_t moved, more;
+
+	if (from_offset || to_offset || !size || !needs_guard(from) ||
+	    fcntl(to, F_GETPIPE_SZ) < 0) {
+		moved = real(splice)(from, from_offset, to, to_offset, size, flags);
+		if (moved > 0)
+			hold_unsent(to);
+		return moved;
+	}
+	moved = copy_to_pipe(from, to, size, flags, true);
+	while (moved > 0 && (size_t)moved < size &&
+	       (more = copy_to_pipe(from, to, size - moved, flags, false)) > 0)
+		moved += more;
+	return moved;
 }

@@ -24,11 +24,13 @@
 #define NO_SHUTDOWN (-1)
 /* The supervisor's other work needs a few descriptors. */
 #define SPARE_DESCRIPTORS 32
+/* Nothing tells that a sendfile() has ended, so corked data waits far less than on TCP. */
+#define CORK_TIME MILLISECOND
 
 struct connection {
 	uint64_t id;
 	struct delivery delivery; /* its descriptor is -1 if the socket is not held */
-	bool is_reported;
+	bool is_reported, is_corked;
 	bool may_be_closed; /* one of the program's descriptors was */
 	bool is_closed;	    /* all of them were */
 	int shutdown;	    /* to do when the data has left */
@@ -57,7 +59,7 @@ static void report(const struct probe_connection *state, bool is_unguarded)
 	};
 
 	memcpy(&notice.peer.v6.sin6_addr, state->peer, sizeof(state->peer));
-	if (!state->is_loopback || state->transport == TRANSPORT_RDMA) {
+	if (!state->is_local || state->transport == TRANSPORT_RDMA) {
 		notice.kind = kinds[state->transport];
 		notice.reason = state->reason;
 		notice.peer_reason = state->peer_reason;
@@ -176,6 +178,16 @@ static bool delivers_before_shutdown(struct connection *connection)
 	return false;
 }
 
+static void allow_more_events(const struct connection *connection)
+{
+	struct probe_connection state;
+
+	if (!probes_map_get(probes, CONNECTIONS_MAP, &connection->id, &state))
+		return;
+	state.needs_wakeup = state.needs_push = false;
+	probes_map_set(probes, CONNECTIONS_MAP, &connection->id, &state);
+}
+
 /* Returns false if the supervisor has no more to do with the connection. */
 static bool take_outcome(struct connection *connection, const struct probe_connection *state,
 			 struct stop *stop)
@@ -191,7 +203,7 @@ static bool take_outcome(struct connection *connection, const struct probe_conne
 		linger_by_default(fd);
 		return true;
 	}
-	if (!is_smc && reporting.require && !state->is_loopback) {
+	if (!is_smc && reporting.require && !state->is_local) {
 		/* This resets the connection, and drops what has arrived. */
 		if (fd >= 0 &&
 		    connect(fd, &(struct sockaddr){ AF_UNSPEC }, sizeof(struct sockaddr)))
@@ -216,6 +228,11 @@ static void review(struct connection *connection, struct stop *stop)
 	      !take_outcome(connection, &state, stop)))) {
 		destroy(connection);
 		return;
+	}
+	if (connection->is_corked) {
+		connection->is_corked = false;
+		allow_more_events(connection);
+		push_corked_data(connection->delivery.fd);
 	}
 	if (connection->may_be_closed && !connection->is_closed)
 		check_if_closed(connection);
@@ -296,13 +313,9 @@ static void open_connection(const struct probe_socket_event *event, struct stop 
  */
 static void arm_wakeup(const struct connection *connection)
 {
-	struct probe_connection state;
 	int fd = connection->delivery.fd, size = 0;
 
-	if (!probes_map_get(probes, CONNECTIONS_MAP, &connection->id, &state))
-		return;
-	state.needs_wakeup = false;
-	probes_map_set(probes, CONNECTIONS_MAP, &connection->id, &state);
+	allow_more_events(connection);
 	if (poll(&(struct pollfd){ fd, POLLOUT }, 1, 0) > 0 &&
 	    !getsockopt(fd, SOL_SOCKET, SO_SNDBUF, &size, &(socklen_t){ sizeof(size) }))
 		setsockopt(fd, SOL_SOCKET, SO_SNDBUFFORCE, &(int){ size / 2 }, sizeof(size));
@@ -320,20 +333,29 @@ static void note_epoll_set(struct connection *connection, const struct probe_soc
 	connection->epoll_sets[i] = *event;
 }
 
-static void defer_shutdown(struct connection *connection, struct stop *stop)
+/* The probes refuse further sends and accepts, so calls that wait need only start again. */
+static void complete_shutdown(struct connection *connection, const struct probe_socket_event *event,
+			      struct stop *stop)
 {
 	int how = (int)stop->arguments[1];
+	bool is_held = connection && connection->delivery.fd >= 0;
 
-	if (how == SHUT_RDWR)
+	if (is_held && how != SHUT_WR)
 		shutdown(connection->delivery.fd, SHUT_RD);
-	connection->shutdown = MAX(connection->shutdown, how);
-	set_result(stop, 0);
+	if (is_held && how != SHUT_RD)
+		connection->shutdown = MAX(connection->shutdown, how);
+	set_result(stop, is_held || event->kind == CALL_STOP_LISTENING ? 0 : RESTART_ALWAYS);
+	if (event->is_shared)
+		interrupt_other_callers(stop, how != SHUT_RD);
 }
 
 void handle_socket_event(const struct probe_socket_event *event, struct stop *stop)
 {
 	struct connection *connection = map_get(&connections, event->id);
 
+	if (stop && stop->number == SYS_shutdown &&
+	    (event->kind == CALL_SHUTDOWN || event->kind == CALL_STOP_LISTENING))
+		complete_shutdown(connection, event, stop);
 	if (!connection) {
 		if (event->kind == SOCKET_OPENED)
 			open_connection(event, stop);
@@ -342,6 +364,11 @@ void handle_socket_event(const struct probe_socket_event *event, struct stop *st
 	switch (event->kind) {
 	case SOCKET_FILLED:
 		arm_wakeup(connection);
+		return;
+	case SOCKET_CORKED:
+		if (!connection->is_corked)
+			watch(connection, CORK_TIME);
+		connection->is_corked = true;
 		return;
 	case SOCKET_IN_EPOLL:
 		if (event->epoll >= 0)
@@ -353,9 +380,6 @@ void handle_socket_event(const struct probe_socket_event *event, struct stop *st
 		connection->interval = 0;
 		break;
 	case CALL_SHUTDOWN:
-		if (stop && stop->number == SYS_shutdown)
-			defer_shutdown(connection, stop);
-		break;
 	case SOCKET_SETTLED:
 		break;
 	default:

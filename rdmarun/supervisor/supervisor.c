@@ -50,7 +50,7 @@ static void leave_command(int control)
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	setsid();
-	prctl(PR_SET_NAME, "smc-supervisor");
+	prctl(PR_SET_NAME, SMC_SUPERVISOR_NAME);
 	dup2(control, CONTROL_FD);
 	syscall(SYSCALL_CLOSE_RANGE, CONTROL_FD + 1, ~0U, 0);
 	silence(STDIN_FILENO);

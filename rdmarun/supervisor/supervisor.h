@@ -47,6 +47,9 @@ void resume(const struct stop *stop);
 /* Returns a descriptor of the supervisor's for the same open file, or -1. */
 int copy_descriptor(pid_t thread, int fd);
 
+/* Makes the process's other threads repeat their calls on the descriptor that this call names. */
+void interrupt_other_callers(const struct stop *stop, bool ends_sends);
+
 /* A set of signals has bit 0 for signal 1. */
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
 uint64_t ignored_signals(pid_t thread);
@@ -59,10 +62,13 @@ uint64_t review_connections(void);
 bool has_connections(void);
 bool has_undelivered_data(void);
 
-/* transfers.c: each of these two either resumes the thread, or does so when the call is done. */
+/* transfers.c: each of these three either resumes the thread, or does so when the call is done. */
 void finish_transfer(const struct stop *stop);
-void await_connection(struct stop *stop);
+void repeat_when_ready(struct stop *stop, int number, bool is_receive);
+void splice_by_copying(struct stop *stop);
 bool is_transfer(const struct stop *stop);
+/* The first resumes the thread with the count so far, and the second only forgets it. */
+void end_transfer(pid_t thread);
 void cancel_transfer(pid_t thread);
 uint64_t advance_transfers(void);
 /* Appends what the transfers wait for. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Follows the command's threads with ptrace(2), and keeps them from noticing. */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -38,7 +39,8 @@ static struct list requests, debuggers;
 bool trace_command(pid_t pid)
 {
 	return !ptrace(PTRACE_SEIZE, pid, 0,
-		       PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE);
+		       PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE |
+			       PTRACE_O_TRACEEXEC);
 }
 
 int copy_descriptor(pid_t thread, int fd)
@@ -83,6 +85,37 @@ void set_result(struct stop *stop, long result)
 {
 	stop->result = result;
 	ptrace(PTRACE_POKEUSER, stop->thread, offsetof(struct user, regs.rax), result);
+}
+
+static bool may_wait_on(pid_t thread, int fd)
+{
+	char text[64], *rest;
+
+	proc_read(thread, "syscall", text, sizeof(text));
+
+	long number = strtol(text, &rest, 10);
+
+	return rest != text && (number == SYS_poll || number == SYS_ppoll || number == SYS_select ||
+				number == SYS_pselect6 || (int)strtoul(rest, NULL, 16) == fd);
+}
+
+void interrupt_other_callers(const struct stop *stop, bool ends_sends)
+{
+	DIR *threads = opendir(proc_path(stop->thread, "task").text);
+
+	if (!threads)
+		return;
+	for (const struct dirent *entry; (entry = readdir(threads));) {
+		pid_t other = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (other <= 0 || other == stop->thread ||
+		    !may_wait_on(other, (int)stop->arguments[0]))
+			continue;
+		if (ends_sends)
+			end_transfer(other);
+		ptrace(PTRACE_INTERRUPT, other, 0, 0);
+	}
+	closedir(threads);
 }
 
 /* Lets the debuggers that want the thread try again. */
@@ -237,9 +270,11 @@ static void handle_stop(pid_t thread, int status)
 	if (kind == CALL_WOULD_BLOCK && is_early)
 		set_result(&stop, -EAGAIN);
 	if (kind == CALL_MUST_WAIT && is_early)
-		await_connection(&stop);
+		repeat_when_ready(&stop, (int)stop.arguments[0], false);
 	else if (kind == CALL_SENT_SHORT && is_transfer(&stop))
 		finish_transfer(&stop);
+	else if (kind == CALL_SPLICE && stop.number == SYS_splice)
+		splice_by_copying(&stop);
 	else if (kind == CALL_PTRACE)
 		yield_to_debugger(&stop);
 	else

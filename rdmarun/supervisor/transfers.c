@@ -33,9 +33,8 @@ struct transfer {
 	struct stop stop;
 	int fd;
 	int file; /* the source of a sendfile(), or -1 */
-	bool is_receive, awaits_connection;
-	/* What is left of the buffers, in the thread's memory; with sendmmsg(), of one message's.
-	 */
+	bool is_receive, only_waits;
+	/* What is left of the call's buffers, or of those of one message of a sendmmsg(). */
 	struct iovec parts[IOV_MAX], *next, *end;
 	unsigned int message, message_done;
 	uint64_t deadline, checked_at, pending_signals;
@@ -135,11 +134,22 @@ static bool load_next_message(struct transfer *transfer)
 	return true;
 }
 
-static ssize_t put(const struct transfer *transfer, ssize_t size)
+/* A named pipe does not know RWF_NOWAIT, but it can be opened again as non-blocking. */
+static ssize_t put(int fd, ssize_t size)
 {
-	return size <= 0 ?
-		       0 :
-		       pwritev2(transfer->fd, &(struct iovec){ buffer, size }, 1, -1, RWF_NOWAIT);
+	ssize_t sent =
+		size <= 0 ? 0 : pwritev2(fd, &(struct iovec){ buffer, size }, 1, -1, RWF_NOWAIT);
+
+	if (sent >= 0 || errno != EOPNOTSUPP || fcntl(fd, F_GETPIPE_SZ) < 0)
+		return sent;
+
+	int again = open(proc_path(0, "fd/%d", fd).text, O_WRONLY | O_NONBLOCK);
+
+	if (again < 0)
+		return -1;
+	sent = write(again, buffer, size);
+	close(again);
+	return sent;
 }
 
 static ssize_t send_from_file(const struct transfer *transfer)
@@ -150,8 +160,9 @@ static ssize_t send_from_file(const struct transfer *transfer)
 	if (offset_address && !peek(transfer, &offset, offset_address, sizeof(offset)))
 		return 0;
 
-	ssize_t sent = put(transfer, pread(transfer->file, buffer,
-					   MIN(sizeof(buffer), transfer->next->iov_len), offset));
+	ssize_t sent =
+		put(transfer->fd, pread(transfer->file, buffer,
+					MIN(sizeof(buffer), transfer->next->iov_len), offset));
 
 	offset += sent;
 	if (sent > 0 && offset_address)
@@ -170,8 +181,8 @@ static ssize_t move_bytes(const struct transfer *transfer)
 	if (transfer->file >= 0)
 		return send_from_file(transfer);
 	if (!transfer->is_receive)
-		return put(transfer, process_vm_readv(thread, &whole, 1, transfer->next,
-						      transfer->end - transfer->next, 0));
+		return put(transfer->fd, process_vm_readv(thread, &whole, 1, transfer->next,
+							  transfer->end - transfer->next, 0));
 
 	ssize_t size = recv(transfer->fd, buffer, MIN(sizeof(buffer), transfer->next->iov_len),
 			    MSG_DONTWAIT);
@@ -204,7 +215,7 @@ static bool makes_progress(struct transfer *transfer)
 	for (int step = 0; step < STEPS_AT_A_TIME; step++) {
 		struct pollfd state = wait_of(transfer);
 
-		if (transfer->awaits_connection)
+		if (transfer->only_waits)
 			return poll(&state, 1, 0) == 0;
 		while (transfer->next == transfer->end) {
 			count_bytes(transfer, 0);
@@ -235,6 +246,8 @@ static bool is_interrupted(struct transfer *transfer, uint64_t now)
 	const struct stop *stop = &transfer->stop;
 	uint64_t own = 0, shared = 0, blocked = 0, earlier = transfer->pending_signals;
 
+	if (now >= transfer->deadline)
+		return true;
 	if (now - transfer->checked_at < SIGNAL_INTERVAL)
 		return false;
 	transfer->checked_at = now;
@@ -246,7 +259,7 @@ static bool is_interrupted(struct transfer *transfer, uint64_t now)
 	if (stop->signal)
 		own |= SIGNAL_BIT(stop->signal);
 	transfer->pending_signals = (own | shared) & ~blocked;
-	return stop->is_group_stop || now >= transfer->deadline ||
+	return stop->is_group_stop ||
 	       (earlier & transfer->pending_signals &&
 		earlier & transfer->pending_signals & ~ignored_signals(stop->thread));
 }
@@ -270,6 +283,8 @@ uint64_t advance_transfers(void)
 
 		struct stop stop = transfer->stop;
 
+		if (transfer->only_waits && transfer->deadline && now >= transfer->deadline)
+			set_result(&stop, -EAGAIN);
 		destroy(transfer);
 		resume(&stop);
 	}
@@ -280,6 +295,14 @@ void add_transfer_waits(struct pollfd **waits, size_t *count)
 {
 	list_for_each(struct transfer, transfer, &transfers, link)
 		*APPEND(*waits, *count) = wait_of(transfer);
+}
+
+void end_transfer(pid_t thread)
+{
+	list_for_each(struct transfer, transfer, &transfers, link) {
+		if (transfer->stop.thread == thread && !transfer->is_receive)
+			transfer->deadline = 0;
+	}
 }
 
 void cancel_transfer(pid_t thread)
@@ -324,6 +347,11 @@ static int socket_option(int fd, int name)
 	return value;
 }
 
+static bool is_blocking(int fd)
+{
+	return !(fcntl(fd, F_GETFL) & O_NONBLOCK);
+}
+
 /* What is sent on a Unix socket carries the sender's user ID, which must not become root's. */
 static bool can_act_for(pid_t thread, int fd)
 {
@@ -333,14 +361,14 @@ static bool can_act_for(pid_t thread, int fd)
 	if (socket_option(fd, SO_DOMAIN) == AF_UNIX &&
 	    (!proc_status_number(thread, "Uid:", 10, &user) || user != getuid()))
 		return false;
-	return !fstat(fd, &status) && !(fcntl(fd, F_GETFL) & O_NONBLOCK) &&
+	return !fstat(fd, &status) && is_blocking(fd) &&
 	       (S_ISFIFO(status.st_mode) || socket_option(fd, SO_TYPE) == SOCK_STREAM);
 }
 
 /* Returns NULL, having resumed the thread, if its descriptor is no blocking stream. */
-static struct transfer *create(const struct stop *stop, bool is_receive)
+static struct transfer *create(const struct stop *stop, int number, bool is_receive)
 {
-	int fd = copy_descriptor(stop->thread, (int)stop->arguments[0]);
+	int fd = copy_descriptor(stop->thread, number);
 
 	if (fd < 0 || !can_act_for(stop->thread, fd)) {
 		if (fd >= 0)
@@ -370,18 +398,60 @@ static struct transfer *create(const struct stop *stop, bool is_receive)
 void finish_transfer(const struct stop *stop)
 {
 	struct transfer *transfer =
-		create(stop, stop->number == SYS_recvfrom || stop->number == SYS_recvmsg);
+		create(stop, (int)stop->arguments[0],
+		       stop->number == SYS_recvfrom || stop->number == SYS_recvmsg);
 
 	if (transfer)
 		load_rest(transfer);
 }
 
-void await_connection(struct stop *stop)
+void repeat_when_ready(struct stop *stop, int number, bool is_receive)
 {
 	set_result(stop, RESTART_IF_ALLOWED);
 
-	struct transfer *transfer = create(stop, false);
+	struct transfer *transfer = create(stop, number, is_receive);
 
 	if (transfer)
-		transfer->awaits_connection = true;
+		transfer->only_waits = true;
+}
+
+/* Returns the call's result. With -EAGAIN, `is_full` tells whether the pipe is the cause. */
+static long copy_to_pipe(int socket, int pipe, size_t limit, bool *is_full)
+{
+	if (socket_option(socket, SO_TYPE) != SOCK_STREAM || fcntl(pipe, F_GETPIPE_SZ) < 0)
+		return -EINVAL;
+
+	ssize_t size = recv(socket, buffer, MIN(sizeof(buffer), limit), MSG_DONTWAIT | MSG_PEEK);
+
+	*is_full = size > 0;
+	if (size > 0)
+		size = put(pipe, size);
+	if (size > 0)
+		recv(socket, buffer, size, MSG_DONTWAIT);
+	return size < 0 ? -errno : size;
+}
+
+/*
+ * SMC puts the pages of its receive buffer into the pipe, and lets the peer reuse them once they
+ * leave it, when a TCP or Unix socket may still hold them.
+ */
+void splice_by_copying(struct stop *stop)
+{
+	int from = (int)stop->arguments[0], to = (int)stop->arguments[2];
+	int socket = copy_descriptor(stop->thread, from), pipe = copy_descriptor(stop->thread, to);
+	bool is_full = false;
+	long result = copy_to_pipe(socket, pipe, stop->arguments[4], &is_full);
+	bool may_wait = is_full ? is_blocking(pipe) && !(stop->arguments[5] & SPLICE_F_NONBLOCK) :
+				  is_blocking(socket);
+
+	close(socket);
+	close(pipe);
+	if (result == -EAGAIN && may_wait) {
+		repeat_when_ready(stop, is_full ? to : from, !is_full);
+		return;
+	}
+	if (result == -EPIPE && is_full)
+		syscall(SYS_tkill, stop->thread, SIGPIPE);
+	set_result(stop, result);
+	resume(stop);
 }

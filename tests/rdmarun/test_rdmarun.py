@@ -15,6 +15,8 @@ DOCTOR = ["rdmadoctor", "--no-loopback"]
 PORTS = itertools.count(7900)
 SENDS = ["write", "send", "writev", "sendmmsg", "sendfile", "stdio", "epoll", "early"]
 ENDS = ["exit", "_exit", "close", "shutdown", "exec", "kill", "alarm", "timeout"]
+LIKE_TCP = ["more", "cork", "sendfile_past_the_end", "splice", "shutdown_wakes_reader",
+            "shutdown_wakes_acceptor", "shared_port_on_own_address"]
 # The supervisor takes seconds to start in an emulated guest, so it runs only where it is tested.
 PRELOAD = ["rdmarun", "--preload"]
 SUPERVISORS = "pgrep -x smc-supervisor"
@@ -56,18 +58,32 @@ def test_a_sender_that_ignores_counts_loses_nothing(two_hosts, user, program, wa
 
 @pytest.mark.parametrize("user, ways", [("root", [*ENDS, "raw-close"]), ("lab", ENDS)],
                          ids=["supervisor", "preload"])
-def test_data_outlives_its_sender_and_rdmatop_shows_the_connections(two_hosts, user, ways):
+def test_data_outlives_its_sender(two_hosts, user, ways):
     receiver, where = start_receiver(two_hosts[1], len(ways), "late")
     sender = two_hosts[0].run(["rdmarun", "--require", "careless_sender", *where, *ways], user=user)
-    sample = json.loads(two_hosts[1].run("rdmatop --json -n 1").stdout)
-    (owner,) = [owner for owner in sample["processes"] if owner["smc"]]
-    assert "receiver.py" in owner["command"] and len(owner["smc"]) == len(ways)
-    assert {(each["transport"], each["device"], each["local"]) for each in owner["smc"]} == {
-        ("rdma", "rxe0", f"{where[0]}:{where[1]}")}
     receiver.write("read now\n")
     receiver.wait(check=True)
     assert len(sender.stdout.split()) == len(ways)
     assert receiver.stdout == sender.stdout
+
+
+@pytest.mark.parametrize("user, cases", [("root", [*LIKE_TCP, "shutdown_wakes_writer"]),
+                                         ("lab", LIKE_TCP)], ids=["supervisor", "preload"])
+def test_a_program_behaves_as_on_tcp_and_rdmatop_shows_it(two_hosts, user, cases):
+    guest = two_hosts[0]
+    _, where = start_receiver(two_hosts[1], len(cases) + 1, "echo")
+    program = guest.start(["rdmarun", "--require", "sh", "-c", 'unaware_of_tracer && "$@"; exit',
+                           "sh", "/usr/bin/python3", "-S", HERE / "like_tcp.py", *where, *cases],
+                          user=user)
+    program.wait_for_output("holding")
+    sample = json.loads(guest.run("rdmatop --json -n 1").stdout)
+    (owner,) = [owner for owner in sample["processes"] if owner["comm"] == "python3"]
+    assert [(each["transport"], each["device"], each["peer"]) for each in owner["smc"]] == [
+        ("rdma", "rxe0", f"{where[0]}:{where[1]}")]
+    program.write("end now\n")
+    program.wait(check=True)
+    assert f"{len(cases) + 1} connections over RDMA" in program.stderr
+    assert "1 connection within this machine" in program.stderr
 
 
 @pytest.mark.parametrize("user", ["root", "lab"], ids=["supervisor", "preload"])
@@ -99,7 +115,7 @@ def test_a_daemon_is_switched_and_nobody_else(two_hosts):
     send = "careless_sender_static {} {} write".format
     guest.run("mkfifo /tmp/rdmarun-go")
     command = guest.run(["rdmarun", "sh", "-c", f"""
-        unaware_of_tracer && {send(*plain_place)} || exit
+        {send(*plain_place)} || exit
         setsid -f sh -c 'cat /tmp/rdmarun-go; {send(*place)}' > /dev/null 2>&1
         exit 7"""], check=False)
     assert command.returncode == 7, command.stderr

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
-/*
- * Java and others reach IPv4 hosts from IPv6 sockets, at mapped addresses. SMC-R version 2 refuses
- * those (Linux 6.12), so an IPv4 socket takes the place of such a one, and poses as it.
- */
+/* Replaces a socket that cannot do what the program asks of it with one that can. */
+#include <errno.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <sys/param.h>
@@ -21,13 +19,15 @@ static bool copy_option(int from, int to, int level, int name)
 	real(getsockopt)(from, level, name, wanted, &length);
 	real(getsockopt)(to, level, name, present, &(socklen_t){ sizeof(present) });
 	return !memcmp(wanted, present, sizeof(wanted)) ||
-	       !setsockopt(to, level, name, wanted, length);
+	       !real(setsockopt)(to, level, name, wanted, length);
 }
 
 static bool copy_settings(int from, int to)
 {
 	static const int options[][2] = {
 		{ SOL_SOCKET, SO_KEEPALIVE },
+		{ SOL_SOCKET, SO_REUSEADDR },
+		{ SOL_SOCKET, SO_REUSEPORT },
 		{ SOL_SOCKET, SO_LINGER },
 		{ SOL_SOCKET, SO_RCVTIMEO },
 		{ SOL_SOCKET, SO_SNDTIMEO },
@@ -38,6 +38,8 @@ static bool copy_settings(int from, int to)
 		{ SOL_SOCKET, SO_MARK },
 		{ SOL_SOCKET, SO_BINDTODEVICE },
 		{ IPPROTO_IP, IP_TOS },
+		{ IPPROTO_IP, IP_FREEBIND },
+		{ IPPROTO_IPV6, IPV6_V6ONLY },
 		{ IPPROTO_TCP, TCP_NODELAY },
 		{ IPPROTO_TCP, TCP_KEEPIDLE },
 		{ IPPROTO_TCP, TCP_KEEPINTVL },
@@ -67,20 +69,26 @@ static bool poses_as_ipv6(int fd)
 	return state && state->posing_inode && state->posing_inode == inode_of(fd);
 }
 
-/* A socket that is bound, or in an epoll set, cannot be replaced without the program noticing. */
-static bool replace_with_ipv4(int fd)
+/*
+ * Returns the family of an SMC socket, or AF_UNSPEC if it is none. One that is bound, or in an
+ * epoll set, counts as none, since the program would notice its replacement.
+ */
+static int replaceable_family(int fd)
 {
-	struct descriptor *state = descriptor(fd);
+	const struct descriptor *state = descriptor(fd);
 	union peer_address local = { 0 };
 
 	if (!state || state->epoll_owner || !is_smc(fd) ||
 	    real(getsockname)(fd, &local.any, &(socklen_t){ sizeof(local) }) < 0 ||
-	    local.any.sa_family != AF_INET6 || local.v6.sin6_port ||
+	    local.v6.sin6_port || local.v4.sin_addr.s_addr ||
 	    !IN6_IS_ADDR_UNSPECIFIED(&local.v6.sin6_addr))
-		return false;
+		return AF_UNSPEC;
+	return local.any.sa_family;
+}
 
-	int other =
-		real(socket)(is_supervised ? AF_INET : SMC_FAMILY, SOCK_STREAM | SOCK_CLOEXEC, 0);
+static bool replace(int fd, int family, int protocol)
+{
+	int other = real(socket)(family, SOCK_STREAM | SOCK_CLOEXEC, protocol);
 
 	if (other < 0)
 		return false;
@@ -90,9 +98,35 @@ static bool replace_with_ipv4(int fd)
 		real(dup3)(other, fd, fcntl(fd, F_GETFD) & FD_CLOEXEC ? O_CLOEXEC : 0) >= 0;
 
 	real(close)(other);
-	if (is_replaced)
-		state->posing_inode = inode_of(fd);
 	return is_replaced;
+}
+
+/* Since early 2025, Linux allows SO_REUSEPORT only in the Internet families. */
+EXPORT int setsockopt(int fd, int level, int name, const void *value, socklen_t length)
+{
+	int result = real(setsockopt)(fd, level, name, value, length);
+
+	if (result == 0 || errno != EOPNOTSUPP || level != SOL_SOCKET || name != SO_REUSEPORT)
+		return result;
+
+	int family = replaceable_family(fd);
+
+	if (family != AF_UNSPEC && !replace(fd, family, SMC_IP_PROTOCOL))
+		replace(fd, family, IPPROTO_TCP);
+	return real(setsockopt)(fd, level, name, value, length);
+}
+
+/*
+ * Java and others reach IPv4 hosts from IPv6 sockets, at mapped addresses. SMC-R version 2 refuses
+ * those (Linux 6.12), so an IPv4 socket takes the place of such a one, and poses as it.
+ */
+static bool replace_with_ipv4(int fd)
+{
+	if (replaceable_family(fd) != AF_INET6 ||
+	    !replace(fd, is_supervised ? AF_INET : SMC_FAMILY, 0))
+		return false;
+	descriptor(fd)->posing_inode = inode_of(fd);
+	return true;
 }
 
 int connect_unmapped(int fd, const struct sockaddr *address, socklen_t length)
