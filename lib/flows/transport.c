@@ -313,7 +313,8 @@ static bool is_datagram(const struct packet *packet)
 	return service == SERVICE_UD || service == SERVICE_RD;
 }
 
-struct key transport_key(const struct packet *packet)
+/* A key that comes back through memory is read just after it was stored, which stalls. */
+__attribute__((flatten)) struct key transport_key(const struct packet *packet)
 {
 	uint64_t qp = packet->bth.dest_qp;
 

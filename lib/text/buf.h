@@ -17,7 +17,7 @@ struct buf {
 	size_t capacity;
 };
 
-void buf_grow(struct buf *buf, size_t more);
+__attribute__((cold)) void buf_grow(struct buf *buf, size_t more);
 void buf_free(struct buf *buf);
 
 /* Returns room for `more` bytes and a terminator; the caller advances the length. */
