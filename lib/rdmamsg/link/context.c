@@ -12,19 +12,22 @@
 
 struct own_context {
 	struct ibv_context *verbs;
+	unsigned int forks; /* if not the process's count, it is an ancestor's */
 	SLIST_ENTRY(own_context) next;
 };
 
 static struct contexts {
 	pthread_mutex_t lock;
-	bool is_forked;
+	unsigned int forks;
 	unsigned int users;
 	SLIST_HEAD(, own_context) all;
 } contexts = { PTHREAD_MUTEX_INITIALIZER };
 
 static void after_fork_in_child(void)
 {
-	contexts = (struct contexts){ PTHREAD_MUTEX_INITIALIZER, .is_forked = true };
+	pthread_mutex_init(&contexts.lock, NULL);
+	contexts.forks++;
+	contexts.users = 0;
 }
 
 __attribute__((constructor)) static void follow_forks(void)
@@ -38,10 +41,10 @@ static struct ibv_context *own_context(struct ibv_device *device)
 
 	SLIST_FOREACH(own, &contexts.all, next)
 	{
-		if (own->verbs->device == device)
+		if (own->forks == contexts.forks && own->verbs->device == device)
 			return own->verbs;
 	}
-	own = malloc(sizeof(*own));
+	own = calloc(1, sizeof(*own));
 	if (!own)
 		return NULL;
 	own->verbs = ibv_open_device(device);
@@ -49,13 +52,14 @@ static struct ibv_context *own_context(struct ibv_device *device)
 		free(own);
 		return NULL;
 	}
+	own->forks = contexts.forks;
 	SLIST_INSERT_HEAD(&contexts.all, own, next);
 	return own->verbs;
 }
 
 int context_choose(struct rdma_cm_id *id)
 {
-	if (!contexts.is_forked || !id->verbs)
+	if (!contexts.forks || !id->verbs)
 		return 0;
 	pthread_mutex_lock(&contexts.lock);
 
@@ -83,7 +87,8 @@ void contexts_release(void)
 	contexts.users--;
 	while (!contexts.users && (own = SLIST_FIRST(&contexts.all))) {
 		SLIST_REMOVE_HEAD(&contexts.all, next);
-		ibv_close_device(own->verbs);
+		if (own->forks == contexts.forks)
+			ibv_close_device(own->verbs);
 		free(own);
 	}
 	pthread_mutex_unlock(&contexts.lock);
