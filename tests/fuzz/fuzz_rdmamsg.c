@@ -243,6 +243,8 @@ static void make_call(struct rdmamsg *handle, const struct rdmamsg_key *key)
 	void *data = NULL;
 
 	handle->timeout = timeouts[choice / 8 % 3];
+	/* A script seldom fills the window, which is what starts a stream. */
+	conn_of(handle)->streaming_until = choice & 0x80 ? NEVER : 0;
 	switch (choice % 8) {
 	case 0:
 	case 1:
