@@ -225,8 +225,9 @@ def test_a_follower_changes_nothing_and_is_never_waited_for(mlx5, shared):
     assert process.wait() == 0
 
 
-def test_a_follower_says_that_its_flight_file_was_truncated(mlx5, shared):
-    process, pid = start_flight(mlx5, "-o", shared)
+@pytest.mark.parametrize("directory", ["memory"], indirect=True)
+def test_a_follower_says_that_its_flight_file_was_truncated(mlx5, directory):
+    process, pid = start_flight(mlx5, "-o", directory)
     follower = mlx5.start(["ibvtrace", "-p", pid])
     follower.wait_for_output("completion")
     mlx5.run(f"truncate --size 0 /proc/{pid}/fd/1000")
