@@ -346,7 +346,7 @@ static void complete_shutdown(struct connection *connection, const struct probe_
 		connection->shutdown = MAX(connection->shutdown, how);
 	set_result(stop, is_held || event->kind == CALL_STOP_LISTENING ? 0 : RESTART_ALWAYS);
 	if (event->is_shared)
-		interrupt_other_callers(stop, how != SHUT_RD);
+		interrupt_other_callers(stop);
 }
 
 void handle_socket_event(const struct probe_socket_event *event, struct stop *stop)
@@ -425,6 +425,19 @@ uint64_t review_connections(void)
 		}
 	}
 	return connections.count ? MIN(next_review, now + SECOND) : now;
+}
+
+bool awaits_shutdown(int fd)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) || !S_ISSOCK(status.st_mode))
+		return false;
+	list_for_each(struct connection, connection, &watched, link) {
+		if (CONNECTION_INODE(connection->id) == status.st_ino)
+			return connection->shutdown != NO_SHUTDOWN;
+	}
+	return false;
 }
 
 bool has_connections(void)

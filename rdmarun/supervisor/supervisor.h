@@ -48,7 +48,7 @@ void resume(const struct stop *stop);
 int copy_descriptor(pid_t thread, int fd);
 
 /* Makes the process's other threads repeat their calls on the descriptor that this call names. */
-void interrupt_other_callers(const struct stop *stop, bool ends_sends);
+void interrupt_other_callers(const struct stop *stop);
 
 /* A set of signals has bit 0 for signal 1. */
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
@@ -59,6 +59,7 @@ uint64_t ignored_signals(pid_t thread);
 void handle_socket_event(const struct probe_socket_event *event, struct stop *stop);
 /* Returns when it is to be called again, as does advance_transfers(). */
 uint64_t review_connections(void);
+bool awaits_shutdown(int fd);
 bool has_connections(void);
 bool has_undelivered_data(void);
 
@@ -67,8 +68,6 @@ void finish_transfer(const struct stop *stop);
 void repeat_when_ready(struct stop *stop, int number, bool is_receive);
 void splice_by_copying(struct stop *stop);
 bool is_transfer(const struct stop *stop);
-/* The first resumes the thread with the count so far, and the second only forgets it. */
-void end_transfer(pid_t thread);
 void cancel_transfer(pid_t thread);
 uint64_t advance_transfers(void);
 /* Appends what the transfers wait for. */

@@ -99,7 +99,7 @@ static bool may_wait_on(pid_t thread, int fd)
 				number == SYS_pselect6 || (int)strtoul(rest, NULL, 16) == fd);
 }
 
-void interrupt_other_callers(const struct stop *stop, bool ends_sends)
+void interrupt_other_callers(const struct stop *stop)
 {
 	DIR *threads = opendir(proc_path(stop->thread, "task").text);
 
@@ -108,12 +108,9 @@ void interrupt_other_callers(const struct stop *stop, bool ends_sends)
 	for (const struct dirent *entry; (entry = readdir(threads));) {
 		pid_t other = (pid_t)strtol(entry->d_name, NULL, 10);
 
-		if (other <= 0 || other == stop->thread ||
-		    !may_wait_on(other, (int)stop->arguments[0]))
-			continue;
-		if (ends_sends)
-			end_transfer(other);
-		ptrace(PTRACE_INTERRUPT, other, 0, 0);
+		if (other > 0 && other != stop->thread &&
+		    may_wait_on(other, (int)stop->arguments[0]))
+			ptrace(PTRACE_INTERRUPT, other, 0, 0);
 	}
 	closedir(threads);
 }

@@ -259,7 +259,7 @@ static bool is_interrupted(struct transfer *transfer, uint64_t now)
 	if (stop->signal)
 		own |= SIGNAL_BIT(stop->signal);
 	transfer->pending_signals = (own | shared) & ~blocked;
-	return stop->is_group_stop ||
+	return stop->is_group_stop || (!transfer->is_receive && awaits_shutdown(transfer->fd)) ||
 	       (earlier & transfer->pending_signals &&
 		earlier & transfer->pending_signals & ~ignored_signals(stop->thread));
 }
@@ -283,7 +283,7 @@ uint64_t advance_transfers(void)
 
 		struct stop stop = transfer->stop;
 
-		if (transfer->only_waits && transfer->deadline && now >= transfer->deadline)
+		if (transfer->only_waits && now >= transfer->deadline)
 			set_result(&stop, -EAGAIN);
 		destroy(transfer);
 		resume(&stop);
@@ -295,14 +295,6 @@ void add_transfer_waits(struct pollfd **waits, size_t *count)
 {
 	list_for_each(struct transfer, transfer, &transfers, link)
 		*APPEND(*waits, *count) = wait_of(transfer);
-}
-
-void end_transfer(pid_t thread)
-{
-	list_for_each(struct transfer, transfer, &transfers, link) {
-		if (transfer->stop.thread == thread && !transfer->is_receive)
-			transfer->deadline = 0;
-	}
 }
 
 void cancel_transfer(pid_t thread)

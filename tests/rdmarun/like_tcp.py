@@ -97,7 +97,8 @@ for case in sys.argv[3:]:
         connection.connect(PEER)
         print(case, flush=True)
         globals()[case](connection)
-with socket.socket() as connection:
-    connection.connect(PEER)
+# Java reaches IPv4 hosts in this way.
+with socket.socket(socket.AF_INET6) as connection:
+    connection.connect((f"::ffff:{PEER[0]}", PEER[1]))
     print("holding", flush=True)
     input()

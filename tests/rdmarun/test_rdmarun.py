@@ -165,7 +165,7 @@ def test_http_server_with_curl_and_java(two_hosts, host, shared):
 
     compiler.wait(check=True)
     client.run(["rdmarun", "--require", "java", "-Xint", "-XX:+UseSerialGC", "-cp", shared, "Fetch",
-                guest.address, port, "/file", shared / "java"])
+                guest.address, port, "/file", shared / "java"], user="lab")
     assert (shared / "java").read_bytes().split(b"\r\n\r\n", 1)[1] == content
 
     server.kill(signal.SIGTERM)
