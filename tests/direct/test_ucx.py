@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from harness import mpirun, skip_under_sanitizers
+from harness import mpirun, skip_under_sanitizers, ucx_perftest
 from tracer.helpers import trace
 
 KIB = 1024
@@ -36,12 +36,12 @@ def errors(events):
 
 @both_transports
 def test_perftest_is_counted_exactly(mlx5, shared, ucx, transport):
-    perftest = f"{os.environ['RDMASCOPE_UCX']}/bin/ucx_perftest" if ucx else "ucx_perftest"
+    perftest = ucx_perftest(os.environ["RDMASCOPE_UCX"] if ucx else "/usr")
     env = ucx | {"UCX_TLS": transport}
-    server = mlx5.start([perftest], env=env)
+    server = mlx5.start(perftest, env=env)
     mlx5.wait_for_listener(13337)
-    events = trace(mlx5, shared, perftest, "127.0.0.1", "-t", "ucp_put_bw", "-n", 5000, "-w", 0,
-                   "-s", 72, env=env)
+    events = trace(mlx5, shared, *perftest, "127.0.0.1", "-t", "ucp_put_bw", "-n", 5000,
+                   "-w", 0, "-s", 72, env=env)
     assert server.wait() == 0
     # Apart from its iterations, it writes once to say that it has ended.
     assert requests(events)["RDMA_WRITE", 72] == 5001
@@ -152,11 +152,11 @@ def test_a_snapshot_of_rc_verbs_has_lost_nothing(mlx5):
 
 
 def test_uct_alone_is_sampled(mlx5, shared, ucx):
-    perftest = f"{os.environ['RDMASCOPE_UCX']}/bin/ucx_perftest" if ucx else "ucx_perftest"
+    perftest = ucx_perftest(os.environ["RDMASCOPE_UCX"] if ucx else "/usr")
     test = ["-t", "put_bw", "-x", "rc_mlx5", "-d", "mlx5_0:1", "-n", 1000, "-w", 0]
-    server = mlx5.start([perftest, *test], env=ucx)
+    server = mlx5.start([*perftest, *test], env=ucx)
     mlx5.wait_for_listener(13337)
-    events = trace(mlx5, shared, perftest, "127.0.0.1", *test, env=ucx)
+    events = trace(mlx5, shared, *perftest, "127.0.0.1", *test, env=ucx)
     assert server.wait() == 0
     assert {queue["visibility"] for queue in events.named("direct_queue")} == {"SAMPLED"}
     indexes, = events.named("queue_indexes")

@@ -3,13 +3,13 @@
 
 import pytest
 
-from .mpi import mpirun
+from .mpi import mpirun, ucx_perftest
 from .paths import BUILD, SOURCE, build_option
 from .process import CommandFailed, Process
 from .target import Target
 
 __all__ = ["BUILD", "SOURCE", "CommandFailed", "Process", "Target", "RPING_RACE", "build_option",
-           "mpirun", "rping_passed", "skip_under_sanitizers"]
+           "mpirun", "rping_passed", "skip_under_sanitizers", "ucx_perftest"]
 
 # At its end rping closes a channel that another of its threads reads, which may then call exit(-1).
 RPING_RACE = "rdma_get_cm_event: Bad file descriptor"

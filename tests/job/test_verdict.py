@@ -162,7 +162,7 @@ def test_a_recording_that_a_watchdog_ends_gets_the_verdict(mlx5, shared):
 @pytest.mark.parametrize("stack", ["mpi", "ring"])
 def test_the_straggler_is_named(mlx5, shared, stack):
     mlx5.run(["ibvtrace", "record", "-o", shared / "trace",
-              *command(stack, shared, "straggle", 12, 30, under=())])
+              *command(stack, shared, "straggle", 16, 30, under=())])
     found = judged(mlx5, shared / "trace")
     assert complaints(found) == ["job-straggler"]
     assert culprits(found, "job-straggler") == [CULPRIT]

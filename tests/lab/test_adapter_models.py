@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness import mpirun
+from harness import mpirun, ucx_perftest
 
 PINGPONG_PORT = 18515
 
@@ -47,13 +47,15 @@ def test_verbs_programs(mlx5, command):
 def test_a_fenced_put_through_an_indirect_key(mlx5, ucx):
     if not ucx:
         pytest.skip("RDMASCOPE_UCX is not set")
-    perftest = f"{ucx}/bin/ucx_perftest"
+    perftest = " ".join(ucx_perftest(ucx))
     run_pair(mlx5, perftest, f"{perftest} 127.0.0.1 -t ucp_put_bw -n 100 -w 0", 13337,
              {"UCX_TLS": "rc_x", "UCX_IB_PCI_RELAXED_ORDERING": "on"})
 
 
 def test_mpi_over_dc_on_roce(adapter):
-    adapter("mlx5", devices=2, roce=True).run(mpirun(2, "mpi_exchange", transports="dc_x,self"))
+    # Open MPI 5 refuses loopback on a host that has another interface.
+    adapter("mlx5", devices=2, roce=True).run(
+        mpirun(2, "mpi_exchange", transports="dc_x,self", interface="lab0"))
 
 
 def test_libfabric_on_efa(efa):

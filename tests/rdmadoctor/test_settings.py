@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """The libraries' settings against a host's ports."""
 
+import re
+
 import pytest
 
 from rdmadoctor import trees
@@ -114,4 +116,6 @@ def test_we_are_silent_exactly_when_ucx_itself_takes_the_adapter(mlx5, variable,
     env = {variable: value}
     # Without a warning, a setting must work with the older UCX that Debian has.
     resources = mlx5.run("ucx_info -p -u t", env=env, check=False).stdout
-    assert (doctor(mlx5, "--no-loopback", env=env).alarms() == []) == ("/mlx5_0:1" in resources)
+    # A resource with the flag "a" only helps to connect others.
+    takes_adapter = bool(re.search(r"flags -\S* +\w+/mlx5_0:1", resources))
+    assert (doctor(mlx5, "--no-loopback", env=env).alarms() == []) == takes_adapter

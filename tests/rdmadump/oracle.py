@@ -66,7 +66,8 @@ def value(text):
     if ":" in text or text.count(".") == 3:
         address = ipaddress.ip_address(text)
         return getattr(address, "ipv4_mapped", None) or address
-    return text if "." in text else int(text, 0)
+    # From 4.2 on, tshark writes a flag as a word.
+    return text if "." in text else int({"False": "0", "True": "1"}.get(text, text), 0)
 
 
 def compare(path):

@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from harness import ucx_perftest
 from rdmatop.helpers import AS_ADAPTER, Holder, Watch, owner, sample
 
 AS_MLX5, AS_EFA = ([*AS_ADAPTER, f"AS_DRIVER={number}"] for number in (1, 17))
@@ -65,7 +66,7 @@ def test_ranks_states_and_qps_without_netlink(mlx5):
 @pytest.mark.parametrize("transport, types", [("rc_x", {"RC"}), ("dc_x", {"DCI", "DCT"})])
 def test_the_direct_queues_of_ucx(mlx5, transport, types):
     port = 13400 + len(types)
-    command = ["env", f"UCX_TLS={transport}", *TRACED, "ucx_perftest", "-p", port]
+    command = ["env", f"UCX_TLS={transport}", *TRACED, *ucx_perftest(), "-p", port]
     mlx5.start(command)
     mlx5.wait_for_listener(port)
     client = mlx5.start([*command, "127.0.0.1", "-t", "ucp_put_bw", "-s", 1000, "-n", 10 ** 9])

@@ -182,7 +182,7 @@ def test_a_clean_exit_leaves_nothing(mlx5, directory):
 
 @pytest.mark.parametrize("size, complains", [("64k", True), ("1100k", False)])
 def test_a_full_file_system_does_not_hurt(mlx5, shared, size, complains):
-    run = mlx5.run(["unshare", "--mount", "sh", "-c",
+    run = mlx5.run(["unshare", "--map-root-user", "--mount", "sh", "-c",
                     f"mount -t tmpfs -o size={size} full {shared} && "
                     f"ibvtrace flight -o {shared} confined threads"], env=LEAKS_ALLOWED)
     assert run.stdout == "done\n"

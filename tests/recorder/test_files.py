@@ -103,6 +103,7 @@ def test_a_damaged_index_loses_nothing(host, shared, recording, seed):
     assert run.stdout == host.run(["ibvtrace", "report", "-c", recording]).stdout
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can capture")
 def test_the_capture_lasts_until_the_last_rank_ends(mlx5, host, shared):
     # A RoCE acknowledgement: BTH, AETH and ICRC.
     send = r"printf '\x11\0\xff\xff\0\0\0\x07\0\0\0\x01%8s' >/dev/udp/127.0.0.1/4791"

@@ -3,7 +3,7 @@
 
 from dataclasses import dataclass, field
 
-from harness import RPING_RACE, SOURCE
+from harness import RPING_RACE, SOURCE, ucx_perftest
 
 ADDRESS = "192.0.2.1"
 UCX = {"UCX_UD_VERBS_ETH_DGID_CHECK": "n"}
@@ -67,7 +67,8 @@ HEALTHY = {
     "fi_pingpong_dgram": Pair("fi_pingpong -p verbs -e dgram -I 10 -S 512", 47592),
     "fi_pingpong_rxm": Pair("fi_pingpong -p 'verbs;ofi_rxm' -e rdm -I 10 -S 4096", 47592,
                             env={"FI_UNIVERSE_SIZE": 16}),
-    "ucx_perftest": Pair("ucx_perftest -d rxe0:1 -x rc_verbs -t am_lat -n 100 -w 10", 13337),
+    "ucx_perftest": Pair(" ".join(ucx_perftest()) + " -d rxe0:1 -x rc_verbs -t am_lat -n 100 -w 10",
+                         13337),
     "dtest": Pair("dtest -P rxe-cma -s -b 4096 -B 10", 15828,
                   f"dtest -P rxe-cma -h {ADDRESS} -b 4096 -B 10", DAPL),
     "open_mpi": Job(f"{MPIRUN} mpi_exchange", UCX),

@@ -17,6 +17,9 @@
 #define LEAST_LOST (300 * MILLISECOND)
 #define LEAST_PERCENT 15
 #define LEAST_TIMES 4
+/* A starved host can hold up one rank a few times by chance, so a small loss needs more of them. */
+#define SMALL_LOSS (1500 * MILLISECOND)
+#define LEAST_TIMES_IF_SMALL 8
 /* A loaded host delays its processes by a few time slices, and for seconds the same one. */
 #define TIME_SLICES (30 * MILLISECOND)
 #define LEAST_LOST_IF_SHORT (10 * SECOND)
@@ -229,9 +232,9 @@ static struct delay weigh(const struct job *job, const struct delays *delays, ui
 
 	if (time < LEAST_LOST || time < window / 100 * LEAST_PERCENT)
 		return (struct delay){ 0 };
-	if (delays->long_count >= LEAST_TIMES && stand_alone(delays) &&
-	    delays->steady >= window / 10 && delays->steady > TIMES_THE_OTHERS * typical.steady &&
-	    delays->time > 2 * typical.time)
+	if (delays->long_count >= (time < SMALL_LOSS ? LEAST_TIMES_IF_SMALL : LEAST_TIMES) &&
+	    stand_alone(delays) && delays->steady >= window / 10 &&
+	    delays->steady > TIMES_THE_OTHERS * typical.steady && delays->time > 2 * typical.time)
 		return (struct delay){ time, delays->long_count };
 	if (time >= LEAST_LOST_IF_SHORT && time >= window / 3 &&
 	    time > TIMES_THE_OTHERS_IF_SHORT * typical.time)
