@@ -42,29 +42,34 @@ def test_root_sets_up_what_a_user_is_told_to(two_hosts):
     assert "SMC-R ready" in guest.run(DOCTOR, user="lab", check=False).stdout
 
 
-@pytest.mark.parametrize("user, program, ways", [
-    ("root", "careless_sender_static", [*SENDS, "raw", "masked"]),
-    ("lab", "careless_sender", SENDS),
+@pytest.mark.parametrize("user, program, sends, ends", [
+    ("root", "careless_sender_static", [*SENDS, "raw", "masked"], [*ENDS, "raw-close"]),
+    ("lab", "careless_sender", SENDS, ENDS),
 ], ids=["supervisor", "preload"])
-def test_a_sender_that_ignores_counts_loses_nothing(two_hosts, user, program, ways):
-    receiver, where = start_receiver(two_hosts[1], len(ways))
-    sender = two_hosts[0].run(["rdmarun", "--require", program, *where, *ways], user=user)
-    receiver.wait(check=True)
-    assert receiver.stdout.split() == ["400000"] * len(ways)
-    for end in sender, receiver:
-        assert f"rdmarun: {len(ways)} connections over RDMA on rxe0\n" in end.stderr
+def test_a_careless_sender_loses_nothing_and_a_plain_peer_is_refused(two_hosts, user, program,
+                                                                     sends, ends):
+    prompt, prompt_place = start_receiver(two_hosts[1], len(sends))
+    late, late_place = start_receiver(two_hosts[1], len(ends), "late")
+    plain, plain_place = start_receiver(two_hosts[1], 1, wrapper=())
+
+    def send(place, ways):
+        return " ".join(map(str, [program, *place, *ways]))
+
+    script = (f"{send(prompt_place, sends)} && ! {send(plain_place, ['write'])} && "
+              f"{send(late_place, ends)}")
+    sender = two_hosts[0].run(["rdmarun", "--require", "sh", "-c", script], user=user, check=False)
+    assert sender.returncode == 125
+    assert f"rdmarun: {len(sends) + len(ends)} connections over RDMA on rxe0\n" in sender.stderr
+    assert "connect: Connection refused" in sender.stderr
+    assert "1 connection refused by --require: the peer uses plain TCP" in sender.stderr
     assert ("guards only data that is sent through libc" in sender.stderr) == (user == "lab")
 
-
-@pytest.mark.parametrize("user, ways", [("root", [*ENDS, "raw-close"]), ("lab", ENDS)],
-                         ids=["supervisor", "preload"])
-def test_data_outlives_its_sender(two_hosts, user, ways):
-    receiver, where = start_receiver(two_hosts[1], len(ways), "late")
-    sender = two_hosts[0].run(["rdmarun", "--require", "careless_sender", *where, *ways], user=user)
-    receiver.write("read now\n")
-    receiver.wait(check=True)
-    assert len(sender.stdout.split()) == len(ways)
-    assert receiver.stdout == sender.stdout
+    late.write("read now\n")
+    for receiver in prompt, late, plain:
+        receiver.wait(check=True)
+    assert prompt.stdout.split() == ["400000"] * len(sends)
+    assert late.stdout == sender.stdout and len(late.stdout.split()) == len(ends)
+    assert plain.stdout.split() == ["0"]
 
 
 @pytest.mark.parametrize("user, cases", [("root", [*LIKE_TCP, "shutdown_wakes_writer"]),
@@ -72,9 +77,10 @@ def test_data_outlives_its_sender(two_hosts, user, ways):
 def test_a_program_behaves_as_on_tcp_and_rdmatop_shows_it(two_hosts, user, cases):
     guest = two_hosts[0]
     _, where = start_receiver(two_hosts[1], len(cases) + 1, "echo")
-    program = guest.start(["rdmarun", "--require", "sh", "-c", 'unaware_of_tracer && "$@"; exit',
-                           "sh", "/usr/bin/python3", "-S", HERE / "like_tcp.py", *where, *cases],
-                          user=user)
+    # Python's pid is above rdmarun's and the supervisor's, which also have its sockets open.
+    script = 'unaware_of_tracer && "$@"; exit' if user == "root" else '"$@"; exit'
+    program = guest.start(["rdmarun", "--require", "sh", "-c", script, "sh", "/usr/bin/python3",
+                           "-S", HERE / "like_tcp.py", *where, *cases], user=user)
     program.wait_for_output("holding")
     sample = json.loads(guest.run("rdmatop --json -n 1").stdout)
     (owner,) = [owner for owner in sample["processes"] if owner["comm"] == "python3"]
@@ -84,18 +90,6 @@ def test_a_program_behaves_as_on_tcp_and_rdmatop_shows_it(two_hosts, user, cases
     program.wait(check=True)
     assert f"{len(cases) + 1} connections over RDMA" in program.stderr
     assert "1 connection within this machine" in program.stderr
-
-
-@pytest.mark.parametrize("user", ["root", "lab"], ids=["supervisor", "preload"])
-def test_require_refuses_a_plain_peer(two_hosts, user):
-    receiver, where = start_receiver(two_hosts[1], 1, wrapper=())
-    refused = two_hosts[0].run(["rdmarun", "--require", "careless_sender", *where, "write"],
-                               user=user, check=False)
-    assert refused.returncode == 1
-    assert "connect: Connection refused" in refused.stderr
-    assert "1 connection refused by --require: the peer uses plain TCP" in refused.stderr
-    receiver.wait(check=True)
-    assert receiver.stdout.split() == ["0"]
 
 
 def test_without_root_a_plain_peer_works_and_a_static_program_stays_on_tcp(two_hosts):
