@@ -142,7 +142,7 @@ static int choose_mode(pid_t pid, const char *program, bool is_host_ready)
 	if (reporting.is_supervised)
 		return supervisor;
 	if (*buf_text(&why) && !reporting.quiet)
-		print_message("only the preload library switches sockets: %s", buf_text(&why));
+		print_message("static and Go programs stay on TCP: %s", buf_text(&why));
 	buf_free(&why);
 	if (can_preload_into(program))
 		return -1;

@@ -68,7 +68,7 @@ static bool take_charge(pid_t command, struct buf *why)
 	int fd = socket(AF_INET, SOCK_STREAM, SMC_IP_PROTOCOL);
 
 	if (fd < 0) {
-		buf_str(why, "switching them needs Linux 6.11 or later");
+		buf_str(why, "switching their sockets needs Linux 6.11 or later");
 		return false;
 	}
 	close(fd);

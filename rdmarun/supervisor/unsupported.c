@@ -4,6 +4,6 @@
 
 int start_supervisor(pid_t command, struct buf *why)
 {
-	buf_str(why, "switching them needs x86-64");
+	buf_str(why, "switching their sockets needs x86-64");
 	return -1;
 }
