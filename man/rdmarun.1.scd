@@ -138,7 +138,8 @@ IPv4. That includes the IPv6 sockets with which a dynamically linked program, su
 Java, reaches IPv4 hosts. Its data bypasses the host's firewall and *tcpdump*(1);
 *rdmadump*(1) shows it.
 
-Linux lets about 38 supervisors run on a host, and any more use the preload library.
+While a supervisor runs, each read, write, send and close on the host passes a small
+eBPF program, whose cost has not been measured. Linux lets about 38 supervisors run on a host, and any more use the preload library.
 Put one *rdmarun* in front of a launcher, not one in front of each rank.
 
 *rdmarun* has run on Soft-RoCE with Linux 6.12, and not yet on hardware.

@@ -55,6 +55,10 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: (machine_of(item), item.path))
 
 
+def printable(text):
+    return text.encode(errors="backslashreplace").decode()
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item, call):
     report = (yield).get_result()
@@ -62,6 +66,11 @@ def pytest_runtest_makereport(item, call):
         for target, earlier in item.stash.get(EARLIER_PROCESSES, {}).items():
             if len(target.processes) > earlier:
                 report.sections += target.report(skip=earlier)
+    if report.failed:
+        # A parallel run crashes on a report that holds bytes which are not UTF-8.
+        report.sections = [(name, printable(text)) for name, text in report.sections]
+        if printable(report.longreprtext) != report.longreprtext:
+            report.longrepr = printable(report.longreprtext)
 
 
 @pytest.fixture(scope="session")

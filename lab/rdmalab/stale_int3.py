@@ -47,8 +47,9 @@ def _build(release: str, module: Path) -> None:
         note(f"building {SOURCE.stem}, a module for emulated guests")
         source = Path(shutil.copy(SOURCE, work))
         (work / "Kbuild").write_text(f"obj-m := {source.stem}.o\n")
-        # BTF would need pahole.
-        output_of("make", "-C", headers, f"M={work}", "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules")
+        # BTF would need pahole. The headers name Debian 12's gcc, which Debian 13 lacks.
+        output_of("make", "-C", headers, f"M={work}", "CC=gcc", "CONFIG_DEBUG_INFO_BTF_MODULES=",
+                  "modules")
         partial = module.with_suffix(".partial")
         shutil.copy(source.with_suffix(".ko"), partial)
         partial.rename(module)
