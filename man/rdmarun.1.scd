@@ -69,7 +69,8 @@ Each host needs an active RoCE port on the interface that the connection uses, t
 kernel modules *smc* and *smc_diag*, and for RoCE v2 an _enterprise ID_ that its
 peers have too. *rdmarun* has the kernel load the modules. If the host has no ID,
 it adds *RDMASCOPE*, which takes root; an ordinary user is given the command to run.
-It says what it changed. The changes last until the next boot.
+As root it also raises the sysctls *net.smc.wmem* and *net.smc.rmem* from their default
+to 512 KiB, the most that SMC-R takes. It says what it changed. The changes last until the next boot.
 
 # SAFETY OF THE DATA
 
@@ -101,9 +102,8 @@ The preload library sees only calls to libc. Data is still at risk if:
 
 # WHAT A PROGRAM MAY NOTICE
 
-- Each end buffers 64 KiB, less than TCP does. Two programs that both send more
-  before they read will wait for each other; raise the sysctls *net.smc.wmem* and
-  *net.smc.rmem* for them.
+- Buffers do not grow, as TCP's do. Two programs that both send more than the two
+  sysctls' sum before they read will wait for each other: 1 MiB after the set-up.
 - A connection takes longer to set up. It fails if a signal interrupts the handshake of
   a blocking *connect*(2), or if so many start at once that one waits for 6 seconds.
 - A reset can look like an end of file. *getpeername*(2) fails after a *shutdown*(2).

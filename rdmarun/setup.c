@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -10,6 +12,8 @@
 
 /* Every host gets the same, so that no two need to agree on one. */
 #define ENTERPRISE_ID "RDMASCOPE"
+#define DEFAULT_BUFFER "65536\n"
+#define LARGEST_BUFFER "524288"
 
 /* The kernel loads each module when it is first asked for what the module provides. */
 static bool load_modules(void)
@@ -69,6 +73,27 @@ static bool provide_eid(void)
 	return !err || err == -EEXIST;
 }
 
+/*
+ * TCP's buffers grow to megabytes and SMC's never do, so a client that sends all before it reads
+ * can wait for ever. An administrator's own size is left as it is.
+ */
+static void raise_buffer(const char *name)
+{
+	char path[64];
+	char size[16] = "";
+
+	snprintf(path, sizeof(path), "/proc/sys/net/smc/%s", name);
+
+	int fd = open(path, O_RDWR | O_CLOEXEC);
+
+	if (fd < 0)
+		return;
+	if (read(fd, size, sizeof(size) - 1) > 0 && !strcmp(size, DEFAULT_BUFFER) &&
+	    pwrite(fd, LARGEST_BUFFER, strlen(LARGEST_BUFFER), 0) > 0)
+		print_message("raised net.smc.%s to " LARGEST_BUFFER ", until the next boot", name);
+	close(fd);
+}
+
 static bool find_roce_port(void)
 {
 	static struct host_adapters adapters;
@@ -88,5 +113,9 @@ static bool find_roce_port(void)
 
 bool set_up_host(void)
 {
-	return find_roce_port() && load_modules() && load_diagnostics() && provide_eid();
+	if (!find_roce_port() || !load_modules() || !load_diagnostics() || !provide_eid())
+		return false;
+	raise_buffer("wmem");
+	raise_buffer("rmem");
+	return true;
 }

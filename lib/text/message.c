@@ -31,9 +31,11 @@ __attribute__((format(printf, 2, 0))) static void print(const char *reason, cons
 	struct buf shown = { 0 };
 
 	buf_vprintf(&message, format, args);
+	buf_printf(&shown, "%s: ", program_invocation_short_name);
 	append_harmless(&shown, buf_text(&message), strchr(format, '\n'));
-	fprintf(stderr, "%s: %s%s%s\n", program_invocation_short_name, buf_text(&shown),
-		reason ? ": " : "", reason ?: "");
+	buf_printf(&shown, "%s%s\n", reason ? ": " : "", reason ?: "");
+	/* fprintf() may write a long line in parts, with the traced program's output in between. */
+	fputs(buf_text(&shown), stderr);
 	buf_free(&message);
 	buf_free(&shown);
 	errno = saved;

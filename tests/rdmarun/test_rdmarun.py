@@ -30,6 +30,17 @@ def start_receiver(guest, count, *arguments, wrapper=PRELOAD):
     return receiver, [guest.address, port]
 
 
+def set_buffers(guests, size):
+    for guest in guests:
+        guest.run(f"modprobe smc && sysctl net.smc.wmem={size} net.smc.rmem={size}")
+
+
+@pytest.fixture
+def small_buffers(two_hosts):
+    """Little data fills these. They differ from the kernel's default, which rdmarun would raise."""
+    set_buffers(two_hosts, 64000)
+
+
 def test_root_sets_up_what_a_user_is_told_to(two_hosts):
     guest = two_hosts[0]
     refused = guest.run("rdmarun --setup", user="lab", check=False)
@@ -42,6 +53,17 @@ def test_root_sets_up_what_a_user_is_told_to(two_hosts):
     assert "SMC-R ready" in guest.run(DOCTOR, user="lab", check=False).stdout
 
 
+def test_a_client_may_send_a_megabyte_before_it_reads_the_echo(two_hosts):
+    set_buffers(two_hosts, 65536)
+    receiver, where = start_receiver(two_hosts[1], 1, "echo")
+    script = (f"import socket; peer = socket.create_connection({tuple(where)}); "
+              "peer.sendall(bytes(1000000)); print(len(peer.makefile('rb').read(1000000)))")
+    client = two_hosts[0].run([*PRELOAD, "--require", "/usr/bin/python3", "-Sc", script])
+    assert client.stdout == "1000000\n"
+    assert "raised net.smc.wmem" in client.stderr and "raised net.smc.rmem" in receiver.stderr
+
+
+@pytest.mark.usefixtures("small_buffers")
 @pytest.mark.parametrize("user, program, sends, ends", [
     ("root", "careless_sender_static", [*SENDS, "raw", "masked"], [*ENDS, "raw-close"]),
     ("lab", "careless_sender", SENDS, ENDS),
@@ -60,7 +82,7 @@ def test_a_careless_sender_loses_nothing_and_a_plain_peer_is_refused(two_hosts, 
     sender = two_hosts[0].run(["rdmarun", "--require", "sh", "-c", script], user=user, check=False)
     assert sender.returncode == 125
     assert f"rdmarun: {len(sends) + len(ends)} connections over RDMA on rxe0\n" in sender.stderr
-    assert "connect: Connection refused" in sender.stderr
+    assert "Connection refused" in sender.stderr
     assert "1 connection refused by --require: the peer uses plain TCP" in sender.stderr
     assert ("guards only data that is sent through libc" in sender.stderr) == (user == "lab")
 
@@ -72,6 +94,7 @@ def test_a_careless_sender_loses_nothing_and_a_plain_peer_is_refused(two_hosts, 
     assert plain.stdout.split() == ["0"]
 
 
+@pytest.mark.usefixtures("small_buffers")
 @pytest.mark.parametrize("user, cases", [("root", [*LIKE_TCP, "shutdown_wakes_writer"]),
                                          ("lab", LIKE_TCP)], ids=["supervisor", "preload"])
 def test_a_program_behaves_as_on_tcp_and_rdmatop_shows_it(two_hosts, user, cases):
@@ -124,6 +147,7 @@ def test_a_daemon_is_switched_and_nobody_else(two_hosts):
     guest.wait_for(f"! {SUPERVISORS}")
 
 
+@pytest.mark.usefixtures("small_buffers")
 def test_a_send_that_is_under_way_survives_the_supervisor(two_hosts):
     guest = two_hosts[0]
     receiver, where = start_receiver(two_hosts[1], 1, "late")

@@ -79,9 +79,9 @@ def is_busy(snapshot, pids):
 
 
 def listed_by_rdma(lab, user):
-    commands = "; ".join(f"rdma -j res show {kind}; echo" for kind in FIELDS)
+    commands = "; ".join(f"rdma -j res show {kind}; echo @" for kind in FIELDS)
     text = lab.run(commands, user=user).stdout
-    return dict(zip(FIELDS, (json.loads(line) for line in text.splitlines() if line)))
+    return dict(zip(FIELDS, map(json.loads, text.split("@\n"))))
 
 
 def compare(lab, user):

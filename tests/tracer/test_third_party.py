@@ -2,6 +2,7 @@
 """Other people's programs pass under trace, with their posts seen and no false alarm."""
 
 import re
+import shutil
 from collections import Counter
 
 import pytest
@@ -18,6 +19,8 @@ def data_path(events, pid):
 
 @pytest.mark.parametrize("name", HEALTHY)
 def test_a_healthy_program(lab, shared, name):
+    if name == "dtest" and not shutil.which(name):
+        pytest.skip("Debian 13 has no DAPL")
     events = trace(lab, shared, *command(name), env=HEALTHY[name].env)
     assert events.lost == 0
     assert events.named("ibv_post_send") and events.named("completion", status="SUCCESS")
