@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <dirent.h>
+#include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -32,13 +34,21 @@ void add_delivery(int fd, const struct notice *notice)
 
 	fstat(fd, &status);
 	for (size_t i = held_count; i-- > 0;) {
-		if (held[i].kind == NOTICE_HOLD && held[i].inode == status.st_ino &&
-		    held[i].sender == notice->sender)
+		if (held[i].inode != status.st_ino || held[i].sender != notice->sender)
+			continue;
+		if (notice->kind == NOTICE_CLOSE)
+			held[i].delivery.is_still_open = false;
+		if (held[i].kind == NOTICE_HOLD)
 			release(i);
 	}
 	held = reallocate(held, held_count + 1, sizeof(*held));
 	held[held_count++] = (struct held_socket){
-		{ .fd = fd }, notice->kind, notice->sender, status.st_ino, clock_ns(CLOCK_MONOTONIC)
+		{ .fd = fd,
+		  .is_still_open = notice->kind != NOTICE_CLOSE && notice->kind != NOTICE_HOLD },
+		notice->kind,
+		notice->sender,
+		status.st_ino,
+		clock_ns(CLOCK_MONOTONIC)
 	};
 }
 
@@ -52,6 +62,8 @@ int advance_deliveries(void)
 
 		if (kind == NOTICE_HOLD && now - held[i].received_at < 2 * HOLD_TIME)
 			continue;
+		if (delivery->is_still_open && kill(held[i].sender, 0) && errno == ESRCH)
+			delivery->is_still_open = false;
 		if (delivery_continues(delivery)) {
 			interval = MIN(interval, delivery_interval(delivery));
 			continue;

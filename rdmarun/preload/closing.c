@@ -13,6 +13,8 @@
 #include "../unsent.h"
 #include "preload.h"
 
+uint64_t close_count;
+
 /* Returns true if rdmarun has the socket now. Otherwise nothing is left to deliver. */
 static bool hand_over(int fd, enum notice_kind kind)
 {
@@ -60,6 +62,12 @@ static void before_close(int fd)
 
 	if (hand_over(fd, NOTICE_CLOSE) && state && state->epoll_owner == getpid())
 		real(epoll_ctl)(state->epoll, EPOLL_CTL_DEL, fd, NULL);
+	if (state && state->has_transferred) {
+		state->closed_by = getpid();
+		__atomic_store_n(&state->closed_at,
+				 __atomic_add_fetch(&close_count, 1, __ATOMIC_RELAXED),
+				 __ATOMIC_RELEASE);
+	}
 	if (state && (state->held_at || state->is_no_socket || state->is_shut_listener)) {
 		state->held_at = 0;
 		state->is_no_socket = state->is_shut_listener = false;

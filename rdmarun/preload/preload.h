@@ -26,10 +26,13 @@ WRAPPED(DECLARE_REAL)
 #define real(name) ((typeof(&name))(real_##name ? real_##name : dlsym(RTLD_NEXT, #name)))
 
 struct descriptor {
-	bool is_connecting; /* its connect() has returned, and the outcome is not reported yet */
-	int epoll;	    /* the set to which it was last added, */
-	pid_t epoll_owner;  /* by this process; 0 if it is in none */
-	uint64_t held_at;   /* when rdmarun was last asked to hold it, or 0 */
+	bool is_connecting;   /* its connect() has returned, and the outcome is not reported yet */
+	int epoll;	      /* the set to which it was last added, */
+	pid_t epoll_owner;    /* by this process; 0 if it is in none */
+	uint64_t held_at;     /* when rdmarun was last asked to hold it, or 0 */
+	uint64_t closed_at;   /* the value of `close_count` when it was last closed, */
+	pid_t closed_by;      /* by this process; a child of vfork() shares the table */
+	bool has_transferred; /* closes are noted only then, which spares the table's pages */
 	bool is_no_socket;
 	bool is_shut_listener;
 	ino_t posing_inode; /* that of an IPv4 socket which poses as an IPv6 one, or 0 */
@@ -38,6 +41,8 @@ struct descriptor {
 extern bool rdma_is_required;
 /* The supervisor switches, guards and reports the sockets, so the library does none of that. */
 extern bool is_supervised;
+
+extern uint64_t close_count;
 
 /* NULL for a descriptor beyond the table. */
 struct descriptor *descriptor(int fd);

@@ -15,6 +15,18 @@
 #include "../unsent.h"
 #include "preload.h"
 
+/* The value of `close_count` when this thread's transfer began. */
+static __thread uint64_t began_at __attribute__((tls_model("initial-exec")));
+
+/* If another thread has closed it, its number may name somebody else's connection by now. */
+static bool is_still_open(int fd)
+{
+	const struct descriptor *state = descriptor(fd);
+
+	return !state || __atomic_load_n(&state->closed_at, __ATOMIC_ACQUIRE) <= began_at ||
+	       state->closed_by != getpid();
+}
+
 static bool is_blocking(int fd, int flags)
 {
 	return !(flags & MSG_DONTWAIT) && !(fcntl(fd, F_GETFL) & O_NONBLOCK);
@@ -23,8 +35,12 @@ static bool is_blocking(int fd, int flags)
 /* While it connects, TCP makes a transfer wait, where SMC would fail it. Sets errno if false. */
 static bool may_transfer(int fd, int flags)
 {
+	struct descriptor *state = descriptor(fd);
 	int err;
 
+	if (state && !state->has_transferred)
+		state->has_transferred = true;
+	began_at = __atomic_load_n(&close_count, __ATOMIC_RELAXED);
 	while ((err = settle(fd)) == EAGAIN && is_blocking(fd, flags)) {
 		if (poll(&(struct pollfd){ fd, POLLOUT }, 1, -1) < 0)
 			return false;
@@ -46,6 +62,9 @@ static ssize_t send_parts(int fd, const struct iovec *parts, size_t count, int f
 		return sent;
 	for (; count; parts++, count--, skip = 0) {
 		while (skip < parts->iov_len) {
+			if (!is_still_open(fd))
+				return sent;
+
 			ssize_t more = real(sendto)(fd, (char *)parts->iov_base + skip,
 						    parts->iov_len - skip, flags | MSG_NOSIGNAL,
 						    (struct sockaddr *)NULL, 0);
@@ -140,7 +159,8 @@ EXPORT ssize_t sendfile64(int fd, int file, off64_t *offset, size_t size)
 
 	if (sent <= 0 || !needs_guard(fd))
 		return sent;
-	while ((size_t)sent < size && (more = real(sendfile)(fd, file, offset, size - sent)) > 0)
+	while ((size_t)sent < size && is_still_open(fd) &&
+	       (more = real(sendfile)(fd, file, offset, size - sent)) > 0)
 		sent += more;
 	/* The kernel has told SMC to wait for the rest, which the file may not have. */
 	if ((size_t)sent < size)

@@ -33,6 +33,7 @@ struct stop {
 	/* The system call from which it is returning; `number` is -1 if there is none. */
 	long number, result;
 	uint64_t arguments[6];
+	uint64_t sent_on; /* the id of the connection on which that call was a short send, or 0 */
 };
 
 /* supervisor.c */

@@ -229,6 +229,8 @@ static int handle_requests(pid_t thread, struct stop *stop)
 		if ((pid_t)request->event.thread != thread)
 			continue;
 		kind = request->event.kind;
+		if (stop && kind == CALL_SENT_SHORT)
+			stop->sent_on = request->event.id;
 		handle_socket_event(&request->event, stop);
 		list_remove(&requests, &request->link);
 		free(request);

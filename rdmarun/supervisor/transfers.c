@@ -357,12 +357,21 @@ static bool can_act_for(pid_t thread, int fd)
 	       (S_ISFIFO(status.st_mode) || socket_option(fd, SO_TYPE) == SOCK_STREAM);
 }
 
+/* While a send was blocked, another thread may have closed its descriptor and reused the number. */
+static bool is_reused(const struct stop *stop, int fd)
+{
+	struct stat status;
+
+	return stop->sent_on &&
+	       (fstat(fd, &status) || status.st_ino != CONNECTION_INODE(stop->sent_on));
+}
+
 /* Returns NULL, having resumed the thread, if its descriptor is no blocking stream. */
 static struct transfer *create(const struct stop *stop, int number, bool is_receive)
 {
 	int fd = copy_descriptor(stop->thread, number);
 
-	if (fd < 0 || !can_act_for(stop->thread, fd)) {
+	if (fd < 0 || is_reused(stop, fd) || !can_act_for(stop->thread, fd)) {
 		if (fd >= 0)
 			close(fd);
 		resume(stop);

@@ -3,6 +3,7 @@
 
 The peer is `receiver.py echo`. At the end it holds a connection until it reads a line."""
 
+import contextlib
 import errno
 import fcntl
 import os
@@ -71,12 +72,40 @@ def shutdown_wakes_reader(peer):
     assert reader.result() == b""
 
 
+def is_full(peer):
+    return any(fcntl.ioctl(peer, termios.FIONREAD, bytes(4))) and not select.select(
+        [], [peer], [], 0.1)[1]
+
+
 def shutdown_wakes_writer(peer):
     writer = start_blocking(peer.sendall, PATTERN * 100)
-    wait_until(lambda: any(fcntl.ioctl(peer, termios.FIONREAD, bytes(4)))
-               and not select.select([], [peer], [], 0.1)[1])
+    wait_until(lambda: is_full(peer))
     peer.shutdown(socket.SHUT_RDWR)
     assert writer.exception().errno == errno.EPIPE
+
+
+def number_reused_during_send(peer):
+    """The rest of a blocked send must not go to the socket that has taken over its number."""
+    original = peer.dup()
+    near, far = socket.socketpair()
+    writer = start_blocking(peer.send, PATTERN * 4)
+    wait_until(lambda: is_full(peer))
+    os.dup2(near.fileno(), peer.fileno())
+    while not writer.done():
+        for ready in select.select([original, far], [], [], 0.01)[0]:
+            assert ready is original
+            original.recv(1 << 20)
+    assert not select.select([far], [], [], 0)[0]
+    original.shutdown(socket.SHUT_WR)
+    while original.recv(1 << 20):
+        continue
+
+
+def number_reused_before_any_room(peer):
+    while not is_full(peer):
+        with contextlib.suppress(BlockingIOError):
+            peer.send(PATTERN, socket.MSG_DONTWAIT)
+    number_reused_during_send(peer)
 
 
 def shutdown_wakes_acceptor(peer):

@@ -16,7 +16,8 @@ PORTS = itertools.count(7900)
 SENDS = ["write", "send", "writev", "sendmmsg", "sendfile", "stdio", "epoll", "early"]
 ENDS = ["exit", "_exit", "close", "shutdown", "exec", "kill", "alarm", "timeout"]
 LIKE_TCP = ["more", "cork", "sendfile_past_the_end", "splice", "shutdown_wakes_reader",
-            "shutdown_wakes_acceptor", "shared_port_on_own_address"]
+            "shutdown_wakes_acceptor", "shared_port_on_own_address", "number_reused_during_send",
+            "number_reused_before_any_room"]
 # The supervisor takes seconds to start in an emulated guest, so it runs only where it is tested.
 PRELOAD = ["rdmarun", "--preload"]
 SUPERVISORS = "pgrep -x smc-supervisor"

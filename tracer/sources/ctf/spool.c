@@ -26,8 +26,8 @@ FILE *spool_create(uint64_t size)
 	struct rlimit limit;
 
 	if (total > MOST_BYTES || statvfs(directory, &filesystem) ||
-	    total > filesystem.f_bavail * filesystem.f_frsize || getrlimit(RLIMIT_FSIZE, &limit) ||
-	    limit.rlim_cur != RLIM_INFINITY)
+	    total + GROWTH * size > filesystem.f_bavail * filesystem.f_frsize ||
+	    getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur != RLIM_INFINITY)
 		return NULL;
 
 	int fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
