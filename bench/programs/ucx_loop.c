@@ -23,6 +23,9 @@
 #define FEWEST_STRETCHES 5
 #define IDLE_CALLS 20000
 #define BATCH 192
+/* A ring is read some time after a post, and the fastest of short stretches would leave that out.
+ */
+#define FEWEST_BATCHES 16
 #define SIGNAL_EVERY 64
 #define ADAPTER_NS 700000
 
@@ -107,7 +110,7 @@ static double requests(bool gets)
 {
 	static unsigned int turn;
 	/* A stretch of puts is long enough for each QP to have its share of completions. */
-	unsigned int batches = 1 + endpoint_count * (gets ? 1 : SIGNAL_EVERY) / BATCH;
+	unsigned int batches = FEWEST_BATCHES + endpoint_count * (gets ? 1 : SIGNAL_EVERY) / BATCH;
 	double spent = 0;
 
 	for (unsigned int batch = 0; batch < batches; batch++) {
