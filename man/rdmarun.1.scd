@@ -92,6 +92,8 @@ their RDMA. Data is still at risk if:
   that blocks SIGCHLD may need a SIGCONT.
 - a process outside the command, or under a debugger, uses a switched socket.
 - io_uring splices from a socket, or accepts one without a descriptor.
+- an ignored signal interrupts a write to a pipe or a socket that was not switched, after
+  another thread has closed its descriptor and reused the number.
 
 The preload library sees only calls to libc. Data is still at risk if:
 
