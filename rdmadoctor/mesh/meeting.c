@@ -279,12 +279,13 @@ static void measure(struct meeting *meeting)
 
 /*
  * A QP that fails also stops answering, and so cuts its peer's probes short. The side whose small
- * packets passed and whose large ones did not therefore tells the most.
+ * packets passed and whose large ones did not therefore tells the most. If both did, only the
+ * smaller size is known to pass both ways.
  */
 static struct link_record combine(struct link_record own, struct link_record theirs)
 {
 	if (own.outcome == OUTCOME_BLACK_HOLE && theirs.outcome == OUTCOME_BLACK_HOLE)
-		return own.passed > theirs.passed ? own : theirs;
+		return own.passed < theirs.passed ? own : theirs;
 	if (own.outcome == OUTCOME_BLACK_HOLE || theirs.outcome == OUTCOME_BLACK_HOLE)
 		return own.outcome == OUTCOME_BLACK_HOLE ? own : theirs;
 	return theirs.outcome < own.outcome ? theirs : own;

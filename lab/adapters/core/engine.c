@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <semaphore.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <time.h>
@@ -16,7 +17,12 @@
 #define LONGEST_PAUSE (2 * MILLISECOND)
 #define PORT_INTERVAL (20 * MILLISECOND)
 
-static pthread_mutex_t process_lock = PTHREAD_MUTEX_INITIALIZER;
+/* The lock has a page to itself, which the kernel clears in a child. */
+static union {
+	pthread_mutex_t lock;
+	_Alignas(4096) char bytes[4096];
+} lock_page;
+static pthread_mutex_t *const process_lock = &lock_page.lock;
 static uint32_t handles[MAX_OBJECTS];
 static bool is_listed[MAX_OBJECTS];
 static uint32_t handle_count;
@@ -30,12 +36,12 @@ void model_enter(struct entry *entry)
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &entry->signals);
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &entry->cancel_state);
-	pthread_mutex_lock(&process_lock);
+	pthread_mutex_lock(process_lock);
 }
 
 void model_leave(const struct entry *entry)
 {
-	pthread_mutex_unlock(&process_lock);
+	pthread_mutex_unlock(process_lock);
 	pthread_setcancelstate(entry->cancel_state, NULL);
 	pthread_sigmask(SIG_SETMASK, &entry->signals, NULL);
 	errno = entry->error_number;
@@ -133,7 +139,7 @@ static void *engine_main(void *started)
 	if (!is_registered)
 		return NULL;
 	for (;;) {
-		pthread_mutex_lock(&process_lock);
+		pthread_mutex_lock(process_lock);
 		engine_run();
 
 		uint64_t now = monotonic_ns();
@@ -143,7 +149,7 @@ static void *engine_main(void *started)
 			follow_ports();
 			ports_due = now + PORT_INTERVAL;
 		}
-		pthread_mutex_unlock(&process_lock);
+		pthread_mutex_unlock(process_lock);
 		nanosleep(&(struct timespec){ .tv_nsec = pause }, NULL);
 	}
 }
@@ -151,12 +157,14 @@ static void *engine_main(void *started)
 /* As on an adapter, the queues stay the parent's. The child may create its own. */
 static void forget_parent(void)
 {
-	pthread_mutex_init(&process_lock, NULL);
+	pthread_mutex_init(process_lock, NULL);
 	this_process = (struct process_id){ 0 };
 }
 
 __attribute__((constructor)) static void prepare_for_fork(void)
 {
+	/* Zeroes are an unlocked mutex, also in a child of _Fork(), which runs no handler. */
+	madvise(&lock_page, sizeof(lock_page), MADV_WIPEONFORK);
 	pthread_atfork(NULL, NULL, forget_parent);
 }
 
