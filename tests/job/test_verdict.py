@@ -40,7 +40,10 @@ def snapshot_when_silent(target, job, shared):
     """Returns the directory of the first snapshots whose verdict is not that the job goes on."""
     deadline = time.monotonic() + 60
     while time.monotonic() < deadline:
-        target.run(["ibvtrace", "snapshot", "-o", shared / "snapshots", "-p", job.pid])
+        # A rank that is being killed can vanish between the listing and the reading.
+        run = target.run(["ibvtrace", "snapshot", "-o", shared / "snapshots", "-p", job.pid],
+                         check=False)
+        assert run.returncode == 0 or "there is no such process" in run.stderr, run.stderr
         if outcome(judged(target, shared / "snapshots")) != "progressing":
             return shared / "snapshots"
     pytest.fail("the job never fell silent")
