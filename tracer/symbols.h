@@ -26,6 +26,11 @@ static inline bool is_python_frame(const struct call_site *frame)
 	return frame->file && !frame->module;
 }
 
+static inline bool has_python_frames(struct frames frames)
+{
+	return frames.count && is_python_frame(frames.at[frames.count - 1]);
+}
+
 /* Whether a Python file is part of an installed package, and so not the program's own. */
 bool is_python_library(const char *file);
 

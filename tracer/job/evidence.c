@@ -128,7 +128,7 @@ static void add_thread(struct finding *finding, const struct thread_stack *stack
 {
 	const char *wait = the_text(stack->wait_channel, SIZE_MAX);
 	struct frames frames = stack->frames;
-	bool in_python = frames.count && is_python_frame(frames.at[frames.count - 1]);
+	bool in_python = has_python_frames(frames);
 
 	if (!stack->tid || (!frames.count && !*wait))
 		return;

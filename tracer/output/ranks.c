@@ -357,10 +357,10 @@ static void write_member(struct buf *out, const struct member *member, uint64_t 
 						member->waits_on->rank });
 	else
 		json_null(out, "waiting_on");
-	if (*the_main_call(member))
-		json_str(out, "main_thread", the_main_call(member));
-	else
-		json_null(out, "main_thread");
+
+	const char *call = the_main_call(member);
+
+	json_str(out, "main_thread", *call ? call : NULL);
 	json_line_end(out);
 }
 

@@ -69,7 +69,7 @@ static size_t waiting_depth(struct frames frames)
 const char *the_main_call(const struct member *member)
 {
 	struct frames frames = member->main_thread.frames;
-	bool in_python = frames.count && is_python_frame(frames.at[frames.count - 1]);
+	bool in_python = has_python_frames(frames);
 	size_t depth = waiting_depth(frames);
 	struct buf *out = phrase_buffer();
 
