@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "base/memory.h"
 #include "kernel-probes/host.h"
 #include "rdmarun.h"
@@ -75,15 +76,6 @@ static void parse_options(int argc, char **argv)
 		exit(set_up_host() ? 0 : EXIT_TROUBLE);
 	if (optind == argc)
 		exit_with_message(EXIT_TROUBLE, "no command to run; try 'rdmarun --help'");
-}
-
-void raise_descriptor_limit(void)
-{
-	struct rlimit files;
-
-	getrlimit(RLIMIT_NOFILE, &files);
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
 }
 
 /* Returns a descriptor for the signals that are passed on, which it blocks. */

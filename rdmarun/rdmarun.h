@@ -20,8 +20,6 @@ struct reporting {
 
 extern struct reporting reporting;
 
-void raise_descriptor_limit(void);
-
 /* setup.c: does what is missing, or says how. Returns false if connections may not get RDMA. */
 bool set_up_host(void);
 

@@ -6,11 +6,11 @@
 #include <search.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/count.h"
+#include "base/descriptors.h"
 #include "base/list.h"
 #include "base/memory.h"
 #include "report.h"
@@ -161,13 +161,10 @@ static void *serve(void *unused)
 
 void start_store_server(int listener, uint64_t run)
 {
-	struct rlimit files;
 	pthread_t thread;
 
 	/* The usual soft limit, 1024, is too low for a thousand ranks. */
-	getrlimit(RLIMIT_NOFILE, &files);
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
+	raise_descriptor_limit();
 
 	server.listener = listener;
 	server.run = run;

@@ -4,10 +4,10 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "host/proc.h"
 #include "launch.h"
 #include "options/inject.h"
@@ -49,7 +49,6 @@ void child_start(struct child *child, const struct options *options,
 		 const struct listener *listener)
 {
 	struct signal_state before;
-	struct rlimit files;
 
 	*child = (struct child){ 0 };
 	signals_open(&child->signals, &before);
@@ -57,10 +56,7 @@ void child_start(struct child *child, const struct options *options,
 	if (options->operands[0])
 		spawn(child, options, listener, &before);
 
-	if (!getrlimit(RLIMIT_NOFILE, &files)) {
-		files.rlim_cur = files.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
+	raise_descriptor_limit();
 }
 
 int child_read_signals(struct child *child)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
-#include <sys/resource.h>
 
 #include "../progress.h"
+#include "base/descriptors.h"
 #include "base/memory.h"
 #include "join.h"
 #include "text/buf.h"
@@ -35,14 +35,10 @@ static void tell_missing_ranks(const struct source_list *sources)
 
 size_t join_start(const struct source_list *sources)
 {
-	struct rlimit files;
 	size_t readable = 0;
 
 	/* Each stream of each trace stays open. */
-	if (!getrlimit(RLIMIT_NOFILE, &files)) {
-		files.rlim_cur = files.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
+	raise_descriptor_limit();
 	for (size_t i = 0; i < sources->count; i++) {
 		struct source *source = sources->items[i];
 

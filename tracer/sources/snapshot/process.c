@@ -5,12 +5,12 @@
  */
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "../outside/outside.h"
 #include "../outside/waits.h"
+#include "base/descriptors.h"
 #include "base/memory.h"
 #include "copier.h"
 #include "epoch.h"
@@ -244,17 +244,6 @@ static void tell_of_untraced(const struct target *targets, size_t count)
 		    "requests, start it with 'ibvtrace flight'");
 }
 
-/* Each thread that runs takes a descriptor until the second look. */
-static void allow_many_files(void)
-{
-	struct rlimit files;
-
-	if (!getrlimit(RLIMIT_NOFILE, &files)) {
-		files.rlim_cur = files.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
-}
-
 bool snapshot_processes(const struct pid_list *processes,
 			bool (*use)(const struct snapshot *snapshot, void *context), void *context)
 {
@@ -263,7 +252,8 @@ bool snapshot_processes(const struct pid_list *processes,
 	struct host_readings host = { port_counters_read() };
 	bool whole = true;
 
-	allow_many_files();
+	/* Each thread that runs takes a descriptor until the second look. */
+	raise_descriptor_limit();
 	for (struct target *target = targets; target < end; target++) {
 		target->snapshot.pid = target->pid = processes->pids[target - targets];
 		snprintf(target->name, sizeof(target->name), "pid %d", target->pid);
