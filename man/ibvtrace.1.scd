@@ -620,12 +620,13 @@ DEVX commands that create, modify or destroy CQs, SRQs, QPs, DC targets and keys
 shown as *devx\_create\_qp* and so on, with the fields of the matching verb. A command
 that the firmware refuses has a *firmware\_error* with its status and syndrome.
 
-FOLLOWED rings are read around *ucp\_worker\_progress*(), before memory is registered or
+FOLLOWED rings are read around *ucp\_worker\_progress*(), before UCX posts the requests
+that were waiting for room, before memory is registered or
 deregistered, before a queue is modified or destroyed, and at *exit*(3), *\_exit*(2) and
 *abort*(3). So their requests have the time at which they were read, and no call site
 or wr\_id; a failure has the stack of the call that waited for it. A send queue's depth
-is in 64-byte blocks. If the program overwrites blocks between two readings, a *lost*
-event counts them.
+is in 64-byte blocks. If the program overwrites blocks between two readings, as one thread
+can while another's progress call is held up, a *lost* event counts them.
 
 SAMPLED rings are read at the same moments, except around the progress call. A core file
 adds what any direct queue has outstanding, and a failure that nobody has read yet. So

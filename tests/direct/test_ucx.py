@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from harness import mpirun, skip_under_sanitizers, ucx_perftest
+from harness import BUILD, mpirun, skip_under_sanitizers, ucx_perftest
 from tracer.helpers import trace
 
 KIB = 1024
@@ -82,8 +82,18 @@ def test_datagrams_are_counted_exactly(mlx5, shared, ucx):
 
 
 def test_threads_that_share_a_worker(mlx5, shared, ucx):
+    """One can post over what another's progress call has freed, if that one loses the CPU."""
     events = trace(mlx5, shared, "ucx_exchange", "threads", 1000, env=ucx | {"UCX_TLS": "rc_x"})
-    assert requests(events)["RDMA_WRITE", 40] == 4000
+    unseen = 4000 - requests(events)["RDMA_WRITE", 40]
+    # Each takes two blocks, and a flush that is lost among them takes one.
+    assert 0 <= events.lost - 2 * unseen <= 4 and unseen < 400
+    assert errors(events) == (["incomplete"] if events.lost else [])
+
+
+def test_requests_are_read_before_the_progress_call_posts_over_them(mlx5, shared, ucx):
+    slow = {"LD_PRELOAD": BUILD / "tests/direct/programs/libslow_progress.so"}
+    events = trace(mlx5, shared, "ucx_exchange", "count", 700, env=ucx | slow | {"UCX_TLS": "rc_x"})
+    assert requests(events)["RDMA_WRITE", 40] == 700
     assert_whole_and_healthy(events)
 
 

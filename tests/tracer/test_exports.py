@@ -136,6 +136,7 @@ def test_the_preload_exports_nothing_but_hooks():
     names = {name.lstrip("_") for name in re.findall(r" [^A] (\w+)", listing)}
     starting = {name for name in names if re.fullmatch(r"exec\w+|posix_spawnp?|system|popen", name)}
     following = {f"ucp_worker_{name}" for name in ("create", "destroy", "progress", "arm")}
+    following |= {"ucs_arbiter_dispatch_nonempty"}
     waiting = {"wait", "wait4", "waitid", "waitpid"}
     assert names - EVENTS - starting - following - waiting == {"dlsym", "dlvsym", "abort", "exit"}
 

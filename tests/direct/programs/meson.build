@@ -8,6 +8,7 @@ ucx = dependency('ucx', include_type: 'system',
 if ucx.found()
   executable('ucx_exchange', 'ucx_exchange.c', dependencies: [ucx, dependency('threads')],
     override_options: 'b_sanitize=none')
+  shared_library('slow_progress', 'slow_progress.c', override_options: 'b_sanitize=none')
 endif
 if mpi.found()
   executable('mpi_pairs', 'mpi_pairs.c', dependencies: mpi, override_options: 'b_sanitize=none')

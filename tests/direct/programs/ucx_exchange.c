@@ -2,12 +2,13 @@
 /*
  * Two processes on UCX: ucx_exchange SCENARIO [COUNT]. The first acts on the second's memory.
  *
- *   count      COUNT puts of 40 bytes and of 3000, gets of 5000, atomic adds, and tagged sends of
- * 100 threads    COUNT puts of 40 bytes from each of 4 threads that share the worker bounds     a
- * put that ends past the region stale      a put after the region was deregistered killed     a put
- * after the second process was killed stuck      a put past the region, after which it prints its
- * pid and waits without polling fork       COUNT puts, a child that starts and stops a UCX of its
- * own, and COUNT more
+ *   count      COUNT each of puts of 40 and 3000 bytes, gets of 5000, atomics, and sends of 100
+ *   threads    COUNT puts of 40 bytes from each of 4 threads that share the worker
+ *   bounds     a put that ends past the region
+ *   stale      a put after the region was deregistered
+ *   killed     a put after the second process was killed
+ *   stuck      a put past the region, after which it prints its pid and waits without polling
+ *   fork       COUNT puts, a child that starts and stops a UCX of its own, and COUNT more
  */
 #include <err.h>
 #include <pthread.h>

@@ -317,7 +317,6 @@ static void start_following(struct direct_queue *queue)
 {
 	struct queue_group *group = queue->group;
 
-	group->credit += group->all.count;
 	note_send_cq(queue);
 	if (queue->object->kind != KIND_CQ)
 		return;

@@ -60,7 +60,6 @@ struct queue_group {
 	unsigned int (*progress)(void *worker);
 	uint64_t idle_calls;
 	uint32_t epoch; /* a forked child has none of its parent's rings */
-	bool is_due;	/* the next progress call is to look at every queue */
 
 	/*
 	 * The first thread to make progress looks for news without the lock, in these copies of the
@@ -77,7 +76,6 @@ struct queue_group {
 
 	uint32_t locked;
 	uint32_t turn;
-	uint32_t credit; /* how many queues may be looked at, for the calls and requests so far */
 	bool may_have_owner;
 	bool compressed;
 	bool in_use;

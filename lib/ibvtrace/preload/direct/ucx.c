@@ -2,32 +2,34 @@
 /*
  * Following a UCX worker's queues around ucp_worker_progress(), without looking at each every time.
  *
- * A request must be read before UCX polls a later completion of its QP and posts over it, and both
- * can happen in one call. So on entry we read the CQs of the send queues, and with each completion
- * its QP. For a completion that arrives only during the call, we try to have read the QP already:
- * the busiest QP on every entry, all in turn while the worker is idle, and all at once when the
- * program has just been given work, as often as the calls and requests so far have paid for.
+ * A request must be read before UCX posts over it, which it can once it has polled a later
+ * completion of that QP. So we read the CQs, and with each completion its QP: before and after the
+ * call, and within it before UCX posts the requests that were waiting for room. The busiest QP is
+ * also read on every entry, and all queues in turn while the worker is idle.
  */
 #include "../symbols.h"
 #include "queues.h"
 
 #define BUCKETS 256
-/* Credit is saved up for this many looks at every queue, at most. */
-#define SAVED_ROUNDS 16
 /* After this many idle calls, this many queues have their turn. */
 #define TURN 32
 
-/* libucp has no symbol versions, and we do not need its headers. */
+/* UCX has no symbol versions, and we do not need its headers. */
 PLAIN_HOOK(int8_t, ucp_worker_create, void *context, const void *parameters, void **worker);
 PLAIN_HOOK(void, ucp_worker_destroy, void *worker);
 PLAIN_HOOK(unsigned int, ucp_worker_progress, void *worker);
 PLAIN_HOOK(int8_t, ucp_worker_arm, void *worker);
+PLAIN_HOOK(void, ucs_arbiter_dispatch_nonempty, void *arbiter, unsigned int per_group,
+	   void *callback, void *argument);
 
 #define real(name) \
 	((typeof(&hook_##name))symbol_real(&symbol_##name, __builtin_return_address(0), false))
 
 /* A search takes no lock. One that races with a change can miss, and that call reads nothing. */
 static struct queue_group *buckets[BUCKETS];
+
+/* The group of this thread's latest progress call. */
+static __thread struct queue_group *progressing __attribute__((tls_model("initial-exec")));
 
 ALWAYS_INLINE struct queue_group **bucket_for(const void *worker)
 {
@@ -70,31 +72,12 @@ static void read_all(struct queue_group *group)
 	leave_group(group);
 }
 
-/* A few requests are in no danger, and are cheaper to read together with later ones. */
-static void read_long_queues(struct queue_group *group)
-{
-	uint32_t count = group->all.count;
-
-	if (group->credit < count)
-		return;
-	group->credit = group->credit < SAVED_ROUNDS * count ? group->credit - count :
-							       (SAVED_ROUNDS - 1) * count;
-	for (uint32_t i = 0; i < count; i++) {
-		struct direct_queue *queue = group->all.at[i];
-		uint16_t unread = be32toh(load_relaxed(*queue->word)) - be32toh(queue->seen);
-
-		if (unlikely(unread) && unread >= (1U << queue->ring.log_entries) / 4)
-			queue_read(queue);
-	}
-}
-
 static void take_turns(struct queue_group *group)
 {
 	uint32_t count = group->all.count;
 	uint32_t first = group->turn < count ? group->turn : 0;
 
 	group->turn = count - first < TURN ? count : first + TURN;
-	group->credit += TURN;
 	read_news(&(struct queue_list){ group->all.at + first, group->turn - first });
 	if (group->cqs.count)
 		store_relaxed(group->cqs.at[0]->object->live->empty_polls,
@@ -110,9 +93,6 @@ NOINLINE static void read_before(struct queue_group *group, const void *caller)
 	read_news(&(struct queue_list){ group->cqs.at, group->send_cq_count });
 	if (group->busiest && queue_has_news(group->busiest))
 		queue_read(group->busiest);
-	if (load_relaxed(group->is_due))
-		read_long_queues(group);
-	store_relaxed(group->is_due, false);
 	leave_group(group);
 }
 
@@ -145,8 +125,6 @@ ALWAYS_INLINE bool may_have_news(struct queue_group *group, const uint8_t *count
 NOINLINE static unsigned int read_after(struct queue_group *group, unsigned int count,
 					const void *caller)
 {
-	if (load_relaxed(group->credit) >= load_relaxed(group->all.count))
-		store_relaxed(group->is_due, true);
 	if (may_have_news(group, &group->words_after) && enter_group(group, caller)) {
 		read_news(&group->cqs);
 		leave_group(group);
@@ -160,8 +138,9 @@ unsigned int hook_ucp_worker_progress(void *worker)
 
 	if (unlikely(!group))
 		return real(ucp_worker_progress)(worker);
-	if (unlikely(load_relaxed(group->is_due) || may_have_news(group, &group->words_before)))
+	if (unlikely(may_have_news(group, &group->words_before)))
 		read_before(group, __builtin_return_address(0));
+	progressing = group;
 
 	unsigned int count = group->progress(worker);
 	uint64_t idle_calls = load_relaxed(group->idle_calls) + 1;
@@ -170,6 +149,17 @@ unsigned int hook_ucp_worker_progress(void *worker)
 		return read_after(group, count, __builtin_return_address(0));
 	store_relaxed(group->idle_calls, idle_calls);
 	return likely(idle_calls % TURN) ? 0 : read_in_turn(group, __builtin_return_address(0));
+}
+
+/* Each transport posts its waiting requests through this, as soon as it has polled a completion. */
+void hook_ucs_arbiter_dispatch_nonempty(void *arbiter, unsigned int per_group, void *callback,
+					void *argument)
+{
+	struct queue_group *group = progressing;
+
+	if (group && may_have_news(group, &group->words_before))
+		read_before(group, __builtin_return_address(0));
+	real(ucs_arbiter_dispatch_nonempty)(arbiter, per_group, callback, argument);
 }
 
 /* The program is about to sleep, perhaps for good, so what it has posted must be known by now. */

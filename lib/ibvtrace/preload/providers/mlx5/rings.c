@@ -181,7 +181,6 @@ NOINLINE static void read_sends(struct direct_queue *queue)
 		post_lose(&post, lost);
 	queue->next = end;
 	store_relaxed(post.queue->direct_index, end);
-	queue->group->credit += post.count;
 }
 
 NOINLINE static void read_receives(struct direct_queue *queue)
