@@ -70,6 +70,5 @@ def test_the_killed_rank_is_the_first_failure(mlx5, host, shared):
     found = lines(host, "-c", shared / "job")
     first, = events(found, "first_failure")
     assert (first["rank"], first["message"]) == (2, "killed by SIGKILL")
-    # The launcher kills the survivors' recorders too, unless they end first. UCX can abort
-    # while another of its threads is in a call.
-    assert set(complaints(found)) <= {"peer-gone", "job-hung", "incomplete", "died-in-call"}
+    # The launcher kills the survivors' recorders too, unless they end first.
+    assert set(complaints(found)) <= {"peer-gone", "job-hung", "incomplete"}

@@ -13,6 +13,15 @@ static bool is_crash(int signal)
 	       signal == SIGFPE;
 }
 
+static bool has_failed_qp(const struct process *process)
+{
+	list_for_each(struct object, object, &process->alive, link) {
+		if (object->kind == KIND_QP && ((const struct qp *)object)->failed_at)
+			return true;
+	}
+	return false;
+}
+
 static void report_death(struct rules *rules, const struct process *process,
 			 const struct thread *thread, const struct open_call *call)
 {
@@ -33,6 +42,12 @@ static void report_death(struct rules *rules, const struct process *process,
 		set_severity(finding, SEVERITY_NOTE);
 		set_fix(finding,
 			"see who sent the signal; dmesg tells if the kernel did, for lack of memory");
+	} else if (process->threads_seen > 1 && process->code == SIGABRT &&
+		   has_failed_qp(process)) {
+		/* UCX aborts over a failure while its own thread handles that QP's async event. */
+		set_severity(finding, SEVERITY_NOTE);
+		add_detail(finding, "likely", "another thread aborted, because a QP had failed");
+		set_fix(finding, "start from the QP's failure");
 	} else if (process->threads_seen > 1) {
 		add_detail(finding, "perhaps",
 			   "another thread crashed while this one was in the call");

@@ -88,6 +88,15 @@ static void peer_killed(bool wrong)
 	complete(here, &write, status_if(wrong, IBV_WC_RETRY_EXC_ERR));
 }
 
+static void aborts_over_a_killed_peer(bool wrong)
+{
+	peer_killed(wrong);
+	if (!wrong)
+		return;
+	ENTERS(in_thread(client, 2), ibv_query_qp, .qp = here->qp);
+	end_program(client, ENDING_SIGNAL, SIGABRT);
+}
+
 static void peer_reused(bool wrong)
 {
 	connect_pair(IBV_QPT_RC);
@@ -254,6 +263,7 @@ const struct mistake peer_mistakes[] = {
 	MISTAKE(peer_in_init, PEER_NOT_READY, "still in INIT"),
 	MISTAKE(peer_destroyed, PEER_GONE, "the peer QP was destroyed"),
 	MISTAKE(peer_killed, PEER_GONE, "SIGKILL", has_two_processes),
+	MISTAKE(aborts_over_a_killed_peer, PEER_GONE, "another thread aborted", has_two_processes),
 	MISTAKE(peer_reused, PEER_GONE, "the peer QP was moved to RESET"),
 	MISTAKE(peer_forbids_reads, PEER_QP_ACCESS, "needs REMOTE_READ"),
 	MISTAKE(swapped_rkey, RKEY_UNKNOWN, "is byte-swapped"),
