@@ -188,9 +188,13 @@ void settle_failure(struct rules *rules, struct qp *qp, bool last)
 	struct finding *injected =
 		failure->status == IBV_WC_RETRY_EXC_ERR ? injected_cause(qp->peer) : NULL;
 	struct finding *finding = injected ?: explain_failure(rules, qp, failure);
-	/* The peer's calls are in before its answer is, but not which receive a message met. */
+	/*
+	 * The peer's calls are in before its answer is, but not which receive a message met. By
+	 * another host's clock, the send that failed a receive may be yet to come.
+	 */
 	bool may_learn = (qp->peer && failure->status == IBV_WC_REM_ACCESS_ERR) ||
 			 !failure->status || is_local_status(failure->status) ||
+			 (qp->peer && !failure->request.is_send) ||
 			 (is_refusal(failure->status) && qp->peer && !qp->peer->failure &&
 			  wr_is(failure->request.opcode, WR_TAKES_RECEIVE));
 

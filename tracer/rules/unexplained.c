@@ -130,10 +130,19 @@ static void advise_on_retries(struct finding *finding, const struct qp *qp)
 	set_fix(finding, "%s; or %s", finding->fix, tracing);
 }
 
+/* Soft-RoCE also gives this status to the receive that the refused message would have taken. */
+static const char *meaning_of(const struct failure *failure, const struct request *request)
+{
+	const struct status_info *info = status_info(failure->status);
+
+	if (request && !request->is_send && failure->status == IBV_WC_REM_INV_REQ_ERR)
+		return "this QP refused its peer's message as invalid";
+	return info ? info->meaning : "the status is not known";
+}
+
 struct finding *unexplained(struct rules *rules, const struct qp *qp, const struct failure *failure)
 {
 	const struct request *request = failure->request.posted.time ? &failure->request : NULL;
-	const struct status_info *info = status_info(failure->status);
 	struct finding *finding =
 		request ?
 			about_request(rules, RULE_WC_ERROR,
@@ -150,8 +159,7 @@ struct finding *unexplained(struct rules *rules, const struct qp *qp, const stru
 		    !request	     ? "a request" :
 		    request->is_send ? the_opcode(request) :
 				       "a receive",
-		    the_status(failure->status), failure->status,
-		    info ? info->meaning : "the status is not known");
+		    the_status(failure->status), failure->status, meaning_of(failure, request));
 	if (request && request->present & HAS_REMOTE_ADDR)
 		add_detail(finding, "target", "%#" PRIx64 " + %" PRIu64 ", rkey %#x",
 			   request->remote_addr, request->length, request->rkey);

@@ -55,6 +55,20 @@ static void other_mtu(bool wrong)
 	carry_out(work_of(here, IBV_WR_RDMA_WRITE, 4096), status_if(wrong, IBV_WC_REM_INV_REQ_ERR));
 }
 
+/* Two hosts' clocks can put the failed receive before the send that it met. */
+static void other_mtu_seen_by_receiver(bool wrong)
+{
+	make_pair(IBV_QPT_RC);
+	here->attributes->path_mtu = IBV_MTU_512;
+	there->attributes->path_mtu = wrong ? IBV_MTU_1024 : IBV_MTU_512;
+	set_up_pair();
+
+	struct work receive = posted(there, RECEIVE_OPCODE, 4096);
+
+	complete(there, &receive, status_if(wrong, IBV_WC_REM_INV_REQ_ERR));
+	carry_out(work_of(here, IBV_WR_SEND, 4096), status_if(wrong, IBV_WC_REM_INV_REQ_ERR));
+}
+
 /* In the near miss it gets there within the retries. */
 static void peer_in_init(bool wrong)
 {
@@ -260,6 +274,7 @@ const struct mistake peer_mistakes[] = {
 	MISTAKE(other_psn, PEER_PSN_MISMATCH, "at PSN 0x11, but its peer expects 0x10"),
 	MISTAKE(psn_behind, PEER_PSN_MISMATCH, "sends can succeed, and nothing arrives"),
 	MISTAKE(other_mtu, PEER_MTU_MISMATCH, "path_mtu 512 and its peer 1024"),
+	MISTAKE(other_mtu_seen_by_receiver, PEER_MTU_MISMATCH, "path_mtu 512 and its peer 1024"),
 	MISTAKE(peer_in_init, PEER_NOT_READY, "still in INIT"),
 	MISTAKE(peer_destroyed, PEER_GONE, "the peer QP was destroyed"),
 	MISTAKE(peer_killed, PEER_GONE, "SIGKILL", has_two_processes),

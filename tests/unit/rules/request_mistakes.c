@@ -206,6 +206,16 @@ static void stranger_refuses(bool wrong)
 		  status_if(wrong, IBV_WC_REM_ACCESS_ERR));
 }
 
+static void receive_refused(bool wrong)
+{
+	connect_pair(IBV_QPT_RC);
+
+	struct work receive = posted(there, RECEIVE_OPCODE, 64);
+
+	if (wrong)
+		complete(there, &receive, IBV_WC_REM_INV_REQ_ERR);
+}
+
 static void flushed_out_of_the_blue(bool wrong)
 {
 	connect_to_stranger();
@@ -236,6 +246,7 @@ const struct mistake request_mistakes[] = {
 	MISTAKE(other_qkey, UD_QKEY_MISMATCH, "carries Q_Key 0x2222"),
 	MISTAKE(long_datagram, UD_OVER_MTU, "1025 bytes"),
 	MISTAKE(stranger_refuses, WC_ERROR, "trace the peer too"),
+	MISTAKE(receive_refused, WC_ERROR, "this QP refused its peer's message"),
 	MISTAKE(flushed_out_of_the_blue, WC_ERROR, "a receive failed with WR_FLUSH_ERR"),
 	{ 0 },
 };
