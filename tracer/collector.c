@@ -283,7 +283,7 @@ void collect_leftovers(const char *directory)
 		if (readlink(path_in(&link, directory, entry->d_name), target, sizeof(target) - 1) <
 			    0 ||
 		    strncmp(target, IN_MEMORY, strlen(IN_MEMORY)) != 0 || strstr(target, "/..") ||
-		    strcmp(strrchr(target, '/') + 1, entry->d_name) != 0)
+		    strcmp(basename(target), entry->d_name) != 0)
 			continue;
 		collect(target, buf_text(&link), 0);
 	}

@@ -8,7 +8,7 @@
 
 static void buf_base_name(struct buf *out, const char *path)
 {
-	const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+	const char *name = basename(path);
 
 	buf_escaped(out, name, strlen(name));
 }

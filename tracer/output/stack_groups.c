@@ -21,9 +21,7 @@ struct group {
 
 static const char *library_of(const struct call_site *frame)
 {
-	const char *slash = frame->module ? strrchr(frame->module, '/') : NULL;
-
-	return slash ? slash + 1 : "";
+	return basename(frame->module ?: "");
 }
 
 static bool is_in_libc(const struct call_site *frame)

@@ -183,7 +183,7 @@ static void drop_unnamed_start_up(struct call_site *site)
 
 static bool is_interpreter(const struct call_site *site)
 {
-	return site->module && strstr(strrchr(site->module, '/') ?: "", "python3.");
+	return site->module && strstr(basename(site->module), "python3.");
 }
 
 struct frames thread_frames(const struct process *process, const thread_state_event *event)

@@ -51,7 +51,7 @@ struct port_counters *port_counters_read(void)
 
 		snprintf(port->device, sizeof(port->device), "%.*s", (int)strcspn(device, "/"),
 			 device);
-		port->number = strtoul(strrchr(device, '/') + 1, NULL, 10);
+		port->number = strtoul(basename(device), NULL, 10);
 		rdmares_read_port_stats(&port->stats, RDMARES_SYSFS, port->device, port->number);
 	}
 	globfree(&found);

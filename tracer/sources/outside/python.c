@@ -50,7 +50,7 @@ static const struct layout {
 static int search_module(Dwfl_Module *module, void **user, const char *path, Dwarf_Addr base,
 			 void *context)
 {
-	const char *version = strstr(strrchr(path, '/') ?: "", "python3.");
+	const char *version = strstr(basename(path), "python3.");
 	long minor = version ? strtol(version + strlen("python3."), NULL, 10) : 0;
 	struct python *python = context;
 
