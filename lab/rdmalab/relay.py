@@ -68,9 +68,9 @@ class Relay:
     def run(self) -> int:
         """Return the command's status as subprocess does: negative for a signal."""
         with self._raw_terminal():
+            self._forward_signals()
             self._process = self._client.start(self._command, self._write_output)
             self._started.set()
-            self._forward_signals()
             threading.Thread(target=self._forward_input, daemon=True).start()
             self._client.wait_until(lambda: self._process.returncode is not None)
         if self._write_error:
@@ -107,6 +107,7 @@ class Relay:
         threading.Thread(target=self._pass_signal, args=[number], daemon=True).start()
 
     def _pass_signal(self, number: int) -> None:
+        self._started.wait()
         if number == signal.SIGWINCH:
             self._process.resize(os.get_terminal_size(1))
         else:
