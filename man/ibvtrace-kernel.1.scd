@@ -154,7 +154,8 @@ they are in cannot be unloaded.
 
 - A process's own posts and completions bypass the kernel. Only a _CMD_'s are seen.
 - The kernel never waits for the reader. When the ring of 32 MiB is full, records
-  are lost, a *lost* line counts them, and rules that need them fall silent.
+  are lost, a *lost* line counts them, and rules that need them fall silent. The same
+  holds for a post or a poll that interrupts its own probe, which the kernel then skips.
 - Load RDMA drivers first: one that is loaded later is not probed. On Linux 6.1
   the same holds for consumers' QP events, which are seen for NVMe, iSER and the
   SRP target.

@@ -59,6 +59,11 @@ def of_mishap(run, name):
     return select(run.records, pid=program.pid), int(program.stdout)
 
 
+def skipped(run):
+    """The kernel skips a probe that an interrupt enters again, as it may in any run."""
+    return sum(values(select(run.records, "lost"), "count"))
+
+
 def test_every_probe_loads_and_records_are_in_order(run):
     assert run.messages.count("\n") == 1, run.messages
     times = [int(record["time"].replace(".", "")) for record in run.records
@@ -90,13 +95,14 @@ def test_nvme_read_is_seen_from_both_modules(run):
     assert select(host, "ib_completion", status="SUCCESS", invalidated_rkey=region["rkey"])
     assert select(host, "ib_alloc_mr") and select(target, "ib_post_recv")
     commands = select(host, "ib_post_send", opcode="SEND")
-    assert len(select(target, "ib_completion", status="SUCCESS", opcode="RECV")) == len(commands)
+    received = select(target, "ib_completion", status="SUCCESS", opcode="RECV")
+    assert abs(len(received) - len(commands)) <= skipped(run) < len(commands) / 4
 
 
 def test_healthy_owners_get_no_findings(run):
     modules = [finding for finding in select(run.records, "finding", pid=None)
                if finding["rule"] != "device-down"]
-    assert modules == []
+    assert set(values(modules, "rule")) == ({"incomplete"} if skipped(run) else set())
     assert select(run.records, "finding", pid=run.server) == []
     assert select(run.records, "finding", pid=run.client) == []
 

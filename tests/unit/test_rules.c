@@ -108,6 +108,30 @@ START_TEST(each_message_is_given_for_its_own_cause)
 }
 END_TEST
 
+START_TEST(an_outage_is_found_unless_the_reply_may_be_lost)
+{
+	const bool is_lost_later = _i;
+	struct program module = { "left", FIRST_MODULE_PID, FIRST_MODULE_PID };
+
+	scene_start((struct shape){ "a kernel consumer" });
+	client = server = &module;
+	open_device(client, "dev0", 1);
+	connect_pair(IBV_QPT_RC);
+	FACT(client, lost, .count = 1, .reason = LOSS_KERNEL);
+	idle(10);
+	carry_out(work_of(here, IBV_WR_SEND, 64), IBV_WC_SUCCESS);
+	idle(3000);
+	if (is_lost_later)
+		FACT(client, lost, .count = 1, .reason = LOSS_KERNEL);
+	FACT(client, cma_connection_end, .head.present = HAS_HANDLE, .qp = here->qp);
+	scene_finish();
+	expect(is_lost_later ? !scene.found[RULE_CONNECTION_LOST] :
+			       !!strstr(buf_text(&scene.shown), "a SEND of 64 bytes had no reply"),
+	       "an outage", is_lost_later ? "no blame" : "a finding");
+	ck_assert_uint_eq(failures, 0);
+}
+END_TEST
+
 static void end_quietly(void)
 {
 	idle(5000);
@@ -232,6 +256,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, legal_programs_get_no_alarm, 0, COUNT(shapes));
 	tcase_add_loop_test(tests, random_programs_get_only_the_mistake_put_in, 0, COUNT(shapes));
 	tcase_add_loop_test(tests, the_shortcut_changes_no_finding, 0, COUNT(shapes));
+	tcase_add_loop_test(tests, an_outage_is_found_unless_the_reply_may_be_lost, 0, 2);
 	tcase_add_test(tests, ended_processes_leave_nothing_behind);
 	tcase_add_test(tests, a_process_that_is_replaced_leaves_no_probe_behind);
 	tcase_add_test(tests, lost_completions_leave_no_requests_behind);

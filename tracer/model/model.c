@@ -176,6 +176,7 @@ const struct module *process_module(const struct process *process, uint64_t addr
 static void note_loss(struct process *process, const lost_event *event)
 {
 	process->lost += event->count;
+	process->lost_at = event->head.time;
 	process->history_lost = true;
 	process->requests_lost |= event->reason != LOSS_HISTORY;
 	process->calls_lost |= event->reason != LOSS_HISTORY && event->reason != LOSS_DATA_PATH;

@@ -67,6 +67,7 @@ struct process {
 	bool foreign_keys;  /* it can use keys that we did not see being created */
 	bool kernel_view;   /* only the kernel's probes see it, from some time after its start */
 	uint64_t lost;
+	uint64_t lost_at;	  /* when the last loss was told */
 	unsigned int registering; /* calls in progress that create a key */
 	unsigned int windows;
 	uint64_t rkeys_since; /* an rkey that ended before this may be forgotten */

@@ -385,8 +385,7 @@ void check_completion(struct rules *rules, const struct step *step)
 bool rules_take_success(struct rules *rules, const char *host, const struct record *record,
 			struct step *step)
 {
-	if (rules_need_step(rules, record) || record->pid >= FIRST_MODULE_PID ||
-	    record_has(record, IS_INJECTED) ||
+	if (rules_need_step(rules, record) || record_has(record, IS_INJECTED) ||
 	    !model_apply_success(rules->model, host, (const void *)record, step))
 		return false;
 	if (step->request)

@@ -52,7 +52,7 @@ static const char *the_reason(enum loss reason)
 		{ LOSS_OVERWRITTEN, "they were overwritten before they were read" },
 		{ LOSS_CORRUPT, "they are damaged" },
 		{ LOSS_LTTNG, "the LTTng trace lacks them, or was never finished" },
-		{ LOSS_KERNEL, "the kernel probes' ring was full" },
+		{ LOSS_KERNEL, "the kernel probes' ring was full, or they interrupted themselves" },
 		{ 0 },
 	};
 

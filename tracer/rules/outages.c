@@ -138,7 +138,8 @@ static void end_connection(struct rules *rules, const struct qp *qp,
 	add_symptom(outage, notes->unacknowledged, now);
 	if (is_unasked && is_block_initiator(process))
 		add_symptom(outage, symptom_of(SIGN_UNASKED, NULL, now), now);
-	if (is_initiator(process, end) && !process->requests_lost &&
+	/* A busy host loses a record now and then, but only a later one can be the reply. */
+	if (is_initiator(process, end) && process->lost_at < notes->waiting.posted &&
 	    (is_unasked || now >= notes->waiting.posted + UNANSWERED_AFTER))
 		add_symptom(outage, notes->waiting, now);
 }

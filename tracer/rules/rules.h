@@ -27,10 +27,11 @@ struct rules {
 	struct attachment *attachments;
 };
 
+/* A kernel consumer's every send and completion tells of its connections' health. */
 static inline bool rules_need_step(const struct rules *rules, const struct record *record)
 {
 	return record->time > rules->next_sweep || record->time >= rules->next_due ||
-	       rules->checks_buffers;
+	       rules->checks_buffers || record->pid >= FIRST_MODULE_PID;
 }
 
 void rules_init(struct rules *rules, struct model *model, report_function *report, void *context);
