@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/count.h"
 #include "ibvtrace/clock.h"
 #include "ibvtrace/schema.h"
 #include "sources/join/join.h"
@@ -120,7 +121,7 @@ static void connect_qp(int host, uint32_t qp)
 	store(host, IBV_QP_AV | IBV_QP_DEST_QPN);
 }
 
-static void send_message(int host, uint32_t qp, bool send_is_recorded)
+static void send_message(int host, uint32_t qp, bool send_is_recorded, enum ibv_wc_status status)
 {
 	ibv_post_send_event *post = start(EVENT_ibv_post_send);
 
@@ -133,11 +134,11 @@ static void send_message(int host, uint32_t qp, bool send_is_recorded)
 
 	completion->qp = 3 - qp;
 	completion->queue = QUEUE_RECV;
+	completion->status = status;
 	store(peer_of(host, qp), 0);
 }
 
-/* From message `silent_from` on, the first host's sends are missing from its trace. */
-static void simulate(unsigned int seed, int64_t most_offset, double most_drift, int silent_from)
+static void connect_hosts(unsigned int seed, int64_t most_offset, double most_drift)
 {
 	memset(hosts, 0, sizeof(hosts));
 	memset(&tally, 0, sizeof(tally));
@@ -157,12 +158,18 @@ static void simulate(unsigned int seed, int64_t most_offset, double most_drift, 
 		connect_qp(host, 1);
 		connect_qp(host + 1, 2);
 	}
+}
+
+/* From message `silent_from` on, the first host's sends are missing from its trace. */
+static void simulate(unsigned int seed, int64_t most_offset, double most_drift, int silent_from)
+{
+	connect_hosts(seed, most_offset, most_drift);
 	for (int i = 0; i < MESSAGES; i++) {
 		int link = (int)(lrand48() % (HOSTS - 1));
 		bool back = lrand48() % 2;
 
 		now += lrand48() % (20 * MILLISECOND);
-		send_message(link + back, 1 + back, link + back || i < silent_from);
+		send_message(link + back, 1 + back, link + back || i < silent_from, IBV_WC_SUCCESS);
 	}
 }
 
@@ -231,6 +238,18 @@ START_TEST(drift_never_puts_a_receive_before_its_send)
 	ck_assert_uint_le(tally.worst_skew, (uint64_t)(2 * HOSTS * drift * (double)now));
 }
 
+START_TEST(a_receive_that_fails_comes_after_its_send_too)
+{
+	static const enum ibv_wc_status statuses[] = { IBV_WC_LOC_LEN_ERR, IBV_WC_LOC_PROT_ERR,
+						       IBV_WC_REM_INV_REQ_ERR };
+
+	connect_hosts(_i, 10 * SECOND, 0);
+	for (int host = 0; host + 1 < HOSTS; host++)
+		send_message(host, 1, true, statuses[_i % COUNT(statuses)]);
+	join_hosts();
+	ck_assert_uint_eq(tally.early, 0);
+}
+
 START_TEST(a_cause_that_never_comes_holds_nothing_up_for_long)
 {
 	simulate(_i, 10 * SECOND, 0, MESSAGES / 2);
@@ -244,5 +263,6 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, clocks_that_agree_are_left_alone, 0, 3);
 	tcase_add_loop_test(tests, offsets_are_found_to_within_the_latency, 0, 20);
 	tcase_add_loop_test(tests, drift_never_puts_a_receive_before_its_send, 0, 20);
+	tcase_add_loop_test(tests, a_receive_that_fails_comes_after_its_send_too, 0, 9);
 	tcase_add_loop_test(tests, a_cause_that_never_comes_holds_nothing_up_for_long, 0, 5);
 }

@@ -233,9 +233,13 @@ static void post(const struct point_finder *finder, const struct qp *qp,
 static void complete_receive(const struct point_finder *finder, const struct qp *qp,
 			     const completion_event *event)
 {
-	uint64_t received = qp->receives_done + (event->status == IBV_WC_LOC_LEN_ERR);
+	/* Only a message fails a receive with one of these. */
+	bool is_refused = event->status == IBV_WC_LOC_LEN_ERR ||
+			  event->status == IBV_WC_LOC_PROT_ERR ||
+			  event->status == IBV_WC_REM_INV_REQ_ERR;
+	uint64_t received = qp->receives_done + is_refused;
 
-	if (event->status != IBV_WC_SUCCESS && event->status != IBV_WC_LOC_LEN_ERR)
+	if (event->status && !is_refused)
 		return;
 	if (!qp_type_is(qp->type, QP_DATAGRAM))
 		put_count(finder, qp, POINT_EFFECT, RELATION_MESSAGE, received, event->head.time);
