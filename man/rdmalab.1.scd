@@ -191,6 +191,9 @@ that kernel's headers, builds the module and keeps it in the cache. If that fail
 *rdmalab* says so, runs without it, and tries again the next time. An _IMAGE_ of
 your own runs without it too. Most runs survive that.
 
+QEMU 7.2 can also corrupt the flags in *cmpxchg16b*, which ends in "Oops: double fault".
+An emulated kernel is told not to use that instruction; programs still have it.
+
 # ENVIRONMENT
 
 *RDMALAB_CACHE*

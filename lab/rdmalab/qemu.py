@@ -14,6 +14,15 @@ from .kernel import Kernel
 CPUS = 2
 MEMORY = "3G"
 KERNEL_LINE = "console=ttyS0 panic=-1 mitigations=off cryptomgr.notests no_timer_check"
+FOR_EMULATION = (
+    # QEMU reuses translated code only at the same address, which halves a program's start-up.
+    "norandmaps",
+    # A second emulated CPU is safe only once stale_int3 is loaded, so /init starts it.
+    "maxcpus=1",
+    # QEMU 7.2's cmpxchg16b can leave an operand in EFLAGS, and an interrupt just after it then
+    # crashes the kernel's allocator. This hides it, by its number, from the kernel alone.
+    "clearcpuid=141",
+)
 # KVM needs a second or two. One that takes longer than emulation is of no use either.
 BOOT_TEST_SECONDS = 8
 
@@ -26,11 +35,7 @@ def machine(kernel: Kernel, accel: str) -> list[str]:
 
 
 def kernel_line(accel: str) -> str:
-    """QEMU reuses translated code only at the same address, which halves a program's start-up.
-
-    A second emulated CPU is safe only once stale_int3 is loaded, so /init starts it.
-    """
-    return f"{KERNEL_LINE} quiet" + (" norandmaps maxcpus=1" if accel == "tcg" else "")
+    return " ".join([KERNEL_LINE, "quiet", *(FOR_EMULATION if accel == "tcg" else ())])
 
 
 def export(tag: str, directory: Path, writable: bool = False) -> list[str]:

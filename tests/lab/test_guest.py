@@ -64,6 +64,11 @@ def test_kernel_interface_exists(any_lab, path):
     any_lab.run(["test", "-e", path])
 
 
+def test_an_emulated_kernel_avoids_cmpxchg16b(any_lab):
+    is_emulated = "stale_int3" in any_lab.run("cat /proc/modules").stdout
+    assert ("cx16" in any_lab.run("cat /proc/cpuinfo").stdout.split()) != is_emulated
+
+
 def test_the_kernel_survives_patching_code_that_the_other_cpu_runs(any_lab):
     """Without stale_int3, an emulated guest seldom gets through this."""
     scheduling = any_lab.start(["taskset", "-c", "1", "perl", "-e", """
