@@ -34,6 +34,9 @@ def test_the_tutorial_holds_with_pauses(lab):
     terminal = Terminal(lab, "PS1='# ' exec bash --norc", columns=400, rows=200)
     terminal.expect("^#")
     for command in (line[2:] for line in blocks if line.startswith("# ")):
+        if command.startswith("echo"):
+            # Nobody types faster than the listener says that it has nothing to send.
+            lab.wait_for("grep -q 'recv #2' /tmp/trace.txt")
         if command.startswith("rdmatop"):
             time.sleep(LONGER_THAN_KEEP_ALIVE)
         terminal.press(command, "Enter")
