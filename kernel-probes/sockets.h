@@ -33,7 +33,8 @@ struct probe_connection {
 	__u32 peer[4]; /* an IPv4 address is mapped into IPv6 */
 	__u16 peer_port;
 	__u8 is_accepted, is_local;
-	/* Set with SOCKET_FILLED and SOCKET_CORKED, which are repeated only once these are clear.
+	/*
+	 * Set with SOCKET_FILLED and SOCKET_CORKED, which are repeated only once these are clear.
 	 */
 	__u8 needs_wakeup, needs_push;
 	char device[64];

@@ -191,7 +191,8 @@ static _Noreturn void run_collector(const char *in_memory, const char *directory
 
 		if (!collect_all(in_memory, directory, now) && !program_runs && !changed)
 			break;
-		/* Those that ended while we copied must not seem to have outlived the one copied.
+		/*
+		 * Those that ended while we copied must not seem to have outlived the one copied.
 		 */
 		if (!poll(watched, program_runs ? 2 : 1, 0)) {
 			poll(watched, program_runs ? 2 : 1, changed ? SOON_MS : SELDOM_MS);

@@ -23,7 +23,8 @@
 #define FEWEST_STRETCHES 5
 #define IDLE_CALLS 20000
 #define BATCH 192
-/* A ring is read some time after a post, and the fastest of short stretches would leave that out.
+/*
+ * A ring is read some time after a post, and the fastest of short stretches would leave that out.
  */
 #define FEWEST_BATCHES 16
 #define SIGNAL_EVERY 64

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What every program needs. Definitions are weak, since several files are linked into one object.
+/*
+ * What every program needs. Definitions are weak, since several files are linked into one object.
  */
 #pragma once
 

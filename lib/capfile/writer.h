@@ -20,7 +20,8 @@ struct capfile_writer {
 	enum capfile_format format;
 	uint32_t declared;
 	uint32_t link_type; /* of a pcap file */
-	/* By the caller's number for an interface: one more than the file's, or 0 if it has none.
+	/*
+	 * By the caller's number for an interface: one more than the file's, or 0 if it has none.
 	 */
 	uint16_t ids[CAPFILE_MAX_INTERFACES];
 };
@@ -28,7 +29,8 @@ struct capfile_writer {
 /* Pcap for a name that ends in .pcap, .cap or .dmp. */
 enum capfile_format capfile_format_of(const char *path);
 
-/* Begins a file, or another one. `writer` starts as all zeroes; buf_free() its buffer at the end.
+/*
+ * Begins a file, or another one. `writer` starts as all zeroes; buf_free() its buffer at the end.
  */
 void capfile_begin(struct capfile_writer *writer, enum capfile_format format,
 		   const char *application);

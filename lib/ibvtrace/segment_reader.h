@@ -68,8 +68,8 @@ struct qp_counters {
 	uint64_t sent_requests;
 	uint64_t sent_bytes;
 	uint64_t read_bytes;
-	uint64_t received_requests; /* what the peer writes or reads with no completion is not seen
-				     */
+	/* What the peer writes or reads with no completion is not seen. */
+	uint64_t received_requests;
 	uint64_t received_bytes;
 	uint64_t error_completions;
 

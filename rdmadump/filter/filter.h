@@ -7,7 +7,8 @@
 
 struct filter;
 
-/* An empty text selects everything. After a mistake: NULL, and lines in `error` that point at it.
+/*
+ * An empty text selects everything. After a mistake: NULL, and lines in `error` that point at it.
  */
 struct filter *filter_parse(const char *text, struct buf *error);
 void filter_free(struct filter *filter);

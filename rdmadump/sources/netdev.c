@@ -193,8 +193,7 @@ static bool activate(pcap_t *pcap, const char *netdev, const struct options *opt
 		buf_printf(error, "the netdev is down: try 'ip link set %s up'", netdev);
 	else if (status < 0)
 		buf_str(error, *pcap_geterr(pcap) ? pcap_geterr(pcap) : pcap_statustostr(status));
-	else if (is_any) /* version 2 tells the interface, and so one copy of a packet from another
-			  */
+	else if (is_any) /* version 2 names the interface, which tells a packet's copies apart */
 		pcap_set_datalink(pcap, DLT_LINUX_SLL2);
 	return status >= 0;
 }

@@ -71,7 +71,8 @@ static bool is_part_of_rdmarun(pid_t pid)
 	       (!strcmp(stat.comm, "rdmarun") || !strcmp(stat.comm, SMC_SUPERVISOR_NAME));
 }
 
-/* Of several processes that share a socket, the first gets it, unless it only holds it for others.
+/*
+ * Of several processes that share a socket, the first gets it, unless it only holds it for others.
  */
 static void claim_sockets(struct map *unclaimed, pid_t pid)
 {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Any values in a trace's fields make well-formed records, which the comparing of clocks survives.
+/*
+ * Any values in a trace's fields make well-formed records, which the comparing of clocks survives.
  */
 #include <stdlib.h>
 

@@ -34,10 +34,10 @@ enum readiness {
 
 struct dependency {
 	enum readiness readiness;
-	uint32_t awaited;  /* the peer whose message a blocked member lacks, or 0 */
-	bool has_surplus;  /* a ready member has a message that it would need only later */
-	bool starts_steps; /* its last send after a pause is of a kind that nearly always follows
-			      one */
+	uint32_t awaited; /* the peer whose message a blocked member lacks, or 0 */
+	bool has_surplus; /* a ready member has a message that it would need only later */
+	/* Its last send after a pause is of a kind that nearly always follows one. */
+	bool starts_steps;
 };
 
 void log_message(struct message_log *log, struct message message);

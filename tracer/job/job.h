@@ -23,8 +23,8 @@ struct route {
 	uint64_t last_post;
 	uint64_t last_message;
 	uint64_t last_received;
-	int32_t unread;	 /* messages; below 0 if a direct queue has yet to show those that have
-			    arrived */
+	/* Messages; below 0 if a direct queue has yet to show those that have arrived. */
+	int32_t unread;
 	uint64_t waited; /* how long `to` was idle before messages that it took at once */
 	bool awaited;	 /* `to` has receives posted that only `from` can fill */
 };

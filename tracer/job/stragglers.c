@@ -100,7 +100,8 @@ static void open_silence(struct job *job, uint64_t length, uint64_t now)
 	list_for_each(struct member, member, &job->running, running) {
 		struct lateness *lateness = &member->lateness;
 
-		/* While all are level, the one that sent last longest ago has only finished first.
+		/*
+		 * While all are level, the one that sent last longest ago has only finished first.
 		 */
 		lateness->is_behind = member->last_send && !level &&
 				      (member->last_send + length / 8 < most_sent ||

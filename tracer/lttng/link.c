@@ -88,7 +88,8 @@ void keeper_spawn(struct keeper *keeper, const struct destination *destination, 
 	 */
 	long pid = syscall(SYS_clone, 0, 0, 0, 0, 0);
 
-	/* qemu-user refuses such a child. An orphan does as well anywhere but in a first process.
+	/*
+	 * qemu-user refuses such a child. An orphan does as well anywhere but in a first process.
 	 */
 	if (pid < 0 && errno == EINVAL)
 		pid = fork_orphan();

@@ -21,9 +21,9 @@ struct rules {
 	/* Keeps findings from one call site apart: a firmware error, or an SRD request's status. */
 	uint64_t variant;
 	bool ticked;
-	bool checks_buffers;	/* some process runs under --buffers */
-	bool expects_all_ranks; /* the session's to set: a rank that is not in the trace is an error
-				 */
+	bool checks_buffers; /* some process runs under --buffers */
+	/* The session's to set: a rank that is not in the trace is an error. */
+	bool expects_all_ranks;
 	struct attachment *attachments;
 };
 

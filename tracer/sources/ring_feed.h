@@ -20,7 +20,8 @@ struct ring_feed {
 	struct ring_reader reader;
 };
 
-/* For the ring that `walk` has just returned. Losses come out as `lost` records. Free with free().
+/*
+ * For the ring that `walk` has just returned. Losses come out as `lost` records. Free with free().
  */
 struct ring_feed *ring_feed_new(const struct block_walk *walk, const char *host, uint32_t pid,
 				const struct clock_map *clock, bool consumes);

@@ -64,8 +64,8 @@ struct thread {
 	uint8_t state;
 	uint8_t ready; /* fork_guard.ready, as it was when the thread started recording */
 	uint8_t depth;
-	bool avoids_malloc; /* in abort() or _exit(), which a handler may call from inside malloc()
-			     */
+	/* In abort() or _exit(), which a handler may call from inside malloc(). */
+	bool avoids_malloc;
 	_Alignas(8) uint32_t pid; /* laid out as in a record */
 	uint32_t tid;
 	uint8_t *cursor; /* the free part of the ring's current page */

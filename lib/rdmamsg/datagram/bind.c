@@ -68,7 +68,8 @@ int bind_local(struct endpoint *endpoint, const char *host, const char *port, co
 	if (err)
 		return err;
 
-	/* With no host, the list is of both wildcards; IPv4 is the one that has groups everywhere.
+	/*
+	 * With no host, the list is of both wildcards; IPv4 is the one that has groups everywhere.
 	 */
 	if (!has_host && !toward) {
 		err = try_interfaces(endpoint, AF_INET, address_port(&addresses.list[0]));

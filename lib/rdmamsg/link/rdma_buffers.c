@@ -39,7 +39,8 @@ int buffers_meet_peer(struct rdma_link *rdma, enum first_slots peer)
 	rdma->slots.large_credits = peer == SLOTS_SMALL ? 0 : ALL_SLOTS;
 	if (!rdma->peer_is_old)
 		return 0;
-	/* Such a peer solicits no event, so a thread that already sleeps must arm the queue anew.
+	/*
+	 * Such a peer solicits no event, so a thread that already sleeps must arm the queue anew.
 	 */
 	rdma->link.owner->changed = true;
 	rdma->slots.posts_small = false;

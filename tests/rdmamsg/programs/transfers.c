@@ -49,7 +49,8 @@ static void exchange_sizes(size_t count, bool on_cue)
 	pthread_t sender;
 	size_t total = 0;
 
-	/* The test sets up the loss only now: a lost handshake takes the kernel seconds to repeat.
+	/*
+	 * The test sets up the loss only now: a lost handshake takes the kernel seconds to repeat.
 	 */
 	if (on_cue)
 		await_cue();

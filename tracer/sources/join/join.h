@@ -8,7 +8,8 @@
 /* Starts each source, and says which ranks are missing. Returns how many can be read. */
 size_t join_start(const struct source_list *sources);
 
-/* Reads ahead to find how far apart the hosts' clocks are, says so, and sets each source's shift.
+/*
+ * Reads ahead to find how far apart the hosts' clocks are, says so, and sets each source's shift.
  */
 void join_align_clocks(const struct source_list *sources);
 

@@ -147,9 +147,9 @@ struct direct_setup {
 	struct direct_ring rings[2];
 	enum visibility visibility; /* the most that can be seen */
 	const struct ring_reader *reader;
-	bool is_kernels; /* the kernel has mapped the ring from its own pages, so it is in host
-			    memory */
-	bool is_new;	 /* nothing was posted yet, whatever the doorbell record holds */
+	/* The kernel has mapped the ring from its own pages, so it is in host memory. */
+	bool is_kernels;
+	bool is_new; /* nothing was posted yet, whatever the doorbell record holds */
 };
 
 /* Call this after the return of the call that told of the rings. A second time, it does nothing. */

@@ -140,7 +140,8 @@ size_t python_stack(char *text, size_t size)
 	if (!load_acquire(python.sought))
 		find_interpreter();
 
-	/* An interpreter that shuts down frees the state of its daemon threads, which run on in C.
+	/*
+	 * An interpreter that shuts down frees the state of its daemon threads, which run on in C.
 	 */
 	if (!python.is_finalizing || python.is_finalizing())
 		return 0;
