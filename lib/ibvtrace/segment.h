@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The segment: shared memory that a traced process writes and others read, live or from a core
- *file.
+ * The segment: memory that a traced process writes and others read, live or from a core file.
  *
  *	0                                                        used              the file's size
  *	+--------+--------+------+---------+-------+------+--------+- - - - - - - - - - - -+
@@ -18,18 +17,18 @@
  * Readers take no lock. Each ordering below keeps one from trusting bytes that are not yet, or no
  * longer, what they seem:
  *
- *	used, lists	Released after the block's size and link are written, and in that order, so
- *			that whoever finds a block finds it whole and within `used`.
- *	generation	Released as odd once the block is filled. It turns even before a fence and
- *			the reuse, so a reader that copies, fences and sees it unchanged has no
- *mixture. ring.head	Released after a record's bytes. It has RING_WRITING from before the record
- *is stamped, so that the recorder does not hand on later records ahead of it.
- *	ring.oldest	Stored, with a fence, before a page is overwritten. A reader copies, fences
- *and then loads it, and so learns whether it was overtaken. ring.tail	Released after the recorder
- *has copied, so that the writer reuses only that. slot.number	Released last, so that a slot with
- *the right number is that request's.
- *	freed		Released after the slot is done, and read before `posted`, so that what is
- *			outstanding never comes out negative.
+ *   used, lists  Released after the block's size and link are written, and in that order, so that
+ *                whoever finds a block finds it whole and within `used`.
+ *   generation   Released as odd once the block is filled. It turns even before a fence and the
+ *                reuse, so a reader that copies, fences and sees it unchanged has no mixture.
+ *   ring.head    Released after a record's bytes. It has RING_WRITING from before the record is
+ *                stamped, so that the recorder does not hand on later records ahead of it.
+ *   ring.oldest  Stored, with a fence, before a page is overwritten. A reader copies, fences and
+ *                then loads it, and so learns whether it was overtaken.
+ *   ring.tail    Released after the recorder has copied, so that the writer reuses only that.
+ *   slot.number  Released last, so that a slot with the right number is that request's.
+ *   freed        Released after the slot is done, and read before `posted`, so that what is
+ *                outstanding never comes out negative.
  *
  * This layout is a stored format, which format1.c asserts. Spare bytes are zero, and may be given a
  * meaning later.
