@@ -47,6 +47,10 @@ def test_an_idle_job_gets_no_finding(host, shared):
     assert (outcome(found), events(found, "finding")) == ("quiet", [])
 
 
+def test_a_write_before_the_first_message_makes_nobody_late(host, shared):
+    assert events(judged(host, job(host, shared, 4, "steps")), "finding") == []
+
+
 def test_a_job_that_went_over_tcp(host, shared):
     assert complaints(judged(host, job(host, shared, 16, "tcp"))) == ["rdma-unused"]
     assert "sent 1.00 GiB to other hosts over TCP, and nothing over RDMA" in page(host, shared)

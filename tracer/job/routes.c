@@ -105,6 +105,18 @@ static void add_to_route(struct route *route, uint64_t requests, uint64_t messag
 	route->to->surplus += (int64_t)messages;
 }
 
+/* Each write stood for a message until now, which would leave the counts uneven for good. */
+static void begin_messages(struct job *job)
+{
+	job->has_messages = true;
+	list_for_each(struct member, member, &job->members, link) {
+		member->surplus = member->leads = 0;
+		member->log.count = 0;
+		list_for_each(struct route, route, &member->routes, link)
+			route->messages = 0;
+	}
+}
+
 static void remember(struct member *member, struct message message)
 {
 	/* Each log takes room, and a server's thousands of clients are no job. */
@@ -218,7 +230,8 @@ static void take_send(struct jobs *jobs, struct member *member, const struct qp 
 	member->uses_connections |= qp_type_is(qp->type, QP_RELIABLE);
 	member->last_place = place_of(&send->head);
 	member->sending_thread = send->head.tid;
-	job->has_messages |= takes_receive;
+	if (takes_receive && !job->has_messages)
+		begin_messages(job);
 
 	/* In a job that sends no messages, each write stands for one. */
 	bool is_message = takes_receive || !job->has_messages;
@@ -265,6 +278,8 @@ void take_receive(struct member *member, const struct step *step)
 	if (out && joins_members(out)) {
 		struct route *in = out->back;
 
+		if (!member->job->has_messages)
+			begin_messages(member->job);
 		in->last_received = now;
 		if (in->unread > 0 || ((in->from->in_window || !in->from->wrapped) &&
 				       record_has(step->record, IS_DIRECT)))

@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: MIT
 /*
  * synthetic_job DIRECTORY RANKS STORY: writes the snapshots of a job that is too large to run here,
- *or that needs hosts and rails. Each host has 8 ranks, which use its two NICs in turn. The stories:
+ * or that needs hosts and rails. Each host has 8 ranks, which use its two NICs in turn.
  *
- *	ring		a ring in which the middle rank polls but no longer sends
- *	all-to-all	each rank has exchanged a message with every other, and the job is idle
- *	nic, host, rail	then requests fail at the second host's first NIC, at that host, or on that
- *rail unanswered	then the middle rank's request to the next one never completes
- *	tcp		the ranks have opened their NICs, and talk over TCP
+ *   ring        a ring in which the middle rank polls but no longer sends
+ *   steps       a healthy ring, whose first rank ends each step first and so begins the next
+ *   all-to-all  each rank has exchanged a message with every other, and the job is idle
+ *   nic         then requests fail at the second host's first NIC
+ *   host, rail  or at that host, or on that rail
+ *   unanswered  then the middle rank's request to the next one never completes
+ *   tcp         the ranks have opened their NICs, and talk over TCP
  */
 #include <err.h>
 #include <stdio.h>
@@ -163,7 +165,8 @@ static uint32_t sends_of(int sender)
 	       (sender != ranks / 2);
 }
 
-static void run_ring(void)
+/* Returns the rank that sends to this one. */
+static int join_ring(void)
 {
 	int previous = (rank + ranks - 1) % ranks;
 
@@ -173,6 +176,41 @@ static void run_ring(void)
 	connect_qp(1, (rank + 1) % ranks, 2);
 	connect_qp(2, previous, 1);
 	post_receive(2, 1);
+	return previous;
+}
+
+static void take_message(uint32_t step)
+{
+	post_receive(2, step + 1);
+	complete(2, QUEUE_RECV, step, IBV_WC_SUCCESS);
+}
+
+/* As in NCCL, a receiver writes to its sender's FIFO before the job's first message. */
+static void run_steps(void)
+{
+	const uint64_t hop = 20 * MILLISECOND;
+
+	join_ring();
+	now = TRAFFIC;
+	if (rank == 1)
+		EMIT(ibv_post_send, .head.present = NUMBERED, .qp = 2, .number = 1,
+		     .opcode = IBV_WR_RDMA_WRITE, .length = 8);
+	for (uint32_t step = 1; step <= 12; step++) {
+		now = TRAFFIC + step * (ranks + 10) * hop + rank * hop;
+		if (rank)
+			take_message(step);
+		post_send(1, step);
+		complete(1, QUEUE_SEND, step, IBV_WC_SUCCESS);
+		now += ranks * hop;
+		if (!rank)
+			take_message(step);
+	}
+}
+
+static void run_ring(void)
+{
+	int previous = join_ring();
+
 	for (uint32_t step = 1; step <= sends_of(rank) || step <= sends_of(previous); step++) {
 		now = TRAFFIC + step * STEP;
 		if (step <= sends_of(rank)) {
@@ -180,10 +218,8 @@ static void run_ring(void)
 			complete(1, QUEUE_SEND, step, IBV_WC_SUCCESS);
 		}
 		now += STEP / 10;
-		if (step < sends_of(rank) || (rank == ranks / 2 && step <= sends_of(previous))) {
-			post_receive(2, step + 1);
-			complete(2, QUEUE_RECV, step, IBV_WC_SUCCESS);
-		}
+		if (step < sends_of(rank) || (rank == ranks / 2 && step <= sends_of(previous)))
+			take_message(step);
 	}
 }
 
@@ -270,6 +306,8 @@ static void write_rank(const char *directory)
 	open_device();
 	if (story_is("ring"))
 		run_ring();
+	else if (story_is("steps"))
+		run_steps();
 	else if (!story_is("tcp"))
 		run_all_to_all();
 	look();
