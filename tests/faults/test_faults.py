@@ -32,11 +32,14 @@ def findings_by_scenario(text):
 
 @pytest.fixture(scope="module")
 def traces(any_lab, host, make_shared):
-    """One run of all scenarios, as it was printed live and as it reads back."""
+    """One run of all scenarios, as it was printed live and as it reads back.
+
+    Without -v, two scenarios that leave as many objects would share one note.
+    """
     directory = make_shared() / "trace"
-    live = any_lab.run(["ibvtrace", "record", "--print", "-o", directory, "--",
+    live = any_lab.run(["ibvtrace", "record", "--print", "-v", "-o", directory, "--",
                         "bash", "-c", RUN_ALL, "bash", *EXPECTED], check=False, timeout=900)
-    stored = host.run(["ibvtrace", "report", directory])
+    stored = host.run(["ibvtrace", "report", "-v", directory])
     return {"live": findings_by_scenario(live.stderr),
             "stored": findings_by_scenario(stored.stdout)}
 
