@@ -192,9 +192,11 @@ static void run_steps(void)
 
 	join_ring();
 	now = TRAFFIC;
-	if (rank == 1)
-		EMIT(ibv_post_send, .head.present = NUMBERED, .qp = 2, .number = 1,
-		     .opcode = IBV_WR_RDMA_WRITE, .length = 8);
+	if (rank == 1) {
+		EMIT(ibv_post_send, .head.present = NUMBERED, .qp = 2, .number = 1, .wr_id = 1,
+		     .opcode = IBV_WR_RDMA_WRITE, .length = 8, .send_flags = IBV_SEND_SIGNALED);
+		complete(2, QUEUE_SEND, 1, IBV_WC_SUCCESS);
+	}
 	for (uint32_t step = 1; step <= 12; step++) {
 		now = TRAFFIC + step * (ranks + 10) * hop + rank * hop;
 		if (rank)
