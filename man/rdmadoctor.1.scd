@@ -193,7 +193,7 @@ RANK=0 WORLD_SIZE=2 rdmadoctor mesh --address node1     # and RANK=1 on the othe
 Each host first checks itself, and its errors go into the report. It then uses the
 ports, GID index, P_Key, MTU, service level and traffic class that the settings give
 a job, or else every ready port with its best GID; at most 32 ports, and no iWARP. On each link,
-both sides send packets of growing size up to the MTU. One side then times the
+each side in turn sends packets of growing size up to the MTU. One side then times the
 round trip of a small write, and writes for 10 ms on one QP. That loads the link, so
 a running job will notice, and it lowers the rate measured.
 

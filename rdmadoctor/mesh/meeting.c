@@ -79,6 +79,7 @@ enum step {
 	STEP_CREATED,
 	STEP_CONNECTED,
 	STEP_PROBED,
+	STEP_PROBED_BACK,
 	STEP_MEASURED,
 	STEP_COUNT
 };
@@ -199,7 +200,7 @@ static void follow_packet(struct attempt *attempt, bool is_late)
 	}
 }
 
-/* Both sides send ever larger packets on all links at once, so that failures cost one timeout. */
+/* Sends ever larger packets on all links at once, so that failures cost one timeout. */
 static void probe_sizes(struct meeting *meeting)
 {
 	uint64_t deadline = now() + ANSWER_TIME;
@@ -277,17 +278,8 @@ static void measure(struct meeting *meeting)
 	}
 }
 
-/*
- * A QP that fails also stops answering, and so cuts its peer's probes short. The side whose small
- * packets passed and whose large ones did not therefore tells the most. If both did, only the
- * smaller size is known to pass both ways.
- */
-static struct link_record combine(struct link_record own, struct link_record theirs)
+static struct link_record worse_of(struct link_record own, struct link_record theirs)
 {
-	if (own.outcome == OUTCOME_BLACK_HOLE && theirs.outcome == OUTCOME_BLACK_HOLE)
-		return own.passed < theirs.passed ? own : theirs;
-	if (own.outcome == OUTCOME_BLACK_HOLE || theirs.outcome == OUTCOME_BLACK_HOLE)
-		return own.outcome == OUTCOME_BLACK_HOLE ? own : theirs;
 	return theirs.outcome < own.outcome ? theirs : own;
 }
 
@@ -298,8 +290,14 @@ static bool take_steps(struct meeting *meeting, bool measures)
 	connect_qps(meeting);
 	if (!exchange(meeting, STEP_CONNECTED))
 		return false;
-	probe_sizes(meeting);
+	/* The sides take turns, since a QP that fails would cut its peer's probes short. */
+	if (measures)
+		probe_sizes(meeting);
 	if (!exchange(meeting, STEP_PROBED))
+		return false;
+	if (!measures)
+		probe_sizes(meeting);
+	if (!exchange(meeting, STEP_PROBED_BACK))
 		return false;
 	if (measures)
 		measure(meeting);
@@ -340,7 +338,7 @@ void meet(struct group *group, struct local_host *own, uint32_t partner, uint32_
 		buf_bytes(results, &(struct meeting_record){ { group->rank, partner } },
 			  sizeof(struct meeting_record));
 	for_each_attempt(attempt, &meeting) {
-		struct link_record result = combine(attempt->own->result, attempt->theirs->result);
+		struct link_record result = worse_of(attempt->own->result, attempt->theirs->result);
 
 		if (is_recorded)
 			buf_bytes(results, &result, sizeof(result));

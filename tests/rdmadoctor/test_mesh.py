@@ -162,12 +162,7 @@ def test_two_guests_with_a_blocked_rail_and_an_mtu_black_hole(two_hosts, shared)
 
         # A token bucket drops every packet that is larger than the bucket.
         two_hosts[1].run("tc qdisc add dev rail1 root tbf rate 1gbit burst 1600 limit 1m")
-        # A guest that gets no CPU for a while is cut short at a smaller size.
-        for _ in range(4):
-            holed = mesh(NCCL_IB_HCA="rxe1")
-            passed = holed.events("link")[0]["largest_payload"] or 0
-            if passed >= 1024:
-                break
+        holed = mesh(NCCL_IB_HCA="rxe1")
         holed.expect("error[mtu-black-hole]", "payloads of 1024 bytes pass", "MTU is 4096",
                      "to 1500")
 
