@@ -107,7 +107,7 @@ def test_every_object_of_many_is_there(mlx5):
 def test_objects_from_one_call_site_are_grouped(mlx5):
     process = start_wreck(mlx5, "hoard", "idle")
     text = report(mlx5, "-p", process.pid).stdout
-    assert re.search(r"\d{4} more from there, the last of them mr20001", text)
+    assert " 19999 more from there, the last of them mr20001" in text
     assert text.count("\n") < 200
     assert report(mlx5, "-v", "-p", process.pid).stdout.count("created by ibv_reg_mr") == 20001
 

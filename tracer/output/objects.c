@@ -212,8 +212,13 @@ struct group {
 static struct group *group_of(struct map *groups, const struct object *object)
 {
 	const struct call_site *site = call_site_of(object->process, object->created.place);
-	uint64_t key = hash_mix(hash_mix(object->origin->event, (uintptr_t)site),
-				(uintptr_t)state_of(object));
+	uint64_t key = hash_mix(object->origin->event, (uintptr_t)state_of(object));
+
+	/* Only the frames that are printed count, since calls in a tight loop get no stack. */
+	if (site)
+		key = hash_mix(hash_mix(hash_mix(key, (uintptr_t)site->module), site->offset),
+			       (uintptr_t)site->own);
+
 	struct group *group = map_get(groups, key);
 
 	if (!group) {
