@@ -88,6 +88,8 @@ def test_threads_that_share_a_worker(mlx5, shared, ucx):
     # Each takes two blocks, and a flush that is lost among them takes one.
     assert 0 <= events.lost - 2 * unseen <= 4 and unseen < 400
     assert errors(events) == (["incomplete"] if events.lost else [])
+    if not events.lost:
+        assert_whole_and_healthy(events)
 
 
 def test_requests_are_read_before_the_progress_call_posts_over_them(mlx5, shared, ucx):
