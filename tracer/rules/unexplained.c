@@ -131,11 +131,11 @@ static void advise_on_retries(struct finding *finding, const struct qp *qp)
 }
 
 /* Soft-RoCE also gives this status to the receive that the refused message would have taken. */
-static const char *meaning_of(const struct failure *failure, const struct request *request)
+static const char *meaning_of(int status, const struct request *request)
 {
-	const struct status_info *info = status_info(failure->status);
+	const struct status_info *info = status_info(status);
 
-	if (request && !request->is_send && failure->status == IBV_WC_REM_INV_REQ_ERR)
+	if (request && !request->is_send && status == IBV_WC_REM_INV_REQ_ERR)
 		return "this QP refused its peer's message as invalid";
 	return info ? info->meaning : "the status is not known";
 }
@@ -159,7 +159,8 @@ struct finding *unexplained(struct rules *rules, const struct qp *qp, const stru
 		    !request	     ? "a request" :
 		    request->is_send ? the_opcode(request) :
 				       "a receive",
-		    the_status(failure->status), failure->status, meaning_of(failure, request));
+		    the_status(failure->status), failure->status,
+		    meaning_of(failure->status, request));
 	if (request && request->present & HAS_REMOTE_ADDR)
 		add_detail(finding, "target", "%#" PRIx64 " + %" PRIu64 ", rkey %#x",
 			   request->remote_addr, request->length, request->rkey);
@@ -229,7 +230,6 @@ struct finding *explain_on_srd(struct rules *rules, struct qp *qp, const struct 
 void check_orphan(struct rules *rules, const struct step *step)
 {
 	const completion_event *event = (const void *)step->record;
-	const struct status_info *info = status_info(event->status);
 
 	if (event->status == IBV_WC_WR_FLUSH_ERR)
 		return;
@@ -237,8 +237,7 @@ void check_orphan(struct rules *rules, const struct step *step)
 	struct finding *finding = about_call(rules, RULE_WC_ERROR, step);
 
 	set_message(finding, "%s failed with %s (status %d): %s", the_wr_id(event->wr_id),
-		    the_status(event->status), event->status,
-		    info ? info->meaning : "the status is not known");
+		    the_status(event->status), event->status, meaning_of(event->status, NULL));
 	add_detail(finding, "queue", "the completion names no QP that is in the trace");
 	set_fix(finding, "'ibvtrace explain %d' lists the usual causes", event->status);
 }
